@@ -1,0 +1,196 @@
+/* A two-level sorted array: two binary searches to find, and a short memmove to change. */
+#include "rangemap.h"
+
+enum { BLOCK_ENTRIES = 168 }; /* just under a page of them */
+
+/* Never empty. */
+struct rangemap_block {
+    uint64_t end; /* of its last entry; kept here so that the outer search stays in one array */
+    size_t count;
+    struct range_entry *entries;
+};
+
+struct position {
+    size_t block, index;
+};
+
+/* The position of the first entry that ends after `address`; `block` is past the last if none does. */
+static struct position seek(const struct rangemap *map, uint64_t address)
+{
+    struct position at = {0, 0};
+    for (size_t high = map->blocks.count; at.block < high;) {
+        size_t middle = (at.block + high) / 2;
+        if (map->blocks.items[middle].end > address)
+            high = middle;
+        else
+            at.block = middle + 1;
+    }
+    if (at.block == map->blocks.count)
+        return at;
+    const struct rangemap_block *block = &map->blocks.items[at.block];
+    for (size_t high = block->count; at.index < high;) {
+        size_t middle = (at.index + high) / 2;
+        if (block->entries[middle].range.end > address)
+            high = middle;
+        else
+            at.index = middle + 1;
+    }
+    return at;
+}
+
+static struct range_entry *entry_at(const struct rangemap *map, struct position at)
+{
+    return at.block < map->blocks.count ? &map->blocks.items[at.block].entries[at.index] : NULL;
+}
+
+static void note_end(struct rangemap_block *block)
+{
+    block->end = block->entries[block->count - 1].range.end;
+}
+
+struct range_entry *rangemap_from(const struct rangemap *map, uint64_t address)
+{
+    return entry_at(map, seek(map, address));
+}
+
+struct range_entry *rangemap_before(const struct rangemap *map, uint64_t address)
+{
+    struct position at = seek(map, address);
+    struct range_entry *entry = entry_at(map, at);
+    if (entry && entry->range.start < address)
+        return entry;
+    if (entry && at.index > 0)
+        return entry - 1;
+    if (at.block == 0)
+        return NULL;
+    const struct rangemap_block *block = &map->blocks.items[at.block - 1];
+    return &block->entries[block->count - 1];
+}
+
+struct range_entry *rangemap_at(const struct rangemap *map, uint64_t address)
+{
+    struct range_entry *entry = rangemap_from(map, address);
+    return entry && entry->range.start <= address ? entry : NULL;
+}
+
+struct range_entry *rangemap_overlap(const struct rangemap *map, struct range range)
+{
+    struct range_entry *entry = range.start < range.end ? rangemap_from(map, range.start) : NULL;
+    return entry && entry->range.start < range.end ? entry : NULL;
+}
+
+/* Inserts a block at `index` whose count and end the caller still has to set. */
+static struct rangemap_block *add_block(struct rangemap *map, size_t index)
+{
+    struct range_entry *entries = mem_alloc(BLOCK_ENTRIES * sizeof *entries);
+    if (!entries || vec_reserve(&map->blocks, 1)) {
+        mem_free(entries);
+        return NULL;
+    }
+    struct rangemap_block *block = &map->blocks.items[index];
+    memmove(block + 1, block, (map->blocks.count++ - index) * sizeof *block);
+    *block = (struct rangemap_block){.entries = entries};
+    return block;
+}
+
+/* Splits the full block at `at`, which then says where the new entry goes. */
+static int split_block(struct rangemap *map, struct position *at)
+{
+    struct rangemap_block *upper = add_block(map, at->block + 1);
+    if (!upper)
+        return -ENOMEM;
+    struct rangemap_block *lower = upper - 1;
+    /* Code is mostly born in ascending order, which should leave full blocks behind. */
+    size_t kept = at->index == BLOCK_ENTRIES ? BLOCK_ENTRIES - 1 : BLOCK_ENTRIES / 2;
+    upper->count = BLOCK_ENTRIES - kept;
+    lower->count = kept;
+    memcpy(upper->entries, lower->entries + kept, upper->count * sizeof *upper->entries);
+    note_end(lower);
+    note_end(upper);
+    if (at->index > kept)
+        *at = (struct position){at->block + 1, at->index - kept};
+    return 0;
+}
+
+int rangemap_insert(struct rangemap *map, struct range_entry entry)
+{
+    if (entry.range.start >= entry.range.end)
+        return -EINVAL;
+    struct position at = seek(map, entry.range.start);
+    const struct range_entry *next = entry_at(map, at);
+    if (next && next->range.start < entry.range.end)
+        return -EEXIST;
+    if (!next && at.block > 0)
+        at = (struct position){at.block - 1, map->blocks.items[at.block - 1].count};
+    else if (!next && !add_block(map, 0))
+        return -ENOMEM;
+    if (map->blocks.items[at.block].count == BLOCK_ENTRIES && split_block(map, &at))
+        return -ENOMEM;
+
+    struct rangemap_block *block = &map->blocks.items[at.block];
+    struct range_entry *slot = &block->entries[at.index];
+    memmove(slot + 1, slot, (block->count++ - at.index) * sizeof *slot);
+    *slot = entry;
+    note_end(block);
+    map->count++;
+    return 0;
+}
+
+static void remove_at(struct rangemap *map, struct position at)
+{
+    struct rangemap_block *block = &map->blocks.items[at.block];
+    struct range_entry *slot = &block->entries[at.index];
+    memmove(slot, slot + 1, (--block->count - at.index) * sizeof *slot);
+    map->count--;
+    if (block->count) {
+        note_end(block);
+        return;
+    }
+    mem_free(block->entries);
+    memmove(block, block + 1, (--map->blocks.count - at.block) * sizeof *block);
+}
+
+void rangemap_remove(struct rangemap *map, uint64_t address)
+{
+    struct position at = seek(map, address);
+    const struct range_entry *entry = entry_at(map, at);
+    if (entry && entry->range.start <= address)
+        remove_at(map, at);
+}
+
+int rangemap_erase(struct rangemap *map, struct range range)
+{
+    while (range.start < range.end) {
+        struct position at = seek(map, range.start);
+        struct range_entry *entry = entry_at(map, at);
+        if (!entry || entry->range.start >= range.end)
+            break;
+        struct range_entry upper = *entry;
+        upper.range.start = range.end;
+        if (entry->range.start < range.start) {
+            entry->range.end = range.start;
+            note_end(&map->blocks.items[at.block]);
+            if (upper.range.end > range.end)
+                return rangemap_insert(map, upper);
+        } else if (upper.range.end > range.end) {
+            *entry = upper;
+        } else {
+            remove_at(map, at);
+        }
+    }
+    return 0;
+}
+
+int rangemap_assign(struct rangemap *map, struct range_entry entry)
+{
+    int error = rangemap_erase(map, entry.range);
+    return error ? error : rangemap_insert(map, entry);
+}
+
+void rangemap_free(struct rangemap *map)
+{
+    vec_each (block, &map->blocks)
+        mem_free(block->entries);
+    vec_free(&map->blocks);
+    map->count = 0;
+}
