@@ -1,0 +1,31 @@
+/* A runtime's statement about its code, and the ways to hand one in. */
+#pragma once
+
+#include "basics.h"
+
+/* From `offset` in the code on, until the next entry. */
+struct claim_line {
+    uint32_t offset, line;
+    uint32_t file; /* where the file's name starts in the claim's `files` */
+};
+
+struct claim {
+    struct range range;
+    const char *name;    /* any bytes, or NULL: the range is exact, and the scanner names it */
+    uint64_t stamp;      /* when the code arrived there, or 0 for when its bytes were seen to be born */
+    uint64_t moved_from; /* if not 0, the function that started there is now at `range`, under its name */
+    const uint8_t *code; /* the bytes of `range`, or NULL to read them from the host */
+    const struct claim_line *lines; /* by offset */
+    size_t line_count;
+    const char *files; /* names, each with its NUL */
+    size_t files_size;
+    const uint8_t *rules; /* call frame operations, as function_unwind makes them */
+    size_t rules_size;
+};
+
+/* From any thread of the host. Copies the claim and all it points to, the code too, into the ring, and
+ * starts the engine if need be. It waits, with a timeout, only when the ring is full. */
+void claim_post(const struct claim *claim);
+
+/* From the engine: a source's poll. The range need not lie in memory that is watched. */
+void claim_apply(const struct claim *claim);

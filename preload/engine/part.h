@@ -1,0 +1,36 @@
+/* The parts that follow the life of the process beside the watcher: the sources of names and the
+ * sampler. "The engine" is whichever thread runs looks: the worker, or at exit a host's thread if
+ * there is no worker. Only one does at a time. Any member may be NULL. */
+#pragma once
+
+#include "basics.h"
+
+struct part {
+    /* In the library's constructor, in every process. It must cost next to nothing. */
+    void (*load)(void);
+    /* On a host's thread, in a hook that made memory executable, where malloc and dlsym are safe; after
+     * the call went through. `caller` is the hook's return address. Called each time: be quick. */
+    void (*code_mapped)(uint64_t caller);
+    /* On the engine, before each look, and with `last` before exit or exec. Returns when it wants the
+     * next look at the latest, or NEVER; there is one at least every 200 ms while the host runs. The
+     * worker has descriptors of its own and blocks all signals, and so would a thread that it started. */
+    uint64_t (*poll)(uint64_t now, bool last);
+    /* In a fork child, on its only thread, before fork returns. The engine was idle at the fork. */
+    void (*forked)(void);
+};
+
+/* preload/names/ and preload/sampler/ define these. */
+extern const struct part names_part, sampler_part;
+
+/* Has the worker look soon, and starts it if it does not run yet. That calls pthread_create, so only
+ * where malloc is safe, such as in `load`, which may be a moment before the start. */
+void engine_demand(void);
+
+/* Has a running worker look soon. Safe in a signal handler. */
+void engine_nudge(void);
+
+/* Whether this thread is the worker, or is in the act of starting it. Safe in a hook. */
+bool engine_owns_thread(void);
+
+/* The output stage, for a poll to ask whose files are whose. */
+struct output_state *engine_output(void);

@@ -1,0 +1,12 @@
+/* Lines on the host's stderr, each "jitspy: " and one write. Safe in a hook and a signal handler.
+ * Formats know %s, %d, %u, %x, their l and z forms, and %E: a negative errno value, in words. */
+#pragma once
+
+#include "preload/settings.h"
+
+/* Control characters in the arguments become '?'. */
+void log_line(enum log_level level, const char *format, ...);
+
+#define log_warn(...) log_line(LOG_WARN, __VA_ARGS__)
+#define log_stats(...) log_line(LOG_STATS, __VA_ARGS__)
+#define log_debug(...) log_line(LOG_DEBUG, __VA_ARGS__)

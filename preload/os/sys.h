@@ -1,0 +1,40 @@
+/* The one way to the kernel. It is raw, so it enters no other interposer, leaves errno alone and is no
+ * cancellation point. A call that the host's seccomp filter would not allow is not made. */
+#pragma once
+
+#include "basics.h"
+
+#include <sys/syscall.h>
+
+/* Returns the result, or a negative errno value. Retries after EINTR are the caller's. */
+long sys_call(long number, long a, long b, long c, long d, long e, long f);
+
+/* sys(SYS_close, fd): casts the arguments and fills up with zeros. */
+#define sys(...) SYS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYS_PADDED(number, a, b, c, d, e, f, ...)                                                            \
+    sys_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* Makes a call on the host's behalf, with no check. */
+long sys_raw(long number, long a, long b, long c, long d, long e, long f);
+
+/* Zeroed private memory, or NULL. */
+void *sys_map(size_t size);
+void sys_unmap(void *memory, size_t size);
+
+/* CLOCK_MONOTONIC. */
+uint64_t sys_now(void);
+
+/* Any other clock, or 0 if it cannot be read. */
+uint64_t sys_clock(int clock);
+
+size_t sys_page_size(void);
+
+/* Sleeps while `*word` is `expected`, until a wake, a signal or the stamp `deadline`. Returns false
+ * once the deadline has passed, or if it cannot sleep. */
+bool sys_wait(const _Atomic uint32_t *word, uint32_t expected, uint64_t deadline);
+void sys_wake(const _Atomic uint32_t *word);
+
+/* Only the fault-injecting test build defines this. It is asked before each system call, and with
+ * SYS_ALLOCATION before each allocation, and returns 0 or the negative errno value to fail with. */
+enum { SYS_ALLOCATION = -1 };
+__attribute__((weak, visibility("hidden"))) long sys_fault(long number);
