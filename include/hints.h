@@ -1,0 +1,83 @@
+/* Hint files, which docs/hints.md describes: a reader that takes a file in pieces of any size, and a
+ * table that says which name the hints give to a function. */
+#pragma once
+
+#include "name.h"
+
+enum {
+    HINT_LINE_LIMIT = 64 * 1024, /* bytes */
+    HINT_PATTERN_LIMIT = 64,     /* bytes of code */
+};
+
+enum hint_kind { HINT_ADDRESS, HINT_FINGERPRINT, HINT_PATTERN };
+
+struct hint_pattern {
+    uint8_t size;
+    uint8_t bytes[HINT_PATTERN_LIMIT], mask[HINT_PATTERN_LIMIT]; /* both are 0 for ?? */
+};
+
+struct hint {
+    enum hint_kind kind;
+    union {
+        struct range range;
+        uint64_t fingerprint;
+        struct hint_pattern pattern;
+    };
+    const char *name; /* clean */
+    bool unfinished;  /* its line has no end yet, and will come again if the file grows */
+};
+
+/* Set the first three members, and zero the others. */
+struct hint_reader {
+    void *context;
+    int (*take)(void *context, const struct hint *hint); /* returns 0 or a negative errno value */
+    void (*refuse)(void *context, uint64_t line, const char *cause);
+
+    uint64_t lines;
+    struct bytes line, name;
+    uint8_t encoding, held_count, held[4];
+    bool after_return, too_long;
+};
+
+/* Takes the next bytes of the file. Returns 0, -ENOMEM, or the error of `take`. */
+int hint_reader_feed(struct hint_reader *reader, const void *bytes, size_t size);
+
+/* Reads the last line if it has no newline. More may still be fed. */
+int hint_reader_finish(struct hint_reader *reader);
+
+/* Frees what it holds, and makes it ready for the start of a file. */
+void hint_reader_reset(struct hint_reader *reader);
+
+struct hints;
+
+/* Returns NULL when memory is short. */
+struct hints *hints_open(void);
+void hints_close(struct hints *hints);
+
+/* Copies `hint`. Returns 0 or -ENOMEM. Names that the table gave out before are no longer valid. */
+int hints_add(struct hints *hints, const struct hint *hint);
+
+/* The name that address hints give to `address`, or NULL; of overlapping lines the later holds. Sets
+ * `range` to the stretch around `address` that the line still covers. */
+const char *hints_at(const struct hints *hints, uint64_t address, struct range *range);
+
+/* As hints_at, for the first address in `within` that has a name. */
+const char *hints_within(const struct hints *hints, struct range within, struct range *range);
+
+/* Drops the address hints in `range`. */
+void hints_erase(struct hints *hints, struct range range);
+
+/* Whether there is any hint that hints_match could give. */
+bool hints_have_shapes(const struct hints *hints);
+
+struct hint_match {
+    const char *name; /* or NULL */
+    enum hint_kind kind;
+    bool uncertain; /* the hints give it several names, and this is the last */
+};
+
+/* The name for a function with this fingerprint, or else for one that starts with `entry`'s bytes, where
+ * the pattern with the most fixed bytes holds. Show an uncertain name with HINT_UNCERTAIN behind it, as
+ * also the name of a fingerprint that several different functions have. */
+struct hint_match hints_match(const struct hints *hints, uint64_t fingerprint, struct code entry);
+#define HINT_UNCERTAIN "?"
