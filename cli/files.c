@@ -1,0 +1,131 @@
+/* Reading and writing whole files. */
+#include "cli/files.h"
+
+#include "cli/terminal.h"
+#include "vec.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { READ_CHUNK = 1 << 16, OPEN_FOLDERS = 16 };
+
+static int map_descriptor(int descriptor, struct contents *out)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return -errno;
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? -EISDIR : -ENODEV;
+    if (status.st_size == 0)
+        return 0;
+    void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (bytes == MAP_FAILED)
+        return -errno;
+    *out = (struct contents){bytes, status.st_size, true};
+    return 0;
+}
+
+int contents_map(const char *path, struct contents *out)
+{
+    *out = (struct contents){0};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return -errno;
+    int error = map_descriptor(descriptor, out);
+    close(descriptor);
+    return error;
+}
+
+static int read_descriptor(int descriptor, size_t limit, struct contents *out)
+{
+    struct bytes all = {0};
+    ssize_t got;
+    do {
+        must(vec_reserve(&all, READ_CHUNK));
+        got = read(descriptor, all.items + all.count, READ_CHUNK);
+        all.count += MAX(got, 0);
+    } while (got > 0 && all.count <= limit);
+    *out = (struct contents){all.items, all.count, false};
+    return got < 0 ? -errno : 0;
+}
+
+int contents_read(const char *path, size_t limit, struct contents *out)
+{
+    *out = (struct contents){0};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return -errno;
+    int error = map_descriptor(descriptor, out);
+    if (error == -ENODEV) {
+        error = read_descriptor(descriptor, limit, out);
+        if (!error && out->size > limit)
+            error = -EFBIG;
+    }
+    close(descriptor);
+    if (error)
+        contents_free(out);
+    return error;
+}
+
+void contents_free(struct contents *contents)
+{
+    if (contents->mapped)
+        munmap((void *)contents->bytes, contents->size);
+    else
+        mem_free((void *)contents->bytes);
+    *contents = (struct contents){0};
+}
+
+int contents_save(const char *path, const void *bytes, size_t size)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return -errno;
+    int error = 0;
+    for (size_t done = 0; done < size && !error;) {
+        ssize_t wrote = write(descriptor, (const char *)bytes + done, size - done);
+        if (wrote >= 0)
+            done += wrote;
+        else if (errno != EINTR)
+            error = -errno;
+    }
+    if (close(descriptor) != 0 && !error)
+        error = -errno;
+    if (error)
+        unlink(path);
+    return error;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+int folder_remove(const char *path)
+{
+    return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) == 0 ? 0 : -errno;
+}
+
+FILE *output_create(const char *path)
+{
+    FILE *out = !path || strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
+    if (!out)
+        fail("cannot write %s: %s", path, strerror(errno));
+    return out;
+}
+
+void output_finish(FILE *out, const char *path)
+{
+    if (out != stdout && (ferror(out) | fclose(out)))
+        fail("cannot write %s: %s", path, strerror(errno));
+}
+
+const char *path_leaf(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -1,0 +1,31 @@
+/* Whole files and folders, for the command. */
+#pragma once
+
+#include "basics.h"
+
+#include <stdio.h>
+
+struct contents {
+    const uint8_t *bytes; /* aligned for any type */
+    size_t size;
+    bool mapped;
+};
+
+/* Maps a regular file. Returns 0, -EISDIR, -ENODEV for a pipe or a device, or another negative errno. */
+int contents_map(const char *path, struct contents *out);
+
+/* As contents_map, but also reads a pipe or a device, of up to `limit` bytes: -EFBIG beyond. */
+int contents_read(const char *path, size_t limit, struct contents *out);
+void contents_free(struct contents *contents);
+
+/* Creates `path`, which must not exist, with mode 0600. Returns 0 or a negative errno. */
+int contents_save(const char *path, const void *bytes, size_t size);
+
+/* Removes a folder with all in it, following no symbolic link. Returns 0 or a negative errno. */
+int folder_remove(const char *path);
+
+/* Opens a command's output, which is stdout for NULL and "-". Both exit with a message on failure. */
+FILE *output_create(const char *path);
+void output_finish(FILE *out, const char *path);
+
+const char *path_leaf(const char *path);

@@ -1,0 +1,60 @@
+/* Writes a recording. Both samplers hand over raw events, in any order, with times on CLOCK_MONOTONIC and
+ * the pids that name the processes' dumps. The first error sticks, and recording_finish reports it. */
+#pragma once
+
+#include "cli/recording/format.h"
+
+struct recording_writer;
+
+struct recording_setup {
+    const char *sampler; /* "perf" or "builtin" */
+    unsigned frequency;  /* as asked for, in Hz */
+    char *const *argv;   /* the command, ending in NULL */
+};
+
+/* Creates the folder. An earlier recording there becomes `path`.old; anything else but an empty folder is
+ * left alone. Returns NULL after saying why. All its descriptors are close-on-exec. */
+struct recording_writer *recording_create(const char *path, const struct recording_setup *setup);
+
+/* The absolute path of the recording. Readers ignore files that they do not know, so a sampler may keep its
+ * own there while it runs. */
+const char *recording_folder(const struct recording_writer *writer);
+
+/* The absolute path to give the library as JITSPY_DIR. */
+const char *recording_jit_folder(const struct recording_writer *writer);
+
+/* `weight` is the CPU time that the sample stands for. `stack[0]` is the program counter, and the others are
+ * return addresses as found, innermost first. Kernel addresses are welcome; perf's context marks are not. */
+void recording_sample(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t tid,
+                      uint64_t weight, const uint64_t *stack, size_t depth);
+
+/* From `time` on, `range` is executable and holds `path` from `offset`. `path` is as in /proc/PID/maps
+ * ("[vdso]", "" or "//anon"). A mapping learnt of late is stamped no later than its first sample. The
+ * mapping of a jit-<pid>.dump outside the recording gets that dump copied in. */
+void recording_mapping(struct recording_writer *writer, uint64_t time, uint32_t pid, struct range range,
+                       uint64_t offset, const char *path);
+
+/* A new process, never a thread. It starts with its parent's mappings, generated code and name. */
+void recording_fork(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t parent);
+
+/* The process forgets its mappings and its generated code from before `time`. */
+void recording_exec(struct recording_writer *writer, uint64_t time, uint32_t pid);
+
+/* A thread goes by its last name, and a process by that of the thread whose tid is its pid. A thread with
+ * no name takes its process's. */
+void recording_thread(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t tid,
+                      const char *name);
+
+/* `count` more samples were lost. */
+void recording_dropped(struct recording_writer *writer, uint64_t count);
+
+/* Writes out what is buffered, so that the recording can be read even if we are killed. */
+void recording_flush(struct recording_writer *writer);
+
+/* Call once the command has ended. Copies in the symbols of the native code that was sampled, and the
+ * processes' own dumps and perf maps, so that the folder opens anywhere. Then says how many samples there
+ * are, with advice if they have few names, and frees `writer`. Returns 0, or -errno after saying why. */
+int recording_finish(struct recording_writer *writer);
+
+/* Removes the recording of a command that never started, puts the earlier one back, and frees `writer`. */
+void recording_discard(struct recording_writer *writer);
