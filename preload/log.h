@@ -10,3 +10,6 @@ void log_line(enum log_level level, const char *format, ...);
 #define log_warn(...) log_line(LOG_WARN, __VA_ARGS__)
 #define log_stats(...) log_line(LOG_STATS, __VA_ARGS__)
 #define log_debug(...) log_line(LOG_DEBUG, __VA_ARGS__)
+
+/* Notes which file stderr is. If the host later puts another file there, we write nothing. */
+void log_open(void);

@@ -17,6 +17,9 @@ struct part {
     uint64_t (*poll)(uint64_t now, bool last);
     /* In a fork child, on its only thread, before fork returns. The engine was idle at the fork. */
     void (*forked)(void);
+    /* On the thread that calls exec, just before, and again if the exec fails. Not in a vfork child. */
+    void (*before_exec)(void);
+    void (*exec_failed)(void);
 };
 
 /* preload/names/ and preload/sampler/ define these. */
@@ -25,6 +28,9 @@ extern const struct part names_part, sampler_part;
 /* Has the worker look soon, and starts it if it does not run yet. That calls pthread_create, so only
  * where malloc is safe, such as in `load`, which may be a moment before the start. */
 void engine_demand(void);
+
+/* Says that malloc is safe here, on a host's thread: a start that had to wait happens now. */
+void engine_safe_moment(void);
 
 /* Has a running worker look soon. Safe in a signal handler. */
 void engine_nudge(void);

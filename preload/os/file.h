@@ -31,3 +31,22 @@ int file_write(struct file *file, uint64_t offset, const void *bytes, size_t siz
 
 /* Appends the whole file at `path` to `out`, with a NUL behind it that `count` leaves out. */
 int file_slurp(const char *path, struct bytes *out);
+
+/* Takes over `fd`, which has no path to be opened again by. Closes it on failure. */
+int file_adopt(struct file **file, int fd);
+
+/* The descriptor, or a negative errno value if it is lost. Safe on any thread that shares the table. */
+int file_fd_if_open(const struct file *file);
+
+/* Gives the calling thread, the worker, an empty descriptor table of its own, if the kernel allows. */
+void files_isolate(void);
+
+/* Whether the calling thread has that table. Safe in a hook. */
+bool files_isolated(void);
+
+/* Closes every descriptor, to be opened again at its next use: when the worker ends, after a look on a
+ * host's thread, and in a fork child. */
+void files_release(void);
+
+/* In a fork child whose heap is lost: closes nothing, and forgets all. */
+void files_abandon(void);

@@ -11,3 +11,13 @@ static inline bool peek_all(uint64_t address, void *out, size_t size)
 {
     return peek(address, out, size) == size;
 }
+
+/* Prepares the slower way, for when process_vm_readv is not allowed. For the engine, before each look.
+ * Returns 0, or why there is no way to read. */
+int peek_prepare(void);
+
+/* Whether no way of reading works just now. */
+bool peek_is_blind(void);
+
+/* In a fork child whose heap is lost. */
+void peek_abandon(void);

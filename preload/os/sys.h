@@ -17,6 +17,11 @@ long sys_call(long number, long a, long b, long c, long d, long e, long f);
 /* Makes a call on the host's behalf, with no check. */
 long sys_raw(long number, long a, long b, long c, long d, long e, long f);
 
+/* Where to ask for a mapping of `size` bytes: far from the host's, because a host may unmap a range and
+ * count on finding it free. The address is a multiple of SYS_PLACE_ALIGNMENT, or 0. */
+uint64_t sys_place(size_t size);
+enum { SYS_PLACE_ALIGNMENT = 256 << 10 };
+
 /* Zeroed private memory, or NULL. */
 void *sys_map(size_t size);
 void sys_unmap(void *memory, size_t size);
@@ -29,10 +34,17 @@ uint64_t sys_clock(int clock);
 
 size_t sys_page_size(void);
 
+/* The soft RLIMIT_* value, or UINT64_MAX. */
+uint64_t sys_limit(int resource);
+
 /* Sleeps while `*word` is `expected`, until a wake, a signal or the stamp `deadline`. Returns false
  * once the deadline has passed, or if it cannot sleep. */
 bool sys_wait(const _Atomic uint32_t *word, uint32_t expected, uint64_t deadline);
 void sys_wake(const _Atomic uint32_t *word);
+
+/* Blocks every signal on this thread, and returns the mask for sys_restore_signals. */
+uint64_t sys_block_signals(void);
+void sys_restore_signals(uint64_t mask);
 
 /* Only the fault-injecting test build defines this. It is asked before each system call, and with
  * SYS_ALLOCATION before each allocation, and returns 0 or the negative errno value to fail with. */
