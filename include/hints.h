@@ -5,15 +5,19 @@
 #include "name.h"
 
 enum {
-    HINT_LINE_LIMIT = 64 * 1024, /* bytes */
-    HINT_PATTERN_LIMIT = 64,     /* bytes of code */
+    HINT_LINE_LIMIT = 64 * 1024,         /* bytes */
+    HINT_RANGE_LIMIT = 64 * 1024 * 1024, /* bytes of code under one address hint */
+    HINT_PATTERN_LIMIT = 64,             /* bytes of code */
+    HINT_LAYOUT_LIMIT =
+        4096, /* patterns that differ in length or in where their ?? are: each costs a look-up */
 };
 
 enum hint_kind { HINT_ADDRESS, HINT_FINGERPRINT, HINT_PATTERN };
 
 struct hint_pattern {
-    uint8_t size;
-    uint8_t bytes[HINT_PATTERN_LIMIT], mask[HINT_PATTERN_LIMIT]; /* both are 0 for ?? */
+    uint64_t size;
+    uint64_t fixed;                    /* a bit for each byte that is not ?? */
+    uint8_t bytes[HINT_PATTERN_LIMIT]; /* 0 for ?? */
 };
 
 struct hint {
@@ -30,13 +34,14 @@ struct hint {
 /* Set the first three members, and zero the others. */
 struct hint_reader {
     void *context;
-    int (*take)(void *context, const struct hint *hint); /* returns 0 or a negative errno value */
+    int (*take)(void *context, const struct hint *hint); /* returns as hints_add does */
     void (*refuse)(void *context, uint64_t line, const char *cause);
 
-    uint64_t lines;
+    uint64_t lines; /* that have ended */
     struct bytes line, name;
-    uint8_t encoding, held_count, held[4];
-    bool after_return, too_long;
+    uint16_t surrogate;
+    uint8_t encoding, held;
+    bool holds_byte, after_return, too_long, refused;
 };
 
 /* Takes the next bytes of the file. Returns 0, -ENOMEM, or the error of `take`. */
@@ -54,7 +59,8 @@ struct hints;
 struct hints *hints_open(void);
 void hints_close(struct hints *hints);
 
-/* Copies `hint`. Returns 0 or -ENOMEM. Names that the table gave out before are no longer valid. */
+/* Copies `hint`. Returns 0, -ENOMEM, or -E2BIG at HINT_LAYOUT_LIMIT. Names that the table gave out before
+ * are no longer valid. */
 int hints_add(struct hints *hints, const struct hint *hint);
 
 /* The name that address hints give to `address`, or NULL; of overlapping lines the later holds. Sets
