@@ -217,7 +217,8 @@ struct hint_match hints_match(const struct hints *hints, uint64_t fingerprint, s
 
     struct hint_match best = {.kind = HINT_PATTERN};
     int most_fixed = 0;
-    vec_each (layout, &hints->layouts) {
+    for (size_t i = 0; i < hints->layouts.count; i++) {
+        const struct layout *layout = &hints->layouts.items[i];
         int fixed = __builtin_popcountll(layout->fixed);
         if (fixed < most_fixed || !(slot = match_layout(hints, *layout, entry)))
             continue;
