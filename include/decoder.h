@@ -31,6 +31,11 @@ struct insn {
     uint16_t flags;  /* enum insn_flag */
 };
 
+static inline bool insn_is_call(struct insn insn)
+{
+    return insn.flow == FLOW_CALL || insn.flow == FLOW_INDIRECT_CALL;
+}
+
 struct decoder;
 
 /* `machine` is an ELF e_machine. Returns NULL if it is not supported, or memory is short. */

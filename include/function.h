@@ -13,7 +13,7 @@ struct body {
 /* How the scanner may ask about the process around a function. Any member may be NULL. */
 struct surroundings {
     void *context;
-    /* Copies memory; returns how many bytes it could. */
+    /* Copies memory; returns how many bytes it could. Without it, names hold no strings. */
     size_t (*read)(void *context, uint64_t address, void *out, size_t size);
     /* The native function that starts at `address`, or NULL. Valid until the next call. */
     const char *(*symbol)(void *context, uint64_t address);

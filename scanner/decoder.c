@@ -1,7 +1,6 @@
 /* Chooses the instruction set.
  * A new one needs a folder beside this file and a row below. */
-#include "isa.h"
-#include "mem.h"
+#include "state.h"
 
 static const struct isa *const instruction_sets[] = {&isa_x86_64};
 
@@ -23,8 +22,11 @@ struct decoder *decoder_open(unsigned machine)
 
 void decoder_close(struct decoder *decoder)
 {
-    if (decoder)
-        meanings_close(&decoder->meanings);
+    if (!decoder)
+        return;
+    meanings_close(&decoder->meanings);
+    listing_free(&decoder->listing);
+    trace_free(&decoder->trace);
     mem_free(decoder);
 }
 

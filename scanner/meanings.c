@@ -1,6 +1,6 @@
 /* The scanner's only calls to Capstone.
  * Nothing that goes into a fingerprint may come from here: Capstone's versions disagree. */
-#include "isa.h"
+#include "meanings.h"
 
 #include <errno.h>
 

@@ -2,11 +2,7 @@
  * instruction's fields, and generated code repeats a few thousand forms. */
 #pragma once
 
-#include "basics.h"
-
-#include <capstone.h>
-
-struct isa;
+#include "isa.h"
 
 struct meaning {
     uint32_t writes; /* general registers, a bit for each DWARF number */

@@ -1,5 +1,6 @@
 /* Tells where an x86-64 instruction sends control, and whether a compiler would emit it.
  * The common opcodes are settled by a table; Capstone judges the others. */
+#include "scanner/state.h"
 #include "x86_64.h"
 
 #include <elf.h>
@@ -53,21 +54,14 @@ static const uint8_t plain_kinds[256] = {
 
 struct meaning x86_meaning(struct decoder *decoder, const struct x86_layout *insn)
 {
-    /* How a memory operand is addressed changes nothing that is asked. Nor does the register that VEX
-     * adds, but for a few scalar instructions that write it. */
+    /* How a memory operand is addressed changes nothing that is asked. The register that VEX adds is
+     * left to the caller. */
     unsigned modrm = x86_has_memory(insn) ? insn->modrm & 0x38 : insn->modrm;
     unsigned rex = x86_has_memory(insn) ? insn->rex & (REX_W | REX_R | REX_R4) : insn->rex;
     uint64_t key = UINT64_C(1) << 63 | (uint64_t)insn->vector_length << 44 | (uint64_t)insn->encoding << 40 |
                    (uint64_t)insn->map << 32 | (uint64_t)insn->prefixes << 24 | rex << 16 |
                    insn->opcode << 8 | modrm;
     return meanings_get(&decoder->meanings, decoder->isa, key, insn->bytes, insn->size);
-}
-
-static void judge_by_capstone(struct decoder *decoder, const struct x86_layout *insn, struct insn *out)
-{
-    struct meaning meaning = x86_meaning(decoder, insn);
-    if (!meaning.known || meaning.privileged)
-        out->flags |= INSN_UNLIKELY;
 }
 
 static void classify_group_ff(const struct x86_layout *insn, struct insn *out)
@@ -84,8 +78,7 @@ static void classify_group_ff(const struct x86_layout *insn, struct insn *out)
     }
 }
 
-static void look_closer(struct decoder *decoder, const struct x86_layout *insn, uint64_t end,
-                        struct insn *out)
+static void look_closer(const struct x86_layout *insn, uint64_t end, struct insn *out)
 {
     switch (insn->opcode) {
     case 0x00: /* mostly zeros */
@@ -133,11 +126,11 @@ static void look_closer(struct decoder *decoder, const struct x86_layout *insn, 
         classify_group_ff(insn, out);
         break;
     default:
-        judge_by_capstone(decoder, insn, out);
+        out->flags |= X86_RARE;
     }
 }
 
-static unsigned two_byte_kind(struct decoder *decoder, const struct x86_layout *insn, struct insn *out)
+static unsigned two_byte_kind(const struct x86_layout *insn, struct insn *out)
 {
     switch (insn->opcode) {
     case 0x80 ... 0x8f:
@@ -160,7 +153,7 @@ static unsigned two_byte_kind(struct decoder *decoder, const struct x86_layout *
         break;
     default:
         if (insn->encoding == X86_LEGACY)
-            judge_by_capstone(decoder, insn, out);
+            out->flags |= X86_RARE;
     }
     return KIND_PLAIN;
 }
@@ -177,7 +170,7 @@ static bool has_unlikely_prefix(const struct x86_layout *insn, struct insn class
     return insn->prefixes & (PREFIX_FS_GS | PREFIX_67) && !insn->has_modrm && classified.flow != FLOW_CALL;
 }
 
-struct insn x86_classify(struct decoder *decoder, const struct x86_layout *insn, uint64_t address)
+struct insn x86_classify(const struct x86_layout *insn, uint64_t address)
 {
     uint64_t end = address + insn->size;
     struct insn out = {.size = insn->size, .flow = FLOW_NEXT};
@@ -189,10 +182,10 @@ struct insn x86_classify(struct decoder *decoder, const struct x86_layout *insn,
     if (insn->map == MAP_PLAIN)
         kind = plain_kinds[insn->opcode];
     else if (insn->map == MAP_0F && insn->encoding < X86_VEX)
-        kind = two_byte_kind(decoder, insn, &out);
+        kind = two_byte_kind(insn, &out);
 
     if (kind == KIND_LOOK_CLOSER) {
-        look_closer(decoder, insn, end, &out);
+        look_closer(insn, end, &out);
     } else if (kind == KIND_UNLIKELY) {
         out.flags |= INSN_UNLIKELY;
     } else if (kind != KIND_PLAIN) {
@@ -210,7 +203,12 @@ static struct insn next(struct decoder *decoder, struct code code, size_t offset
     struct x86_layout insn;
     if (!x86_parse(code.bytes + offset, code.size - offset, &insn))
         return (struct insn){.size = 1, .flow = FLOW_INVALID};
-    return x86_classify(decoder, &insn, code.address + offset);
+    struct insn out = x86_classify(&insn, code.address + offset);
+    if (out.flags & X86_RARE) {
+        struct meaning meaning = x86_meaning(decoder, &insn);
+        out.flags = (out.flags & ~X86_RARE) | (meaning.known && !meaning.privileged ? 0 : INSN_UNLIKELY);
+    }
+    return out;
 }
 
 static int register_number(unsigned capstone_register)
@@ -241,6 +239,14 @@ const struct isa isa_x86_64 = {
     .machine = EM_X86_64,
     .capstone_arch = CS_ARCH_X86,
     .capstone_mode = CS_MODE_64,
+    .convention = {.stack_pointer = DWARF_RSP,
+                   .frame_pointer = DWARF_RBP,
+                   .return_column = DWARF_RIP,
+                   .call_pushes = 8,
+                   .code_alignment = 1,
+                   .call_clobbers = 0x0f37 /* all but rbx, rbp, rsp, r12-15 */},
     .register_number = register_number,
     .next = next,
+    .examine = x86_examine,
+    .effects = x86_effects,
 };

@@ -131,11 +131,13 @@ static unsigned parse_vector_prefix(const uint8_t *prefix, struct x86_layout *ou
     out->map = is_short ? MAP_0F : prefix[1] & (evex ? 7 : 31);
     out->rex = is_short ? inverted & REX_R : inverted | (last >> 4 & REX_W);
     out->prefixes |= implied[last & 3];
+    out->extra_register = ~last >> 3 & 15;
     if (!evex) {
         out->vector_length = last >> 2 & 1;
         return is_short ? 2 : 3;
     }
     out->rex |= (prefix[1] & 8 ? REX_B4 : 0) | (prefix[1] & 16 ? 0 : REX_R4) | (last & 4 ? 0 : REX_X4);
+    out->extra_register |= prefix[3] & 8 ? 0 : 16;
     /* Between registers the length bits may hold a rounding mode, which implies the full width. */
     bool rounds = prefix[3] & 16 && prefix[5] >= 0xc0;
     out->vector_length = out->map == MAP_APX ? 0 : rounds ? 2 : MIN(prefix[3] >> 5 & 3, 2);

@@ -28,7 +28,8 @@ struct x86_layout {
     uint8_t displacement_size, immediate_size;
     uint8_t encoding, prefixes, rex, map, opcode;
     uint8_t has_modrm, modrm, sib;
-    uint8_t vector_length; /* 0, 1 or 2, for 128, 256 or 512 bits */
+    uint8_t extra_register; /* the one that VEX and EVEX add */
+    uint8_t vector_length;  /* 0, 1 or 2, for 128, 256 or 512 bits */
 };
 
 /* Returns false if the `available` bytes start with no whole instruction. */

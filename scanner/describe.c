@@ -1,0 +1,99 @@
+/* Words a function's name: its fingerprint, then what its code does.
+ * docs/names.md lists the words. */
+#include "state.h"
+
+#include <inttypes.h>
+
+/* Collects words in brackets. An error sticks. */
+struct wording {
+    struct bytes *out;
+    size_t words;
+    int error;
+};
+
+static void append(struct wording *wording, const char *text)
+{
+    if (!wording->error)
+        wording->error = vec_append(wording->out, text, strlen(text));
+}
+
+static void add_word(struct wording *wording, const char *word)
+{
+    append(wording, wording->words++ ? " " : " [");
+    append(wording, word);
+}
+
+/* A function may have several entries close to its start; a call to any other place in it is to a helper. */
+static bool is_recursive(const struct listing *listing)
+{
+    enum { ENTRIES_WITHIN = 64 };
+    for (size_t i = 0; i < listing->steps.count; i++) {
+        const struct step *step = &listing->steps.items[i];
+        uint64_t offset = step->insn.target - listing->parts[0].address;
+        if (step->insn.flow == FLOW_CALL && offset < ENTRIES_WITHIN && offset <= step->position)
+            return true;
+    }
+    return false;
+}
+
+static void add_traits(struct wording *wording, const struct listing *listing)
+{
+    static const struct {
+        uint16_t trait, unless;
+        char word[8];
+    } words[] = {
+        {TRAIT_FLOAT, 0, "fp"},
+        {TRAIT_VECTOR_128, TRAIT_VECTOR_256 | TRAIT_VECTOR_512 | TRAIT_VECTOR_SCALABLE, "simd128"},
+        {TRAIT_VECTOR_256, TRAIT_VECTOR_512, "simd256"},
+        {TRAIT_VECTOR_512, 0, "simd512"},
+        {TRAIT_VECTOR_SCALABLE, 0, "sve"},
+        {TRAIT_MATRIX, 0, "matrix"},
+        {TRAIT_ATOMIC, 0, "atomic"},
+        {TRAIT_SYSCALL, 0, "syscall"},
+    };
+    if (listing_is_stub(listing))
+        add_word(wording, "stub");
+    if (listing->has_loop)
+        add_word(wording, "loop");
+    if (is_recursive(listing))
+        add_word(wording, "recursive");
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (listing->traits & words[i].trait && !(listing->traits & words[i].unless))
+            add_word(wording, words[i].word);
+}
+
+static void add_references(struct wording *wording, const struct references *references)
+{
+    for (size_t i = 0; i < references->callee_count; i++) {
+        if (i)
+            append(wording, ",");
+        else
+            add_word(wording, "calls:");
+        append(wording, references->callees[i]);
+    }
+    if (references->string[0]) {
+        add_word(wording, "\"");
+        append(wording, references->string);
+        append(wording, "\"");
+    }
+}
+
+int function_describe(struct decoder *decoder, struct body body, const struct surroundings *around,
+                      const char *origin, uint64_t *fingerprint, struct bytes *out)
+{
+    if (decoder && listing_read(&decoder->listing, decoder->isa, body))
+        return -ENOMEM;
+    *fingerprint = function_fingerprint(decoder, body);
+    struct wording wording = {out, 0, bytes_printf(out, "jit_%010" PRIx64, *fingerprint)};
+    if (decoder) {
+        struct references references;
+        references_find(decoder, around, &references);
+        add_traits(&wording, &decoder->listing);
+        add_references(&wording, &references);
+    }
+    if (origin) {
+        add_word(&wording, "from:");
+        append(&wording, origin);
+    }
+    return wording.error ? wording.error : bytes_printf(out, "%s", wording.words ? "]" : "");
+}

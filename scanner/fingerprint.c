@@ -1,0 +1,48 @@
+/* Hashes a function's shape. docs/names.md states the method.
+ * Hint files hold fingerprints, so golden tests pin them. */
+#include "state.h"
+
+enum {
+    /* Seeds the hash. A release that changes any fingerprint counts it up, so that old hints match
+     * nothing instead of matching some functions by chance. */
+    FINGERPRINT_VERSION = 1,
+    FINGERPRINT_BITS = 40,
+
+    /* Linux maps nothing below this, and compressed pointers are seldom smaller. */
+    SMALL_CONSTANT = 1 << 16,
+    /* One aligned address in some thousands is a multiple of this; many loop bounds are. */
+    ROUND_CONSTANT = 100000,
+    MASKED_CONSTANT = SMALL_CONSTANT + 1,
+};
+
+uint64_t shape_of_constant(int64_t value)
+{
+    uint64_t bits = value, top = bits >> USER_ADDRESS_BITS;
+    if (bits + SMALL_CONSTANT <= 2 * (uint64_t)SMALL_CONSTANT)
+        return bits;
+    /* Small integers in the upper half, as runtimes tag them; masks; round numbers. */
+    if ((!(uint32_t)bits && bits >> 32 < 256) || !(bits & (bits + 1)) || value % ROUND_CONSTANT == 0)
+        return bits;
+    /* The top of a word holds a number's exponent or a pointer's tag; below may be an address. */
+    return top == 0 || top == 0xffff ? MASKED_CONSTANT : top << USER_ADDRESS_BITS;
+}
+
+static uint64_t mix_bytes(uint64_t hash, struct body body)
+{
+    for (size_t part = 0; part < body.count; part++)
+        for (size_t i = 0; i < body.parts[part].size; i++)
+            hash = shape_mix(hash, 0x100 | body.parts[part].bytes[i]);
+    return hash;
+}
+
+uint64_t function_fingerprint(struct decoder *decoder, struct body body)
+{
+    uint64_t hash = FINGERPRINT_VERSION;
+    if (!decoder || listing_read(&decoder->listing, decoder->isa, body) || !decoder->listing.steps.count) {
+        hash = mix_bytes(hash, body);
+    } else {
+        vec_each (step, &decoder->listing.steps)
+            hash = step->shape ? shape_mix(hash, step->shape) : hash;
+    }
+    return shape_mix(hash, 0) >> (64 - FINGERPRINT_BITS);
+}

@@ -1,0 +1,43 @@
+/* A function's instructions, decoded once for its fingerprint, its name and its unwind rules.
+ * They are found by following control, so that data between and behind them stays out. */
+#pragma once
+
+#include "function.h"
+#include "isa.h"
+
+/* The rest of a larger function is left out. The largest of the measured runs has 40,000 steps. */
+enum { NO_STEP = UINT16_MAX, MOST_LISTED_BYTES = 1 << 19, MOST_LISTED_PARTS = 32 };
+
+struct step_numbers VEC(uint16_t);
+
+/* Starts zeroed. */
+struct listing {
+    struct code parts[MOST_LISTED_PARTS];
+    uint32_t part_starts[MOST_LISTED_PARTS + 1]; /* as positions */
+    size_t part_count;
+
+    /* First come the steps that the entry leads to, depth first. Then come the islands: code that only
+     * a table, an exception or another function leads to. */
+    struct VEC(struct step) steps;
+    size_t reached;
+    struct step_numbers islands; /* the first step of each */
+    struct step_numbers at;      /* by position: the step that starts there, or NO_STEP */
+    unsigned traits;             /* of all steps */
+    bool has_loop;
+
+    struct step_numbers path, pending;
+    uint64_t identity; /* of the body, which is often asked about twice in a row */
+};
+
+/* Lists `body`, whose bytes must outlive the use of the result. Returns 0 or -ENOMEM. */
+int listing_read(struct listing *listing, const struct isa *isa, struct body body);
+void listing_free(struct listing *listing);
+
+/* Whether all it does is pass control on, in a few steps. */
+bool listing_is_stub(const struct listing *listing);
+
+/* The part that holds `address`, or NULL. */
+const struct code *listing_part_at(const struct listing *listing, uint64_t address);
+
+/* The part that holds `position`, and the offset in it. */
+const struct code *listing_locate(const struct listing *listing, uint32_t position, size_t *offset);

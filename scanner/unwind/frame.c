@@ -1,0 +1,172 @@
+/* Interprets instructions' effects on a frame.
+ * Whatever it cannot follow becomes UNKNOWN; nothing is guessed here. */
+#include "frame.h"
+
+/* Larger than any thread's stack is by default; keeps the sums from overflowing. */
+enum { LARGEST_FRAME = 1 << 28, WORD = 8 };
+
+static int32_t shifted(int32_t value, int64_t amount)
+{
+    int64_t sum = value + amount;
+    return value == UNKNOWN || sum <= -LARGEST_FRAME || sum >= LARGEST_FRAME ? UNKNOWN : sum;
+}
+
+static unsigned kept_register(const struct convention *convention, unsigned which)
+{
+    return which == KEPT_FRAME_POINTER ? convention->frame_pointer : convention->return_column;
+}
+
+struct frame frame_at_entry(const struct convention *convention)
+{
+    int32_t pushed = convention->call_pushes;
+    return (struct frame){
+        .stack = pushed,
+        .anchor = UNKNOWN,
+        .spill = UNKNOWN,
+        .kept = {{UNKNOWN, true}, {pushed ? pushed : UNKNOWN, !pushed}},
+    };
+}
+
+struct frame frame_in_chain(const struct convention *convention)
+{
+    return (struct frame){
+        .stack = UNKNOWN,
+        .anchor = 2 * WORD,
+        .anchor_register = convention->frame_pointer,
+        .spill = UNKNOWN,
+        .kept = {{2 * WORD, false}, {WORD, false}},
+    };
+}
+
+int32_t frame_depth_of(const struct frame *frame, const struct convention *convention, unsigned reg)
+{
+    if (reg == convention->stack_pointer)
+        return frame->stack;
+    return (int32_t)reg == frame->anchor_register ? frame->anchor : UNKNOWN;
+}
+
+bool frame_is_chained(const struct frame *frame, const struct convention *convention)
+{
+    int32_t depth = frame_depth_of(frame, convention, convention->frame_pointer);
+    return depth != UNKNOWN && frame->kept[KEPT_FRAME_POINTER].below_cfa == depth &&
+           frame->kept[KEPT_RETURN_ADDRESS].below_cfa == depth - WORD;
+}
+
+static void set_anchor(struct frame *frame, unsigned reg, int32_t depth)
+{
+    frame->anchor = depth;
+    frame->anchor_register = depth == UNKNOWN ? 0 : reg;
+}
+
+static void set_spill(struct frame *frame, int32_t at, int32_t depth)
+{
+    frame->spill = at == UNKNOWN ? UNKNOWN : depth;
+    frame->spill_at = frame->spill == UNKNOWN ? 0 : at;
+}
+
+static void set_stack(struct frame *frame, int32_t depth)
+{
+    /* What the stack pointer has risen past is no longer safe from signals. */
+    bool rises = depth != UNKNOWN && (frame->stack == UNKNOWN || depth < frame->stack);
+    for (unsigned i = 0; rises && i < KEPT_COUNT; i++)
+        if (frame->kept[i].below_cfa > depth)
+            frame->kept[i].below_cfa = UNKNOWN;
+    frame->stack = depth;
+}
+
+/* `reg` now points `depth` below the CFA, or holds who knows what. */
+static void assign(struct frame *frame, const struct convention *convention, unsigned reg, int32_t depth)
+{
+    if (reg == convention->stack_pointer) {
+        set_stack(frame, depth);
+        set_spill(frame, UNKNOWN, UNKNOWN);
+        return;
+    }
+    for (unsigned i = 0; i < KEPT_COUNT; i++)
+        if (reg == kept_register(convention, i))
+            frame->kept[i].in_register = false;
+    /* The frame pointer is the best anchor; failing that, the last copy made while the depth was known. */
+    bool is_better = frame->anchor == UNKNOWN || reg == convention->frame_pointer ||
+                     (frame->anchor_register != convention->frame_pointer && frame->stack != UNKNOWN);
+    if ((int32_t)reg == frame->anchor_register || (depth != UNKNOWN && is_better))
+        set_anchor(frame, reg, depth);
+}
+
+static void move(struct frame *frame, const struct convention *convention, struct effect effect)
+{
+    int32_t depth = shifted(frame_depth_of(frame, convention, effect.base), -effect.amount);
+    if (effect.reg != convention->stack_pointer || effect.base != effect.reg) {
+        assign(frame, convention, effect.reg, depth);
+        return;
+    }
+    set_stack(frame, depth);
+    set_spill(frame, shifted(frame->spill_at, -effect.amount), frame->spill);
+}
+
+static void store(struct frame *frame, const struct convention *convention, struct effect effect)
+{
+    int32_t place = shifted(frame_depth_of(frame, convention, effect.base), -effect.amount);
+    for (unsigned i = 0; place != UNKNOWN && i < KEPT_COUNT; i++) {
+        struct kept *kept = &frame->kept[i];
+        if (effect.reg == kept_register(convention, i) && kept->in_register && kept->below_cfa == UNKNOWN &&
+            place > 0)
+            kept->below_cfa = place;
+    }
+    if (effect.base != convention->stack_pointer || frame->stack != UNKNOWN)
+        return;
+    int32_t depth = frame_depth_of(frame, convention, effect.reg);
+    if (frame->spill == UNKNOWN || frame->spill_at == effect.amount)
+        set_spill(frame, shifted(0, effect.amount), depth);
+}
+
+static void load(struct frame *frame, const struct convention *convention, struct effect effect)
+{
+    int32_t place = shifted(frame_depth_of(frame, convention, effect.base), -effect.amount);
+    bool is_spill = effect.base == convention->stack_pointer && effect.amount == frame->spill_at;
+    assign(frame, convention, effect.reg, is_spill ? frame->spill : UNKNOWN);
+    for (unsigned i = 0; place != UNKNOWN && i < KEPT_COUNT; i++)
+        if (effect.reg == kept_register(convention, i) && frame->kept[i].below_cfa == place)
+            frame->kept[i].in_register = true;
+}
+
+void frame_apply(struct frame *frame, const struct convention *convention, struct effect effect)
+{
+    switch (effect.kind) {
+    case EFFECT_MOVE:
+        move(frame, convention, effect);
+        break;
+    case EFFECT_STORE:
+        store(frame, convention, effect);
+        break;
+    case EFFECT_LOAD:
+        load(frame, convention, effect);
+        break;
+    case EFFECT_CLOBBER:
+        effect.amount &= INT64_C(1) << convention->stack_pointer | INT64_C(1) << convention->frame_pointer |
+                         INT64_C(1) << convention->return_column | INT64_C(1) << frame->anchor_register;
+        for (uint64_t left = effect.amount; left; left &= left - 1)
+            assign(frame, convention, __builtin_ctzll(left), UNKNOWN);
+        break;
+    case EFFECT_SIGN:
+        frame->is_signed = !frame->is_signed;
+        break;
+    }
+}
+
+struct frame frame_meet(struct frame a, const struct frame *b)
+{
+    if (a.stack != b->stack)
+        a.stack = UNKNOWN;
+    if (a.anchor != b->anchor || a.anchor_register != b->anchor_register)
+        set_anchor(&a, 0, UNKNOWN);
+    if (a.spill != b->spill || a.spill_at != b->spill_at)
+        set_spill(&a, UNKNOWN, UNKNOWN);
+    for (unsigned i = 0; i < KEPT_COUNT; i++) {
+        if (a.kept[i].below_cfa != b->kept[i].below_cfa)
+            a.kept[i].below_cfa = UNKNOWN;
+        a.kept[i].in_register &= b->kept[i].in_register;
+    }
+    if (a.is_signed != b->is_signed)
+        a.kept[KEPT_RETURN_ADDRESS] = (struct kept){UNKNOWN, false};
+    return a;
+}

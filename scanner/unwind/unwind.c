@@ -1,0 +1,154 @@
+/* Decides how a function is entered, which its bytes do not state, and derives its unwind rules.
+ * Each guess must be borne out by the code. docs/unwinding.md lists the cases. */
+#include "rules.h"
+#include "scanner/state.h"
+
+/* Code that only borrows the frame pointer's register seldom uses two words below it, and never without
+ * setting it first. */
+enum { FEWEST_FRAME_LOCALS = 2 };
+
+/* Beside enum frame_kind: every instruction runs in a chained frame that other code made. */
+enum { FRAME_BORROWED = FRAME_RULES + 1 };
+
+static bool was_called(const struct evidence *evidence)
+{
+    if (evidence->unbalanced)
+        return evidence->chained && evidence->return_depth > 0; /* its callees pop their arguments */
+    return evidence->balanced || evidence->saves_frame_pointer;
+}
+
+static bool borrows_frame(const struct listing *listing, const struct evidence *evidence)
+{
+    if (evidence->leaves_chain)
+        return !evidence->chained;
+    if (evidence->sets_frame_pointer || evidence->balanced)
+        return false;
+    size_t locals = 0;
+    for (size_t i = 0; i < listing->steps.count && locals < FEWEST_FRAME_LOCALS; i++)
+        locals += !!(listing->steps.items[i].traits & TRAIT_FRAME_LOCAL);
+    return locals == FEWEST_FRAME_LOCALS;
+}
+
+/* Code that is jumped to takes over a frame, and its returns tell how deep that was. */
+static bool infer_entry(const struct convention *convention, const struct evidence *evidence,
+                        struct frame *entry)
+{
+    if (!convention->call_pushes || evidence->balanced || evidence->return_depth == UNKNOWN ||
+        evidence->return_depth >= convention->call_pushes)
+        return false;
+    int32_t extra = convention->call_pushes - evidence->return_depth;
+    entry->stack += extra;
+    if (evidence->restore_depth != UNKNOWN && evidence->restore_depth <= convention->call_pushes)
+        entry->kept[KEPT_FRAME_POINTER] = (struct kept){evidence->restore_depth + extra, false};
+    return true;
+}
+
+static bool is_plain_stub(const struct listing *listing)
+{
+    return listing_is_stub(listing) && listing->reached == listing->steps.count;
+}
+
+/* Traces the steps that the entry leads to. Returns an enum frame_kind, FRAME_BORROWED or an error. */
+static int trace_entry(struct decoder *decoder, struct evidence *evidence)
+{
+    const struct convention *convention = &decoder->isa->convention;
+    struct frame entry = frame_at_entry(convention);
+    int error = trace_spread(decoder, 0, entry, evidence);
+    if (error)
+        return error;
+    if (borrows_frame(&decoder->listing, evidence))
+        return FRAME_BORROWED;
+    if (infer_entry(convention, evidence, &entry)) {
+        trace_undo(&decoder->trace);
+        if ((error = trace_spread(decoder, 0, entry, evidence)))
+            return error;
+    }
+    if (!was_called(evidence))
+        return is_plain_stub(&decoder->listing) ? FRAME_RULES : FRAME_UNKNOWN;
+    return evidence->chained && !evidence->calls_unchained ? FRAME_POINTER : FRAME_RULES;
+}
+
+/* Keeps the spread of `frame` from `step` if the code bears it out. Returns 1 if so, 0, or an error. */
+static int try_island(struct decoder *decoder, uint16_t step, struct frame frame, bool is_entry)
+{
+    struct evidence evidence;
+    int error = trace_spread(decoder, step, frame, &evidence);
+    if (error)
+        return error;
+    bool borne_out = evidence.agreements || evidence.balanced ||
+                     (is_entry ? evidence.saves_frame_pointer : evidence.chained != NO_FRAME);
+    if (borne_out && !evidence.conflicts && !evidence.unbalanced && !evidence.leaves_chain)
+        return 1;
+    trace_undo(&decoder->trace);
+    return 0;
+}
+
+/* An island is another entry, or else a case of a switch or a handler, in the frame of the body. */
+static int trace_islands(struct decoder *decoder, const struct evidence *body)
+{
+    struct trace *trace = &decoder->trace;
+    struct frame entry = frame_at_entry(&decoder->isa->convention);
+    uint32_t inner = body->inner ? body->inner : body->chained;
+    vec_each (island, &decoder->listing.islands) {
+        if (trace->frame_of.items[*island] != NO_FRAME)
+            continue;
+        int result = try_island(decoder, *island, entry, true);
+        if (!result && inner)
+            result = try_island(decoder, *island, trace->frames.items[inner], false);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+/* `otherwise` holds wherever no frame was traced. */
+static void write_rules(const struct decoder *decoder, size_t part, uint32_t otherwise, struct rules *rules)
+{
+    const struct listing *listing = &decoder->listing;
+    const struct trace *trace = &decoder->trace;
+    uint32_t start = listing->part_starts[part], last = UINT32_MAX;
+    for (uint32_t position = start; position < listing->part_starts[part + 1];) {
+        uint16_t number = listing->at.items[position];
+        uint32_t frame = number == NO_STEP ? NO_FRAME : trace->frame_of.items[number];
+        frame = frame == NO_FRAME ? otherwise : frame;
+        if (frame != last)
+            rules_add(rules, position - start, frame == NO_FRAME ? NULL : &trace->frames.items[frame]);
+        last = frame;
+        position +=
+            number == NO_STEP ? rules->convention->code_alignment : listing->steps.items[number].insn.size;
+    }
+}
+
+static int derive(struct decoder *decoder, size_t part, struct rules *rules)
+{
+    struct evidence evidence;
+    int kind = trace_entry(decoder, &evidence);
+    if (kind == FRAME_BORROWED) {
+        struct frame chained = frame_in_chain(rules->convention);
+        rules_add(rules, 0, &chained);
+        return FRAME_POINTER;
+    }
+    if (kind <= FRAME_UNKNOWN)
+        return kind;
+    int error = trace_islands(decoder, &evidence);
+    if (error)
+        return error;
+    write_rules(decoder, part, kind == FRAME_POINTER ? evidence.chained : NO_FRAME, rules);
+    return kind;
+}
+
+int function_unwind(struct decoder *decoder, struct body body, size_t part, struct bytes *rules)
+{
+    if (!decoder)
+        return FRAME_UNKNOWN;
+    struct listing *listing = &decoder->listing;
+    if (listing_read(listing, decoder->isa, body) || trace_reset(&decoder->trace, listing))
+        return -ENOMEM;
+    if (!listing->reached || part >= listing->part_count)
+        return FRAME_UNKNOWN;
+    struct rules writer = rules_start(&decoder->isa->convention, rules);
+    int kind = derive(decoder, part, &writer);
+    if (kind > FRAME_UNKNOWN && listing->parts[part].size < body.parts[part].size)
+        rules_add(&writer, listing->parts[part].size, NULL);
+    return writer.error ? writer.error : kind == -E2BIG ? FRAME_UNKNOWN : kind;
+}
