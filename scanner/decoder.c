@@ -2,7 +2,7 @@
  * A new one needs a folder beside this file and a row below. */
 #include "state.h"
 
-static const struct isa *const instruction_sets[] = {&isa_x86_64};
+static const struct isa *const instruction_sets[] = {&isa_aarch64, &isa_x86_64};
 
 struct decoder *decoder_open(unsigned machine)
 {

@@ -12,7 +12,6 @@ enum {
     SMALL_CONSTANT = 1 << 16,
     /* One aligned address in some thousands is a multiple of this; many loop bounds are. */
     ROUND_CONSTANT = 100000,
-    MASKED_CONSTANT = SMALL_CONSTANT + 1,
 };
 
 uint64_t shape_of_constant(int64_t value)

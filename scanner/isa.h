@@ -75,9 +75,10 @@ struct isa {
                       struct effect out[MOST_EFFECTS]);
 };
 
-extern const struct isa isa_x86_64;
+extern const struct isa isa_aarch64, isa_x86_64;
 
-/* What a fingerprint keeps of a constant that may be an address: all of it, or a mark in its place. */
+/* What a fingerprint keeps of a constant that may be an address: all of it, a part, or this mark. */
+enum { MASKED_CONSTANT = 0x10001 };
 uint64_t shape_of_constant(int64_t value);
 
 static inline uint64_t shape_mix(uint64_t shape, uint64_t value)
