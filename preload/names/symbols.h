@@ -9,3 +9,6 @@ extern const struct surroundings host_surroundings;
 /* The file name, without its folder, of the loaded object that holds `address`, or NULL. Valid until
  * the next call. */
 const char *symbols_object_name(uint64_t address);
+
+/* Time has passed: the next question first checks whether objects were loaded or unloaded. */
+void symbols_doubt(void);

@@ -1,0 +1,138 @@
+/* The host changes the list and frees entries while we read, so each is copied through peek, and counts only
+ * if it is still linked and unchanged afterwards. */
+#include "gdb_list.h"
+
+#include "hash.h"
+#include "parse/parse.h"
+#include "preload/log.h"
+#include "preload/os/peek.h"
+#include "preload/os/sys.h"
+#include "source.h"
+
+enum { MOST_ENTRIES = 1 << 20, LARGEST_ENTRY = 32 << 20 };
+
+/* malloc gives a new entry the addresses of an old one. An object's names and addresses are at its ends. */
+enum { DIGESTED_END = 1024 };
+
+/* Walks to the end of the list take at most this share of the time. */
+enum { SWEEP_SHARE = 1000 };
+
+struct entry {
+    uint64_t next, previous, file, size;
+};
+
+struct sighting {
+    uint64_t address, digest;
+    uint64_t link; /* where the pointer was that led to it */
+};
+
+struct sightings VEC(struct sighting);
+
+/* Returns the entry's digest, or 0 if there is no entry. */
+static uint64_t read_entry(uint64_t address, struct entry *entry)
+{
+    if (!address || !peek_all(address, entry, sizeof *entry))
+        return 0;
+    uint8_t ends[2 * DIGESTED_END];
+    size_t size = peek(entry->file, ends, entry->size <= sizeof ends ? entry->size : DIGESTED_END);
+    if (entry->size > sizeof ends)
+        size += peek(entry->file + entry->size - DIGESTED_END, ends + size, DIGESTED_END);
+    return (hash_bytes(ends, size) + hash_bytes(&entry->file, 2 * sizeof(uint64_t))) | 1;
+}
+
+static bool points_to(uint64_t link, uint64_t address)
+{
+    uint64_t value;
+    return link && peek_all(link, &value, sizeof value) && value == address;
+}
+
+static void apply(void *context, const struct claim *claim)
+{
+    (void)context;
+    if (source_range_is_sane(claim->range))
+        claim_apply(claim);
+}
+
+static void parse(const uint8_t *file, size_t size)
+{
+    static bool warned;
+    struct claim_sink sink = {.take = apply};
+    if (gdb_elf_parse(file, size, sink) && gdb_erlang_parse(file, size, sink) == -ENOEXEC && !warned) {
+        warned = true;
+        log_stats("gdb: leaving out entries that are neither ELF objects nor Erlang's");
+    }
+}
+
+/* Returns false if the entry should be tried again. */
+static bool take_entry(struct sighting sighting)
+{
+    struct entry entry, after;
+    if (!peek_all(sighting.address, &entry, sizeof entry) || entry.size > LARGEST_ENTRY)
+        return true;
+    uint8_t *file = mem_alloc(entry.size);
+    bool copied = file && peek_all(entry.file, file, entry.size);
+    bool steady = read_entry(sighting.address, &after) == sighting.digest && after.file == entry.file &&
+                  after.size == entry.size &&
+                  (points_to(sighting.link, sighting.address) || points_to(after.previous, sighting.address));
+    if (copied && steady)
+        parse(file, entry.size);
+    mem_free(file);
+    return steady;
+}
+
+static struct range_entry known_entry(struct sighting sighting)
+{
+    return (struct range_entry){{sighting.address, sighting.address + 1}, .number = sighting.digest};
+}
+
+/* Runtimes add entries at the front, so the walk ends at the first that we know. A sweep goes on: it finds
+ * those added elsewhere, and forgets those that were removed. */
+static void walk(struct gdb_list *list, bool sweep, struct sightings *fresh)
+{
+    struct rangemap visited = {0};
+    struct entry entry = {.next = list->seen.first};
+    for (uint64_t link = list->address + offsetof(struct gdb_descriptor, first);
+         visited.count < MOST_ENTRIES;) {
+        struct sighting sighting = {.address = entry.next, .link = link};
+        link = sighting.address;
+        sighting.digest = read_entry(sighting.address, &entry);
+        const struct range_entry *known = rangemap_at(&list->known, sighting.address);
+        bool is_new = !known || known->number != sighting.digest;
+        /* A list that leads back into itself fails to insert. */
+        if (!sighting.digest || (!is_new && !sweep) || rangemap_insert(&visited, known_entry(sighting)) ||
+            (is_new && vec_push(fresh, sighting)))
+            break;
+    }
+    /* A walk that broke off says nothing of the entries behind. */
+    bool whole = sweep && !entry.next;
+    rangemap_free(whole ? &list->known : &visited);
+    if (whole)
+        list->known = visited;
+}
+
+void gdb_list_poll(struct gdb_list *list, uint64_t now, bool last)
+{
+    struct gdb_descriptor descriptor;
+    if (!peek_all(list->address, &descriptor, sizeof descriptor) || descriptor.version != 1)
+        return;
+    list->unswept |= memcmp(&descriptor, &list->seen, sizeof descriptor) != 0;
+    list->seen = descriptor;
+    bool sweep = list->unswept && (last || now >= list->next_sweep);
+    uint64_t start = sys_now();
+    struct sightings fresh = {0};
+    walk(list, sweep, &fresh);
+    if (sweep) {
+        list->unswept = false;
+        list->next_sweep = now + SWEEP_SHARE * MIN(sys_now() - start, 10 * MILLISECOND);
+    }
+    /* The oldest first, so that the newest has the last word on an address. */
+    for (size_t i = fresh.count; i-- > 0;) {
+        if (take_entry(fresh.items[i])) {
+            rangemap_assign(&list->known, known_entry(fresh.items[i]));
+        } else {
+            rangemap_remove(&list->known, fresh.items[i].address);
+            list->unswept = true;
+        }
+    }
+    vec_free(&fresh);
+}

@@ -1,0 +1,72 @@
+/* The table of sources, and the part that passes the life of the process on to those that are on. */
+#include "preload/engine/part.h"
+#include "source.h"
+#include "symbols.h"
+
+#include <stdatomic.h>
+
+static const struct source *const sources[] = {
+    &gdb_source,
+};
+
+/* Places that make memory executable. Runtimes have one to three; beyond these, none is looked for. */
+static _Atomic uint64_t makers[32];
+static atomic_bool told;
+
+#define CALL_SOURCES(member, ...)                                                                            \
+    for (size_t i = 0; i < COUNT_OF(sources); i++)                                                           \
+        if (sources[i]->member && settings.names & sources[i]->bit)                                          \
+    sources[i]->member(__VA_ARGS__)
+
+void names_set_told(void)
+{
+    told = true;
+}
+
+bool names_are_told(void)
+{
+    return told;
+}
+
+const char *names_answer(const char *name, uint64_t caller)
+{
+    const char *answer = NULL;
+    for (size_t i = 0; i < COUNT_OF(sources) && !answer; i++)
+        if (sources[i]->variable && settings.names & sources[i]->bit)
+            answer = sources[i]->variable(name, caller);
+    return answer;
+}
+
+static bool is_new_maker(uint64_t caller)
+{
+    for (size_t i = 0; i < COUNT_OF(makers); i++) {
+        uint64_t known = makers[i];
+        if (!known && atomic_compare_exchange_strong(&makers[i], &known, caller))
+            return true;
+        if (known == caller)
+            return false;
+    }
+    return false;
+}
+
+static void code_mapped(uint64_t caller)
+{
+    if (is_new_maker(caller)) {
+        CALL_SOURCES(maker_seen);
+    }
+    CALL_SOURCES(code_mapped);
+}
+
+static uint64_t poll_sources(uint64_t now, bool last)
+{
+    symbols_doubt();
+    CALL_SOURCES(poll, now, last);
+    return NEVER;
+}
+
+static void forked(void)
+{
+    CALL_SOURCES(forked);
+}
+
+const struct part names_part = {.code_mapped = code_mapped, .poll = poll_sources, .forked = forked};

@@ -1,0 +1,92 @@
+/* Erlang's entry for one module: a header, then for each function a record and the records of its lines.
+ * Each record is a C structure, padding included, with a counted name that starts before that padding. */
+#include "cursor.h"
+#include "parse.h"
+
+enum { KIND_EMULATOR = 0, KIND_MODULE = 1, EMULATOR_SIZE = 32 };
+enum { MODULE_PADDING = 6, RECORD_PADDING = 2 };
+
+struct module {
+    uint64_t base;
+    uint32_t size;
+    struct claim_lines VEC(struct claim_line) lines;
+    struct bytes files;
+    const char *last_file;
+};
+
+static const char *take_name(struct cursor *cursor, size_t padding)
+{
+    uint16_t size = cursor_get(cursor, uint16_t);
+    const uint8_t *name = cursor_take(cursor, size + padding);
+    if (name && size && name[size - 1] == '\0')
+        return (const char *)name;
+    *cursor = (struct cursor){.failed = true};
+    return "";
+}
+
+/* Lines that do not ascend within the function are left out. */
+static int take_line(struct module *module, struct cursor *cursor, struct range function)
+{
+    uint64_t address = module->base + cursor_get(cursor, uint32_t);
+    struct claim_line line = {.offset = address - function.start, .line = cursor_get(cursor, uint32_t)};
+    const char *file = take_name(cursor, RECORD_PADDING);
+    const struct claim_line *last =
+        module->lines.count ? &module->lines.items[module->lines.count - 1] : NULL;
+    if (!range_holds(function, address) || (last && line.offset < last->offset))
+        return 0;
+    bool same_file = last && strcmp(file, module->last_file) == 0;
+    line.file = same_file ? last->file : module->files.count;
+    module->last_file = file;
+    if (!same_file && vec_append(&module->files, file, strlen(file) + 1))
+        return -ENOMEM;
+    return vec_push(&module->lines, line);
+}
+
+static int take_function(struct module *module, struct cursor *cursor, struct claim_sink sink)
+{
+    uint32_t start = cursor_get(cursor, uint32_t), end = cursor_get(cursor, uint32_t);
+    uint32_t line_count = cursor_get(cursor, uint32_t);
+    struct claim claim = {{module->base + start, module->base + end},
+                          .name = take_name(cursor, RECORD_PADDING)};
+    module->lines.count = module->files.count = 0;
+    for (; line_count && !cursor->failed; line_count--) {
+        /* The pass that only checks keeps no lines. */
+        if (take_line(module, cursor, sink.take ? claim.range : (struct range){0}))
+            return -ENOMEM;
+    }
+    if (cursor->failed || start > end || end > module->size)
+        return -ENOEXEC;
+    claim.lines = module->lines.items;
+    claim.line_count = module->lines.count;
+    claim.files = (const char *)module->files.items;
+    claim.files_size = module->files.count;
+    if (sink.take && start < end && claim.name[0])
+        sink.take(sink.context, &claim);
+    return 0;
+}
+
+static int take_module(struct cursor cursor, struct claim_sink sink)
+{
+    struct module module = {.base = cursor_get(&cursor, uint64_t)};
+    uint32_t count = cursor_get(&cursor, uint32_t);
+    module.size = cursor_get(&cursor, uint32_t);
+    take_name(&cursor, MODULE_PADDING);
+    int error = cursor.failed || module.base > UINT64_MAX - UINT32_MAX ? -ENOEXEC : 0;
+    for (; !error && count; count--)
+        error = take_function(&module, &cursor, sink);
+    vec_free(&module.lines);
+    vec_free(&module.files);
+    return !error && cursor.left ? -ENOEXEC : error;
+}
+
+int gdb_erlang_parse(const uint8_t *bytes, size_t size, struct claim_sink sink)
+{
+    struct cursor cursor = {.at = bytes, .left = size};
+    uint32_t kind = cursor_get(&cursor, uint32_t);
+    cursor_take(&cursor, sizeof(uint32_t));
+    if (kind == KIND_EMULATOR && size == EMULATOR_SIZE)
+        return 0;
+    /* The format has no magic number, so only a whole entry is evidence of it. */
+    int error = kind == KIND_MODULE ? take_module(cursor, (struct claim_sink){0}) : -ENOEXEC;
+    return error ? error : take_module(cursor, sink);
+}

@@ -1,0 +1,45 @@
+/* A source of names: an adapter that asks one kind of runtime about its code and hands in claims.
+ * names.c holds the table of them. Any function may be NULL. */
+#pragma once
+
+#include "preload/engine/claim.h"
+#include "preload/settings.h"
+
+struct source {
+    enum names bit; /* the word of JITSPY_NAMES that turns it on */
+    /* Code at `caller` asked getenv for `name`, which is not set. Returns the answer, or NULL. It runs in
+     * every process, maybe inside malloc: look at the name first. */
+    const char *(*variable)(const char *name, uint64_t caller);
+    /* On a host's thread, where malloc is safe: memory was made executable from a place that has not done
+     * so before. The time to look for a runtime. */
+    void (*maker_seen)(void);
+    /* The same, each time. */
+    void (*code_mapped)(void);
+    /* On the engine, before each look; `last` before exit or exec. */
+    void (*poll)(uint64_t now, bool last);
+    /* In a fork child. */
+    void (*forked)(void);
+};
+
+extern const struct source v8_source, hotspot_source, gdb_source, intel_source, perfmap_source,
+    jitdump_source, dotnet_source, python_source;
+
+/* A longer stretch is an area that holds functions, such as QEMU's one symbol for its whole buffer. The
+ * largest real one that we have seen is HotSpot's interpreter, at 0.1 MiB. */
+enum { SOURCE_LARGEST_FUNCTION = 4 << 20 };
+
+/* Whether a runtime's statement about `range` can be one about a function. */
+static inline bool source_range_is_sane(struct range range)
+{
+    return range.start && range.start < range.end && range_size(range) <= SOURCE_LARGEST_FUNCTION;
+}
+
+/* Says that the runtime now tells us of all its code directly, so its own map would only repeat that. */
+void names_set_told(void);
+bool names_are_told(void);
+
+/* The value that the user gave a variable, or NULL: getenv without our answers. */
+char *variable_of_user(const char *name);
+
+/* The first answer of a source's `variable`. */
+const char *names_answer(const char *name, uint64_t caller);
