@@ -1,25 +1,27 @@
-/* Diffs snapshots against the shadow, and reports each run of new bytes as a function. */
-#include "shadow.h"
+/* Diffs snapshots against the shadow, and sorts what changed into data, patches and births. */
+#include "ledger.h"
 
 enum {
-    JOIN_GAP = 24,    /* unchanged bytes that may lie inside one birth */
-    PATCH_LIMIT = 16, /* the longest change to a function that leaves it the same function */
-};
-
-struct tracker {
-    struct tracker_sink sink;
-    struct shadow shadow;
-    struct rangemap births, live; /* both to stamps */
-    struct bytes scratch;
+    RUN_GAP = 16,         /* equal bytes that do not end a run of changed ones */
+    REWRITE_REACH = 4096, /* how far from a rewrite a function is taken to be gone */
+    FIXUP_LIMIT = 32,     /* the longest change that completes a waiting birth, rather than replaces it */
 };
 
 struct tracker *tracker_open(struct decoder *decoder, struct tracker_sink sink)
 {
-    (void)decoder;
     struct tracker *tracker = mem_zalloc(sizeof *tracker);
-    if (tracker)
+    if (tracker) {
         tracker->sink = sink;
+        tracker->sweep.reader = (struct reader){decoder, signs_of(decoder)};
+    }
     return tracker;
+}
+
+static void free_room(struct tracker *tracker)
+{
+    vec_free(&tracker->window);
+    vec_free(&tracker->spans);
+    sweep_free(&tracker->sweep);
 }
 
 void tracker_close(struct tracker *tracker)
@@ -27,103 +29,249 @@ void tracker_close(struct tracker *tracker)
     if (!tracker)
         return;
     shadow_free(&tracker->shadow);
-    rangemap_free(&tracker->births);
     rangemap_free(&tracker->live);
-    vec_free(&tracker->scratch);
+    rangemap_free(&tracker->births);
+    rangemap_free(&tracker->waits);
+    rangemap_free(&tracker->linked);
+    free_room(tracker);
     mem_free(tracker);
 }
 
-static int note_change(struct tracker *tracker, struct range range, uint64_t stamp)
+/* Bytes that wait already keep their stamp. */
+static int add_birth(struct tracker *tracker, struct range range, uint64_t stamp, unsigned traits)
 {
-    bool over_code = rangemap_overlap(&tracker->live, range);
-    if (over_code && range_size(range) <= PATCH_LIMIT)
-        return CHANGE_PATCH;
-    struct range near = {range.start - MIN(range.start, JOIN_GAP), range.end + JOIN_GAP};
-    rangemap_each (birth, &tracker->births, near) {
-        range = (struct range){MIN(range.start, birth->range.start), MAX(range.end, birth->range.end)};
-        stamp = MIN(stamp, birth->number);
+    while (range.start < range.end) {
+        const struct range_entry *next = rangemap_overlap(&tracker->births, range);
+        struct range known = next ? next->range : (struct range){range.end, range.end};
+        if (range.start < known.start &&
+            rangemap_insert(&tracker->births,
+                            entry_of((struct range){range.start, known.start}, stamp, traits)))
+            return -ENOMEM;
+        range.start = known.end;
     }
-    int error = rangemap_assign(&tracker->births, (struct range_entry){range, .number = stamp});
-    return error ? error : over_code ? CHANGE_REBIRTH : CHANGE_BIRTH;
+    return 0;
 }
 
-static int feed_page(struct tracker *tracker, struct code now, uint64_t stamp)
+/* The first offset from `offset` on at which the two differ, or `size`. */
+static size_t first_difference(const uint8_t *a, const uint8_t *b, size_t offset, size_t size)
 {
-    static const uint8_t zeros[TRACKER_PAGE];
-    uint8_t *old = shadow_page(&tracker->shadow, now.address);
-    if (!memcmp((old ? old : zeros) + now.address % TRACKER_PAGE, now.bytes, now.size))
-        return CHANGE_NONE;
-    if (!(old = shadow_keep(&tracker->shadow, now.address)))
+    while (offset + 32 <= size && !memcmp(a + offset, b + offset, 32))
+        offset += 32;
+    while (offset < size && a[offset] == b[offset])
+        offset++;
+    return offset;
+}
+
+/* The end of the run of changes that starts at `offset`. */
+static size_t end_of_run(const uint8_t *a, const uint8_t *b, size_t offset, size_t size)
+{
+    size_t end = offset + 1;
+    while (end + RUN_GAP <= size && memcmp(a + end, b + end, RUN_GAP) != 0)
+        end += RUN_GAP;
+    if (end + RUN_GAP > size)
+        end = size;
+    while (a[end - 1] == b[end - 1])
+        end--;
+    return end;
+}
+
+/* A new function may share any of the old one's bytes, so the birth starts where that did. */
+static int replace_function(struct tracker *tracker, struct range_entry function, struct range changed,
+                            uint64_t stamp)
+{
+    uint64_t reach = function.number & IS_LUMP ? 0 : REWRITE_REACH;
+    struct range gone = {changed.start - MIN(changed.start, reach), changed.end + reach};
+    gone = range_clip(gone, function.range);
+    if (gone.start == function.range.start)
+        changed.start = gone.start;
+    int error = rangemap_erase(&tracker->live, gone);
+    return error ? error : add_birth(tracker, changed, stamp, IS_REBORN);
+}
+
+/* `changed` starts in `function`. */
+static int change_function(struct tracker *tracker, struct range_entry function, struct code snapshot,
+                           struct range changed, uint64_t stamp)
+{
+    enum verdict verdict = patch_judge(tracker, &function, snapshot, &changed);
+    changed.end = MIN(changed.end, function.range.end);
+    if (verdict == VERDICT_PATCH)
+        return CHANGE_PATCH;
+    if (verdict == VERDICT_REWRITE)
+        return replace_function(tracker, function, changed, stamp) ? -ENOMEM : CHANGE_REBIRTH;
+    changed.end = function.range.end;
+    growth_link(tracker, changed.start - 1, changed.start);
+    if (rangemap_erase(&tracker->live, changed) || add_birth(tracker, changed, stamp, 0))
         return -ENOMEM;
-    old += now.address % TRACKER_PAGE;
-    int most = CHANGE_NONE;
-    for (size_t start = 0; start < now.size; start++) {
-        if (old[start] == now.bytes[start])
-            continue;
-        size_t end = start + 1;
-        for (size_t at = end; at < now.size && at < end + JOIN_GAP; at++)
-            if (old[at] != now.bytes[at])
-                end = at + 1;
-        int change = note_change(tracker, (struct range){now.address + start, now.address + end}, stamp);
+    return CHANGE_BIRTH;
+}
+
+static bool may_be_code(const struct tracker *tracker, struct code snapshot, struct range changed)
+{
+    struct reader reader = tracker->sweep.reader;
+    size_t start = changed.start - snapshot.address, end = changed.end - snapshot.address;
+    return !reader.signs ||
+           rangemap_overlap(&tracker->waits, (struct range){changed.start - 1, changed.end}) ||
+           probe_at(reader, snapshot, align_down(start, reader.signs->unit), EVIDENCE_ALONE) ||
+           probe_search(reader, snapshot, start, end) < end;
+}
+
+/* A birth that waits is reported before other code takes its place. */
+static void save_overwritten(struct tracker *tracker, const uint8_t *old, struct range changed)
+{
+    const struct range_entry *wait = rangemap_overlap(&tracker->waits, changed);
+    if (!wait)
+        return;
+    struct range part = range_clip(wait->range, changed);
+    struct code before = {part.start, old + part.start % TRACKER_PAGE, range_size(part)};
+    if (before.size > FIXUP_LIMIT && probe_run(before, 0, before.size) < before.size / 2)
+        births_report(tracker, part, NEVER);
+}
+
+/* Takes the first change in `rest`, up to the edge of a function, and moves `rest->start` past it. */
+static int take_change(struct tracker *tracker, const uint8_t *old, struct code snapshot, struct range *rest,
+                       uint64_t stamp, int most)
+{
+    const struct range_entry *function = rangemap_overlap(&tracker->live, *rest);
+    struct range changed = *rest;
+    if (function && function->range.start <= changed.start) {
+        rest->start = MIN(changed.end, function->range.end);
+        return change_function(tracker, *function, snapshot, changed, stamp);
+    }
+    rest->start = changed.end = function ? function->range.start : changed.end;
+    while (old[(changed.end - 1) % TRACKER_PAGE] == snapshot.bytes[changed.end - 1 - snapshot.address])
+        changed.end--;
+    if (add_birth(tracker, changed, stamp, 0))
+        return -ENOMEM;
+    return most >= CHANGE_BIRTH || may_be_code(tracker, snapshot, changed) ? CHANGE_BIRTH : CHANGE_DATA;
+}
+
+/* `snapshot` lies in one page, whose shadow is `page`. */
+static int diff_page(struct tracker *tracker, const uint8_t *page, struct code snapshot, uint64_t stamp,
+                     int most)
+{
+    const uint8_t *old = page + snapshot.address % TRACKER_PAGE;
+    size_t end = 0;
+    for (size_t at = 0; (at = first_difference(old, snapshot.bytes, at, snapshot.size)) < snapshot.size;) {
+        if (at >= end)
+            end = end_of_run(old, snapshot.bytes, at, snapshot.size);
+        struct range rest = {snapshot.address + at, snapshot.address + end};
+        save_overwritten(tracker, page, rest);
+        int change = take_change(tracker, page, snapshot, &rest, stamp, most);
         if (change < 0)
             return change;
         most = MAX(most, change);
-        start = end;
+        at = rest.start - snapshot.address;
     }
-    memcpy(old, now.bytes, now.size);
     return most;
+}
+
+static int keep_page(struct tracker *tracker, struct code snapshot, uint64_t stamp, int least)
+{
+    uint8_t *page = shadow_keep(&tracker->shadow, snapshot.address);
+    if (!page)
+        return -ENOMEM;
+    tracker->feeding = page_around(snapshot.address);
+    int change = diff_page(tracker, page, snapshot, stamp, least);
+    tracker->feeding = (struct range){0};
+    if (change >= 0)
+        memcpy(page + snapshot.address % TRACKER_PAGE, snapshot.bytes, snapshot.size);
+    return change;
+}
+
+/* Whether code may run from the page before into `page`, with too little of it there to tell. */
+static bool continues_code(struct tracker *tracker, struct code page)
+{
+    enum { EDGE = 16 };
+    bool after_own_code = tracker->continued != page.address;
+    if (!after_own_code || page.address < EDGE ||
+        !tracker_has_code(tracker, (struct range){page.address - EDGE, page.address}))
+        return false;
+    tracker->continued = page.address + page.size;
+    return true;
+}
+
+/* A whole page of which there is no shadow gets one only if it seems to have code. */
+static int feed_new_page(struct tracker *tracker, struct code page, uint64_t stamp)
+{
+    size_t tail = sizeof tracker->passed.tail;
+    if (probe_run(page, 0, page.size) == page.size && !page.bytes[0])
+        return CHANGE_NONE;
+    if (tracker->sweep.reader.signs && !probe_page(tracker->sweep.reader, page)) {
+        if (continues_code(tracker, page))
+            return keep_page(tracker, page, stamp, CHANGE_DATA);
+        tracker->passed.end = page.address + page.size;
+        tracker->passed.stamp = stamp;
+        memcpy(tracker->passed.tail, page.bytes + page.size - tail, tail);
+        return CHANGE_DATA;
+    }
+    return keep_page(tracker, page, stamp, CHANGE_BIRTH);
+}
+
+/* A function's first few bytes are too few to tell, in a page that has no others. */
+static void adopt_passed(struct tracker *tracker, struct code page)
+{
+    struct code tail = {page.address - sizeof tracker->passed.tail, tracker->passed.tail,
+                        sizeof tracker->passed.tail};
+    if (page.address && tracker->passed.end == page.address && !probe_is_blank(tail, tail.size - 8))
+        keep_page(tracker, tail, tracker->passed.stamp, CHANGE_BIRTH);
 }
 
 int tracker_feed(struct tracker *tracker, struct code snapshot, uint64_t stamp)
 {
+    if (snapshot.address + snapshot.size > UINT64_MAX / 2 || snapshot.address > UINT64_MAX / 2)
+        return CHANGE_NONE; /* the kernel's half: sums of addresses and distances never wrap below it */
+    bool whole_pages = (snapshot.address | snapshot.size) % TRACKER_PAGE == 0;
     int most = CHANGE_NONE;
-    for (size_t at = 0, size; at < snapshot.size; at += size) {
+    for (size_t at = 0; at < snapshot.size;) {
         uint64_t address = snapshot.address + at;
-        size = MIN(snapshot.size - at, TRACKER_PAGE - address % TRACKER_PAGE);
-        int change = feed_page(tracker, (struct code){address, snapshot.bytes + at, size}, stamp);
+        struct code part = {address, snapshot.bytes + at,
+                            MIN(snapshot.size - at, TRACKER_PAGE - address % TRACKER_PAGE)};
+        bool is_new = whole_pages && !shadow_page(&tracker->shadow, address);
+        int change =
+            is_new ? feed_new_page(tracker, part, stamp) : keep_page(tracker, part, stamp, CHANGE_NONE);
         if (change < 0)
             return change;
+        if (change >= CHANGE_BIRTH)
+            adopt_passed(tracker, part);
         most = MAX(most, change);
+        at += part.size;
     }
     return most;
 }
 
-static void report_births(struct tracker *tracker, struct range within)
-{
-    for (const struct range_entry *entry; (entry = rangemap_overlap(&tracker->births, within));) {
-        struct range_entry birth = *entry;
-        rangemap_remove(&tracker->births, birth.range.start);
-        if (vec_reserve(&tracker->scratch, range_size(birth.range)) || rangemap_assign(&tracker->live, birth))
-            continue;
-        shadow_read(&tracker->shadow, birth.range, tracker->scratch.items);
-        struct code code = {birth.range.start, tracker->scratch.items, range_size(birth.range)};
-        tracker->sink.found(tracker->sink.context, &(struct found){{&code, 1}, birth.number, 0});
-    }
-}
-
 uint64_t tracker_settle(struct tracker *tracker, uint64_t now, bool final)
 {
-    (void)now, (void) final;
-    report_births(tracker, ALL_ADDRESSES);
-    return NEVER;
+    enum { KEPT_ROOM = 32 << 10 };
+    births_report(tracker, ALL_ADDRESSES, final ? NEVER : now);
+    rangemap_free(&tracker->linked);
+    tracker->passed.end = tracker->continued = 0;
+    if (tracker->window.capacity > KEPT_ROOM)
+        free_room(tracker);
+    uint64_t next = NEVER;
+    rangemap_each (wait, &tracker->waits, ALL_ADDRESSES)
+        next = MIN(next, wait->number);
+    return next;
 }
 
 uint64_t tracker_state(struct tracker *tracker, struct range range)
 {
-    const struct range_entry *known = rangemap_overlap(&tracker->births, range);
-    if (!known)
-        known = rangemap_overlap(&tracker->live, range);
-    uint64_t stamp = known ? known->number : 0;
+    uint64_t stamp = births_stamp(tracker, range);
+    if (stamp == NEVER) {
+        const struct range_entry *known = rangemap_overlap(&tracker->live, range);
+        stamp = known ? entry_stamp(known) : 0;
+    }
     rangemap_erase(&tracker->births, range);
-    rangemap_assign(&tracker->live, (struct range_entry){range, .number = stamp});
+    rangemap_erase(&tracker->waits, range);
+    rangemap_assign(&tracker->live, entry_of(range, stamp, IS_STATED));
     return stamp;
 }
 
 void tracker_forget(struct tracker *tracker, struct range range)
 {
-    report_births(tracker, range);
+    births_report(tracker, range, NEVER);
     rangemap_erase(&tracker->live, range);
     shadow_drop(&tracker->shadow, range);
+    tracker->passed.end = 0;
 }
 
 void tracker_read(const struct tracker *tracker, struct range range, uint8_t *out)

@@ -1,0 +1,23 @@
+/* What tells an instruction set's code from data: the bytes that compilers emit often, and chance seldom. */
+#pragma once
+
+#include "decoder.h"
+
+struct signs {
+    unsigned machine;
+    unsigned unit; /* instructions start at multiples of this */
+    /* The first offset from `offset` on at which a very common instruction may start, or `code.size`.
+     * This runs over whole heaps. */
+    size_t (*seek)(struct code code, size_t offset);
+    /* Roughly log2 of how much likelier `insn`, which is at `bytes`, is in code than in data. */
+    int (*weigh)(const uint8_t *bytes, struct insn insn);
+    /* Whether `insn` saves a register that calls preserve, as the first of a function often does. */
+    bool (*saves)(const uint8_t *bytes, struct insn insn);
+    /* Whether the indirect jump at `offset` goes through a table by a byte that was just loaded. */
+    bool (*dispatches)(struct code code, size_t offset);
+};
+
+extern const struct signs signs_x86_64, signs_aarch64;
+
+/* NULL if `decoder` is, or if its instruction set has no signs. */
+const struct signs *signs_of(const struct decoder *decoder);

@@ -1,0 +1,139 @@
+/* Tells code from data by adding up the weights of the instructions that would run from an offset. */
+#include "probe.h"
+
+#include <string.h>
+
+enum {
+    PROBE_LENGTH = 32,  /* instructions */
+    HOPELESS = -8,      /* a sum from which code never recovers */
+    SHORT_JUMP = 128,   /* one that a probe follows */
+    LOOK_BACK = 32,     /* from a common instruction to the start of its function */
+    BLANK_RUN = 8,      /* equal bytes that are no code */
+    SPARSE_MARGIN = 64, /* filler at one end of a page that is not full */
+    HEAP_STUBS = 3,     /* small finds that make up for a large one */
+};
+
+size_t probe_run(struct code code, size_t offset, size_t limit)
+{
+    const uint8_t *bytes = code.bytes + offset;
+    uint64_t pattern = bytes[0] * UINT64_C(0x0101010101010101);
+    size_t run = 0;
+    limit = MIN(limit, code.size - offset);
+    while (run + sizeof pattern <= limit && !memcmp(bytes + run, &pattern, sizeof pattern))
+        run += sizeof pattern;
+    while (run < limit && bytes[run] == bytes[0])
+        run++;
+    return run;
+}
+
+bool probe_is_blank(struct code code, size_t offset)
+{
+    return offset >= code.size || probe_run(code, offset, BLANK_RUN) == MIN(BLANK_RUN, code.size - offset);
+}
+
+/* Where a probe goes on after `insn`. */
+static size_t step(struct code code, size_t offset, struct insn insn)
+{
+    uint64_t target = insn.target - code.address;
+    return insn.flow == FLOW_JUMP && target > offset && target - offset < SHORT_JUMP ? target
+                                                                                     : offset + insn.size;
+}
+
+bool probe_at(struct reader reader, struct code code, size_t offset, enum evidence needed)
+{
+    int sum = 0, enough = MAX(needed, EVIDENCE_AMID_DATA) + (needed < EVIDENCE_IN_HEAP ? 8 : 0);
+    bool may_end = false; /* the last instruction was a call, which need not return */
+    for (unsigned count = 0; count < PROBE_LENGTH && offset < code.size; count++) {
+        struct insn insn = decoder_next(reader.decoder, code, offset);
+        if (insn_is_bad(insn))
+            return sum >= (int)needed &&
+                   (may_end || (sum >= EVIDENCE_AMID_DATA && probe_is_blank(code, offset)));
+        sum += reader.signs->weigh(code.bytes + offset, insn);
+        if (sum >= enough || (flow_stops(insn.flow) && sum >= (int)needed))
+            return true;
+        if (sum <= HOPELESS)
+            return false;
+        may_end = flow_calls(insn.flow) || (may_end && insn.flags & INSN_NOP);
+        offset = step(code, offset, insn);
+    }
+    return sum >= (int)needed;
+}
+
+/* Whether the instructions from `start` lead to `sign`, and look the part. */
+static bool leads_to(struct reader reader, struct code code, size_t start, size_t sign)
+{
+    uint64_t address = code.address + start;
+    int sum = address % 16 == 0 ? 3 : address % 8 == 0 ? 0 : -1;
+    size_t offset = start;
+    while (offset < sign) {
+        struct insn insn = decoder_next(reader.decoder, code, offset);
+        size_t next = step(code, offset, insn);
+        bool padding = offset == start && insn.flags & INSN_NOP;
+        if (insn_is_bad(insn) || padding || (flow_stops(insn.flow) && next == offset + insn.size))
+            return false;
+        sum += reader.signs->weigh(code.bytes + offset, insn);
+        offset = next;
+    }
+    /* An instruction may start one byte ahead of its sign, with a prefix. */
+    return (offset == sign && sum > 0) || (offset > sign && sum >= EVIDENCE_ALONE);
+}
+
+/* The start of the code in which `sign` is the first common instruction. */
+static size_t find_start(struct reader reader, struct code code, size_t from, size_t sign)
+{
+    size_t unit = reader.signs->unit;
+    for (size_t start = sign - MIN(sign - from, LOOK_BACK) / unit * unit; start < sign; start += unit) {
+        bool aligned = (code.address + start) % 8 == 0 || unit > 1;
+        bool after_zero = start > from && !code.bytes[start - 1] && code.bytes[start];
+        if ((aligned || after_zero || sign - start <= 2) && leads_to(reader, code, start, sign))
+            return start;
+    }
+    return sign;
+}
+
+/* The first start of code behind a stretch of filler, for functions too small to have a sign. */
+static size_t search_after_filler(struct reader reader, struct code code, size_t from, size_t to)
+{
+    size_t offset = align_up(code.address + from + BLANK_RUN, 16) - code.address;
+    for (; offset < to; offset += 16)
+        if (code.bytes[offset] != code.bytes[offset - 1] && probe_is_blank(code, offset - BLANK_RUN) &&
+            probe_at(reader, code, offset, code.bytes[offset - 1] ? EVIDENCE_ALONE : 2 * EVIDENCE_ALONE))
+            return offset;
+    return to;
+}
+
+size_t probe_search(struct reader reader, struct code code, size_t from, size_t to)
+{
+    struct code ahead = {code.address, code.bytes, MIN(to + reader.signs->unit, code.size)};
+    for (size_t passed = from, sign = from;; passed = sign, sign += reader.signs->unit) {
+        sign = MIN(reader.signs->seek(ahead, sign), to);
+        size_t found = search_after_filler(reader, code, MAX(from, passed - MIN(passed, BLANK_RUN)), sign);
+        if (found < sign || sign == to)
+            return found;
+        if (probe_at(reader, code, sign, EVIDENCE_AMID_DATA))
+            return find_start(reader, code, from, sign);
+    }
+}
+
+/* Whether code stands behind the filler that `page` starts with, if any. */
+static bool starts_with_code(struct reader reader, struct code page, enum evidence needed)
+{
+    size_t start = probe_is_blank(page, 0) ? probe_run(page, 0, page.size) : 0;
+    return start < page.size && probe_at(reader, page, align_down(start, reader.signs->unit), needed);
+}
+
+bool probe_page(struct reader reader, struct code page)
+{
+    size_t margin = MIN(page.size, SPARSE_MARGIN);
+    if (probe_run(page, 0, margin) == margin || probe_run(page, page.size - margin, margin) == margin)
+        return starts_with_code(reader, page, EVIDENCE_ALONE) ||
+               probe_search(reader, page, 0, page.size) < page.size;
+    if (starts_with_code(reader, page, EVIDENCE_IN_HEAP))
+        return true;
+    unsigned finds = 0;
+    for (size_t sign = 0; (sign = reader.signs->seek(page, sign)) < page.size; sign += reader.signs->unit)
+        if (probe_at(reader, page, sign, EVIDENCE_AMID_DATA) &&
+            (++finds == HEAP_STUBS || probe_at(reader, page, sign, EVIDENCE_IN_HEAP)))
+            return true;
+    return false;
+}

@@ -1,0 +1,55 @@
+/* Whether bytes are code, judged by a few instructions. Each call takes constant time, or time in
+ * proportion to the bytes that it passes. */
+#pragma once
+
+#include "scanner/signs.h"
+
+/* An instruction set, as the splitter needs it. */
+struct reader {
+    struct decoder *decoder;
+    const struct signs *signs;
+};
+
+/* How much weight instructions need to count as code. Set on the corpus: no lower value covers more
+ * samples, and each step down makes more functions out of data. */
+enum evidence {
+    EVIDENCE_EXPECTED = 2,   /* right behind other code, or where a birth starts */
+    EVIDENCE_ALONE = 5,      /* behind a stretch of filler */
+    EVIDENCE_AMID_DATA = 16, /* anywhere else near code */
+    EVIDENCE_IN_HEAP = 40,   /* in a page full of other things */
+};
+
+static inline bool insn_is_bad(struct insn insn)
+{
+    return insn.flow == FLOW_INVALID || insn.flags & INSN_UNLIKELY;
+}
+
+static inline bool flow_stops(unsigned flow)
+{
+    return flow == FLOW_JUMP || flow == FLOW_INDIRECT_JUMP || flow == FLOW_RETURN || flow == FLOW_TRAP;
+}
+
+static inline bool flow_calls(unsigned flow)
+{
+    return flow == FLOW_CALL || flow == FLOW_INDIRECT_CALL;
+}
+
+static inline bool flow_has_target(unsigned flow)
+{
+    return flow == FLOW_BRANCH || flow == FLOW_JUMP || flow == FLOW_CALL;
+}
+
+/* How many times the byte at `offset` repeats from there on, up to `limit`. */
+size_t probe_run(struct code code, size_t offset, size_t limit);
+
+/* Whether nothing was written at `offset` yet, or only filler. */
+bool probe_is_blank(struct code code, size_t offset);
+
+/* Whether the instructions from `offset` on weigh `needed`. */
+bool probe_at(struct reader reader, struct code code, size_t offset, enum evidence needed);
+
+/* The first offset in `from` up to `to` at which code starts amid data, or `to`. */
+size_t probe_search(struct reader reader, struct code code, size_t from, size_t to);
+
+/* Whether a page that has had no code so far may have some now. */
+bool probe_page(struct reader reader, struct code page);

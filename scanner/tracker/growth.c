@@ -1,0 +1,114 @@
+/* Functions that are compiled a block at a time. Each starts with branches to stubs, which lie apart from
+ * it; when one is taken, the block is appended to whatever was compiled last, and the branch is patched. */
+#include "ledger.h"
+
+void growth_link(struct tracker *tracker, uint64_t source, uint64_t target)
+{
+    /* The first link to a target stands, and a lost one only costs a name. */
+    rangemap_insert(&tracker->linked, (struct range_entry){{target, target + 1}, .number = source});
+}
+
+/* Whether `edge` leads to code that was born in this look too, apart from the swept code and above it. */
+static bool leads_to_sibling(const struct tracker *tracker, const struct edge *edge)
+{
+    return edge->target >= code_range(tracker->sweep.code).end && rangemap_at(&tracker->births, edge->target);
+}
+
+static bool is_growth(struct tracker *tracker)
+{
+    const struct sweep *sweep = &tracker->sweep;
+    const struct range_entry *before = rangemap_before(&tracker->live, sweep->code.address);
+    if (!sweep->blocks.count || tracker->spans.items[0].has_header)
+        return false;
+    uint64_t start = sweep->code.address + sweep->blocks.items[0].start;
+    if ((before && before->number & IS_GROWING && before->range.end == start) ||
+        rangemap_overlap(&tracker->linked, code_range(sweep->code)))
+        return true;
+    if (tracker->spans.count > 1)
+        return false;
+    vec_each (edge, &tracker->sweep.edges)
+        if (edge->flow != FLOW_NEXT && leads_to_sibling(tracker, edge))
+            return true;
+    return false;
+}
+
+/* Consecutive blocks of one function. */
+struct piece {
+    struct range range;
+    uint64_t owner; /* where that function starts its first piece; `range.start` if this is the one */
+};
+
+static void close_piece(struct tracker *tracker, const struct piece *piece)
+{
+    if (piece->range.start < piece->range.end)
+        births_emit(tracker, piece->range, piece->owner == piece->range.start ? 0 : piece->owner, IS_GROWING);
+}
+
+/* Goes on at `start` with the function that has code at `owner`, or with a new one if that is `start`. */
+static void switch_owner(struct tracker *tracker, struct piece *piece, uint64_t start, uint64_t owner)
+{
+    if (owner == piece->owner || (owner >= piece->range.start && owner < start))
+        return;
+    close_piece(tracker, piece);
+    *piece = (struct piece){{start, start}, owner};
+}
+
+/* An address in the function that leads to `address`, or 0. */
+static uint64_t source_of(const struct tracker *tracker, uint64_t address)
+{
+    const struct range_entry *link = rangemap_at(&tracker->linked, address);
+    return link ? link->number : 0;
+}
+
+/* Code that makes the address of a new stub and stores it is making a call by hand. Returns the offset
+ * behind the store, where the callee starts if it follows in the same block, or 0. */
+static size_t callee_behind(const struct tracker *tracker, const struct block *block, const struct edge *edge)
+{
+    enum { CALL_TAIL = 32 }; /* the rest of the call and a jump; Ruby's take 18 bytes */
+    if (edge->flow != FLOW_NEXT || !leads_to_sibling(tracker, edge) || edge->end >= block->end)
+        return 0;
+    size_t start =
+        edge->end + decoder_next(tracker->sweep.reader.decoder, tracker->sweep.code, edge->end).size;
+    return block->exit == FLOW_JUMP && block->end - edge->end <= CALL_TAIL ? 0
+           : start < block->end                                            ? start
+                                                                           : 0;
+}
+
+static void add_block(struct tracker *tracker, struct piece *piece, const struct block *block)
+{
+    const struct sweep *sweep = &tracker->sweep;
+    uint64_t base = sweep->code.address;
+    struct edges edges = sweep_edges(sweep, block, block);
+    vec_each (edge, &edges) {
+        if (edge->target >= base + edge->end)
+            growth_link(tracker, base + edge->end - 1, edge->target);
+        size_t callee = callee_behind(tracker, block, edge);
+        if (callee) {
+            piece->range.end = base + callee;
+            switch_owner(tracker, piece, base + callee, base + callee);
+        }
+    }
+    piece->range.end = base + block->end;
+}
+
+bool growth_report(struct tracker *tracker)
+{
+    if (!is_growth(tracker))
+        return false;
+    const struct sweep *sweep = &tracker->sweep;
+    uint64_t first = sweep->code.address + sweep->blocks.items[0].start;
+    /* Stubs that nothing leads to yet go with the next that something does. */
+    const struct range_entry *link = rangemap_overlap(&tracker->linked, code_range(sweep->code));
+    bool is_entry =
+        sweep->blocks.items[0].traits & (BLOCK_PROLOGUE | BLOCK_SAVES) && !source_of(tracker, first);
+    struct piece piece = {{first, first}, link && !is_entry ? link->number : first};
+    struct blocks blocks = sweep->blocks;
+    vec_each (block, &blocks) {
+        uint64_t start = sweep->code.address + block->start, source = source_of(tracker, start);
+        if (source || block->traits & (BLOCK_PROLOGUE | BLOCK_SAVES))
+            switch_owner(tracker, &piece, start, source ? source : start);
+        add_block(tracker, &piece, block);
+    }
+    close_piece(tracker, &piece);
+    return true;
+}

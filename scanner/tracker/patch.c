@@ -1,0 +1,144 @@
+/* Tells a patch from a new function in an old one's place, by comparing them instruction by instruction. */
+#include "ledger.h"
+
+enum {
+    SITE_LIMIT = 16,       /* the longest single site: an inline cache's constant and call take 15 bytes */
+    FOREIGN_LIMIT = 32,    /* other changed bytes that a function survives, such as a free-list header */
+    SMALL_FUNCTION = 1024, /* up to here, one changed constant makes another function */
+    SYNC_DISTANCE = 48,    /* variable-length decoding finds its footing within a few instructions */
+    LONGEST_INSN = 16,
+    COMPARED_LIMIT = 256,
+};
+
+/* Both versions of the bytes around a change. */
+struct versions {
+    struct code old, new;
+    uint8_t bytes[2][SYNC_DISTANCE + COMPARED_LIMIT + LONGEST_INSN];
+};
+
+/* Sizes of the changed instructions, by kind. */
+struct tally {
+    size_t sites;     /* became or ceased to be a branch, a call, a trap or a nop, or got another target */
+    size_t constants; /* differ in what the fingerprint leaves out */
+    size_t edits;     /* compute something else */
+    size_t scribbles; /* are no instructions */
+    uint64_t first;   /* the address of the first */
+};
+
+static void read_versions(const struct tracker *tracker, struct range function, struct code snapshot,
+                          struct range changed, struct versions *out)
+{
+    size_t unit = tracker->sweep.reader.signs ? tracker->sweep.reader.signs->unit : 1;
+    size_t back = MIN(changed.start - function.start, SYNC_DISTANCE - unit);
+    struct range range = {align_down(changed.start - back, unit),
+                          MIN(changed.end, changed.start + COMPARED_LIMIT) + LONGEST_INSN};
+    struct range fed = range_clip(range, code_range(snapshot));
+    shadow_read(&tracker->shadow, range, out->bytes[0]);
+    memcpy(out->bytes[1], out->bytes[0], range_size(range));
+    memcpy(out->bytes[1] + (fed.start - range.start), snapshot.bytes + (fed.start - snapshot.address),
+           range_size(fed));
+    out->old = (struct code){range.start, out->bytes[0], range_size(range)};
+    out->new = (struct code){range.start, out->bytes[1], range_size(range)};
+}
+
+static bool is_site(struct insn insn)
+{
+    return !insn_is_bad(insn) && (insn.flow != FLOW_NEXT || insn.flags & INSN_NOP);
+}
+
+static uint64_t fingerprint_at(struct decoder *decoder, struct code code, size_t offset, size_t size)
+{
+    struct code insn = {code.address + offset, code.bytes + offset, size};
+    return function_fingerprint(decoder, (struct body){&insn, 1});
+}
+
+/* Counts the instruction at `offset`, which has changed, and returns how far to go on. */
+static size_t count_change(struct decoder *decoder, const struct versions *both, size_t offset,
+                           struct insn new, struct tally *tally)
+{
+    struct insn old = decoder_next(decoder, both->old, offset);
+    size_t size = new.size;
+    if (is_site(old) || is_site(new)) {
+        /* What was underneath, or is uncovered, tells where the next instruction starts. */
+        size = MAX(old.size, new.size);
+        tally->sites += size;
+    } else if (insn_is_bad(old) || insn_is_bad(new)) {
+        tally->scribbles += size;
+    } else if (old.size == new.size && (old.flags & new.flags &(INSN_ADDRESS | INSN_PC_OPERAND) ||
+                                        fingerprint_at(decoder, both->old, offset, size) ==
+                                            fingerprint_at(decoder, both->new, offset, size))) {
+        tally->constants += size;
+    } else {
+        tally->edits += size;
+    }
+    return size;
+}
+
+static struct tally compare(struct tracker *tracker, const struct versions *both, struct range changed,
+                            bool grows)
+{
+    struct decoder *decoder = tracker->sweep.reader.decoder;
+    struct tally tally = {.first = changed.start};
+    size_t end = MIN(changed.end - both->new.address, both->new.size - LONGEST_INSN);
+    for (size_t offset = 0; offset < end;) {
+        struct insn insn = decoder_next(decoder, both->new, offset);
+        uint64_t address = both->new.address + offset;
+        if (address + insn.size <= changed.start ||
+            !memcmp(both->old.bytes + offset, both->new.bytes + offset, insn.size)) {
+            offset += insn.size;
+            continue;
+        }
+        tally.first = MIN(tally.first, address);
+        if (grows && (insn.flow == FLOW_BRANCH || insn.flow == FLOW_JUMP || insn.flags & INSN_ADDRESS))
+            growth_link(tracker, address, insn.target);
+        offset += count_change(decoder, both, offset, insn, &tally);
+    }
+    return tally;
+}
+
+/* Whether all that changed became filler, or was. */
+static bool is_wiped(const struct versions *both, struct range function, struct range changed)
+{
+    size_t offset = changed.start - both->new.address, size = MIN(range_size(changed), COMPARED_LIMIT);
+    return size >= MIN(range_size(function), FOREIGN_LIMIT) &&
+           (probe_run(both->new, offset, size) == size || probe_run(both->old, offset, size) == size);
+}
+
+static bool is_rewrite(struct tally tally, const struct range_entry *function)
+{
+    size_t size = range_size(function->range), foreign = tally.edits + tally.scribbles;
+    if (foreign > FOREIGN_LIMIT)
+        return true;
+    if (function->number & (IS_STATED | IS_LUMP | IS_GROWING))
+        return false;
+    if (function->number & IS_CLOSED && (tally.edits || tally.constants) && !tally.scribbles)
+        return true;
+    if (tally.edits && 2 * (foreign + tally.sites) > size)
+        return true;
+    return tally.edits && !tally.sites && !tally.scribbles && size <= SMALL_FUNCTION;
+}
+
+enum verdict patch_judge(struct tracker *tracker, const struct range_entry *function, struct code snapshot,
+                         struct range *changed)
+{
+    struct range inside = range_clip(*changed, function->range);
+    bool grows = function->number & IS_GROWING;
+    bool sturdy = function->number & (IS_STATED | IS_LUMP) ||
+                  (range_size(function->range) > SMALL_FUNCTION && !(function->number & IS_CLOSED));
+    if (!tracker->sweep.reader.signs)
+        return range_size(inside) > MIN(SITE_LIMIT, range_size(function->range) / 2) ? VERDICT_REWRITE
+                                                                                     : VERDICT_PATCH;
+    if (sturdy && !grows && range_size(inside) <= MIN(FOREIGN_LIMIT, range_size(function->range) - 1))
+        return VERDICT_PATCH;
+
+    struct versions both;
+    read_versions(tracker, function->range, snapshot, inside, &both);
+    struct tally tally = compare(tracker, &both, inside, grows);
+    if (grows && changed->end > inside.end && range_size(inside) <= SITE_LIMIT &&
+        tally.first > function->range.start) {
+        changed->start = tally.first;
+        return VERDICT_EXTENSION;
+    }
+    return is_wiped(&both, function->range, inside) || is_rewrite(tally, function) ? VERDICT_REWRITE
+                                                                                   : VERDICT_PATCH;
+}
