@@ -68,10 +68,11 @@ static bool leads_to(struct reader reader, struct code code, size_t start, size_
     while (offset < sign) {
         struct insn insn = decoder_next(reader.decoder, code, offset);
         size_t next = step(code, offset, insn);
-        bool padding = offset == start && insn.flags & INSN_NOP;
-        if (insn_is_bad(insn) || padding || (flow_stops(insn.flow) && next == offset + insn.size))
+        if (insn_is_bad(insn) || (offset == start && (insn.flags & INSN_NOP || insn.flow == FLOW_TRAP)))
             return false;
         sum += reader.signs->weigh(code.bytes + offset, insn);
+        if (flow_stops(insn.flow) && next == offset + insn.size && (address % 16 || sum <= EVIDENCE_ALONE))
+            return false;
         offset = next;
     }
     /* An instruction may start one byte ahead of its sign, with a prefix. */
@@ -89,6 +90,34 @@ static size_t find_start(struct reader reader, struct code code, size_t from, si
             return start;
     }
     return sign;
+}
+
+/* Whether the instructions from `start` to `end` are all of kinds that compilers use much. */
+static bool is_plain(struct reader reader, struct code code, size_t start, size_t end)
+{
+    for (size_t offset = start; offset < end;) {
+        struct insn insn = decoder_next(reader.decoder, code, offset);
+        if (insn_is_bad(insn) || reader.signs->weigh(code.bytes + offset, insn) < 0)
+            return false;
+        offset = step(code, offset, insn);
+    }
+    return true;
+}
+
+size_t probe_past_pointers(struct reader reader, struct code code, size_t start)
+{
+    enum { WORD = 8, HEADER_WORDS = 2 };
+    uint64_t address = code.address + start;
+    size_t end = align_down(address, WORD) + HEADER_WORDS * WORD - code.address;
+    for (; end > start && end >= WORD; end -= WORD) {
+        if (end >= code.size || code.bytes[end - 1] || code.bytes[end - 2] || !code.bytes[end - 3])
+            continue;
+        bool is_suspect = (address % WORD && (code.address + end) % 16 == 0 && end - start < WORD) ||
+                          !is_plain(reader, code, start, end);
+        if (is_suspect && probe_at(reader, code, end, EVIDENCE_AMID_DATA))
+            return end;
+    }
+    return start;
 }
 
 /* The first start of code behind a stretch of filler, for functions too small to have a sign. */

@@ -51,5 +51,9 @@ bool probe_at(struct reader reader, struct code code, size_t offset, enum eviden
 /* The first offset in `from` up to `to` at which code starts amid data, or `to`. */
 size_t probe_search(struct reader reader, struct code code, size_t from, size_t to);
 
+/* A header's last pointers may decode as instructions that lead into the function. Returns the offset
+ * behind them if that seems so at `start`, and `start` otherwise. */
+size_t probe_past_pointers(struct reader reader, struct code code, size_t start);
+
 /* Whether a page that has had no code so far may have some now. */
 bool probe_page(struct reader reader, struct code page);

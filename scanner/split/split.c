@@ -71,6 +71,17 @@ static bool follows_hole(const struct sweep *sweep, const struct block *block)
     }
 }
 
+/* Whether `block` does a little and leaves for good, as the handlers behind a function do. */
+static bool is_handler(const struct sweep *sweep, const struct block *block)
+{
+    enum { LONGEST_HANDLER = 8 }; /* HotSpot's have up to 7 instructions */
+    struct edges edges = sweep_edges(sweep, block, block);
+    vec_each (edge, &edges)
+        if (edge->flow == FLOW_BRANCH)
+            return false;
+    return block->length <= LONGEST_HANDLER && block->exit != FLOW_RETURN && !(block->traits & BLOCK_PROLOGUE);
+}
+
 /* For a block that follows other code directly, or behind padding. */
 static enum rank rank_packed(struct ranker *ranker, const struct block *block)
 {
@@ -81,7 +92,7 @@ static enum rank rank_packed(struct ranker *ranker, const struct block *block)
     bool prologue = block->traits & BLOCK_PROLOGUE, called = marks & MARK_CALLED;
     if (block[-1].exit == FLOW_CALL && prologue)
         return called ? RANK_SURE : RANK_LIKELY;
-    if (block_is_stub(block) && (ranker->has_header || block->gap & GAP_TRAPS || block->exit == FLOW_CALL))
+    if ((block_is_stub(block) && (block->gap & GAP_TRAPS || block->exit == FLOW_CALL)) || (ranker->has_header && is_handler(sweep, block)))
         return RANK_INSIDE;
     if (padded && (prologue || called || (block->gap & GAP_TRAPS && !(marks & MARK_BRANCHED))))
         return RANK_SURE;

@@ -5,7 +5,8 @@ enum {
     AFTER_CALL = 6,          /* instructions that data behind a call can pass for */
     NEAR_ADDRESS = 64 << 20, /* how far a function's cold part may be */
     SEARCH_STRIDE = 1024,    /* keeps the look for marks from running far ahead of the search */
-    TRAP_PAYLOAD = 32,       /* SBCL puts up to 20 bytes of arguments behind a trap */
+    HOP = 8, /* an entry may jump over a call that is switched off */
+TRAP_PAYLOAD = 32,       /* SBCL puts up to 20 bytes of arguments behind a trap */
 };
 
 static void mark(struct sweep *sweep, uint64_t address, enum mark how)
@@ -58,6 +59,9 @@ static int read_block(struct sweep *sweep, struct block *block)
             block->traits |= BLOCK_CALLS;
             call = (struct last_call){*block, sweep->edges.count, 0};
             call.block.exit = FLOW_CALL;
+        } else if (block->length == 1 && insn.flow == FLOW_JUMP && insn.target - code.address - block->end <= HOP &&
+                   insn.target - code.address < code.size) {
+            block->end = insn.target - code.address;
         } else if (flow_stops(insn.flow)) {
             block->exit = insn.flow;
             if (insn.flow == FLOW_INDIRECT_JUMP && sweep->reader.signs->dispatches(code, offset))
@@ -140,6 +144,11 @@ static void find_block(const struct sweep *sweep, size_t offset, size_t fresh, s
     if (!found) {
         block->gap |= GAP_DATA | (sweep->marks.items[start] & MARK_READ ? GAP_READ : 0);
         start = skip_data(sweep, MIN(start + sweep->reader.signs->unit, sweep->code.size), fresh);
+    }
+    if (start < sweep->code.size && (block->gap & (GAP_DATA | GAP_ZEROS) || !offset) && !is_reached(sweep, start)) {
+        size_t entry = probe_past_pointers(sweep->reader, sweep->code, start);
+        block->gap |= entry > start ? GAP_DATA : 0;
+        start = entry;
     }
     if (offset < start && memchr(sweep->marks.items + offset, MARK_READ, MIN(start - offset, 16)))
         block->gap |= GAP_READ;

@@ -1,4 +1,5 @@
 /* Gathers neighbouring births into windows, has each cut into functions, and reports those that are whole. */
+#include "hash.h"
 #include "ledger.h"
 
 enum {
@@ -27,6 +28,19 @@ uint64_t births_stamp(const struct tracker *tracker, struct range range)
     return MAX(earliest, latest_rebirth);
 }
 
+/* The words before `offset`, which say whose code it is. One that points close by moves with the code. */
+static uint64_t tag_of(struct code swept, size_t offset)
+{
+    enum { WORDS = 2, CLOSE_BY = 64 << 10 };
+    uint64_t words[WORDS] = {0}, address = swept.address + offset;
+    size_t size = MIN(offset, sizeof words);
+    memcpy((uint8_t *)words + sizeof words - size, swept.bytes + offset - size, size);
+    for (size_t i = 0; i < WORDS; i++)
+        if (words[i] - address + CLOSE_BY < 2 * CLOSE_BY)
+            words[i] -= address;
+    return hash_bytes(words, sizeof words);
+}
+
 void births_emit(struct tracker *tracker, struct range range, uint64_t part_of, unsigned traits)
 {
     uint64_t stamp =
@@ -37,7 +51,8 @@ void births_emit(struct tracker *tracker, struct range range, uint64_t part_of, 
         return;
     struct code swept = tracker->sweep.code;
     struct code code = {range.start, swept.bytes + (range.start - swept.address), range_size(range)};
-    tracker->sink.found(tracker->sink.context, &(struct found){{&code, 1}, stamp, part_of});
+    uint64_t tag = traits & HAS_HEADER && !part_of ? tag_of(swept, range.start - swept.address) : 0;
+    tracker->sink.found(tracker->sink.context, &(struct found){{&code, 1}, stamp, part_of, tag});
 }
 
 static uint64_t next_live(const struct tracker *tracker, uint64_t address)
@@ -176,7 +191,8 @@ static void report_span(struct tracker *tracker, const struct span *span, bool i
     } else if (rangemap_overlap(&tracker->births, range)) { /* or it is what is left of an older one */
         uint64_t part_of = find_other_half(tracker, span, &range);
         bool is_open = is_cut_short || runs_off(sweep, &sweep->blocks.items[span->last]);
-        births_emit(tracker, range, part_of, is_open ? IS_OPEN : is_closed(sweep, span) ? IS_CLOSED : 0);
+        unsigned traits = is_open ? IS_OPEN : is_closed(sweep, span) ? IS_CLOSED : 0;
+births_emit(tracker, range, part_of, traits | (span->has_header ? HAS_HEADER : 0));
     }
 }
 

@@ -14,8 +14,9 @@ enum entry_trait {
     IS_OPEN = 1 << 4,    /* its last instruction leads on, to nothing yet */
     IS_CLOSED = 1 << 5,  /* it calls nothing and leaves only by returning, so it has no site to patch */
     IS_REBORN = 1 << 6,  /* of a birth: it replaces live code */
+HAS_HEADER = 1 << 7,
 };
-enum { ENTRY_BITS = 7 };
+enum { ENTRY_BITS = 8 };
 
 /* Stamps lose their last bits, towards the past. */
 static inline struct range_entry entry_of(struct range range, uint64_t stamp, unsigned traits)

@@ -11,7 +11,7 @@ typedef uint8_t lanes __attribute__((vector_size(16)));
 static lanes find_openings(lanes a, lanes b)
 {
     lanes rex = (lanes)((a & 0xf0) == 0x40), wide = (lanes)((a & 0xfa) == 0x48);
-    lanes move_or_test = (lanes)((b & 0xf1) == 0x81), group_ff = (lanes)(b == 0xff);
+    lanes move_or_test = (lanes)(((b & 0xf1) == 0x81) | (b == 0x80)), group_ff = (lanes)(b == 0xff);
     lanes immediate = (lanes)(((b & 0xf8) == 0xb8) | (b == 0xc7));
     lanes arithmetic = (lanes)((b & 0xc5) == 0x01);
     lanes branch = (lanes)((a == 0x0f) & ((b & 0xf0) == 0x80));
@@ -116,7 +116,7 @@ static int weigh_opcode(const uint8_t *opcode, int extended)
     case 0xa8:
     case 0xc6:
     case 0xc9:
-        return extended > COMMON && *opcode < 0x60;
+        return extended > COMMON && (*opcode < 0x60 || *opcode >= 0x80) ? COMMON : 0;
     case 0x0f:
         return is_common_after_0f(opcode[1]) ? WITH_REX : 0;
     case 0x62:
