@@ -50,7 +50,7 @@ void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared */
 #define vec_each(item, vec)                                                                                  \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+    for (__typeof__(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Appends formatted text, with a NUL behind it that `count` leaves out. Returns 0 or -ENOMEM. */

@@ -1,0 +1,47 @@
+/* What the host's threads tell the engine, through the ring. */
+#pragma once
+
+#include "basics.h"
+
+enum event_kind {
+    EVENT_NOTHING,   /* waiting for it is a barrier */
+    EVENT_START,     /* code is about to appear: map perf's marker first */
+    EVENT_MAPPED,    /* `range` is new, and executable */
+    EVENT_PROTECTED, /* `range` has `prot` now if that includes PROT_EXEC, and otherwise is about to */
+    EVENT_GONE,      /* `range` is about to lose its contents */
+    EVENT_COPY,      /* the payload is `range`, as it was before a change */
+    EVENT_RESCUE,    /* look at `range` now: it is about to change, and could not be copied */
+    EVENT_UNTRACK,   /* take userfaultfd off `range` */
+    EVENT_GIVE_WAY,  /* the host wants userfaultfd for itself */
+    EVENT_CLAIM,     /* the payload is a packed claim */
+    EVENT_YIELD,     /* the payload is the path for output_yield */
+    EVENT_MIRROR,    /* the payload is a struct mirrored_call */
+    EVENT_DEEP_BIND, /* a library is being loaded with RTLD_DEEPBIND */
+    EVENT_LAST,      /* take a last look and write everything: an exec or a sandbox comes next */
+    EVENT_EXIT,      /* the same at a normal exit */
+};
+
+/* In place of mmap's flags: mremap brought the range, whose protection the hook does not know. */
+enum { EVENT_REMAPPED = -1 };
+
+struct event {
+    enum event_kind kind;
+    int prot;
+    int flags;  /* of mmap */
+    bool saved; /* the code in `range` has just been copied or rescued */
+    struct range range;
+    uint64_t stamp, cpu; /* the time, and the CPU time of the process */
+    uint64_t caller;     /* the hook's return address */
+    size_t size;         /* of the payload, which follows the event */
+};
+
+/* A system call that changes only the calling thread's privileges, for the worker to repeat. */
+struct mirrored_call {
+    long number, args[5];
+    uint32_t capabilities[6]; /* for capset */
+};
+
+static inline void *event_payload(const struct event *event)
+{
+    return (void *)(event + 1);
+}

@@ -1,0 +1,52 @@
+/* The watcher's state, shared by its files. */
+#pragma once
+
+#include "preload/watcher/kernel.h"
+#include "preload/watcher/pages.h"
+#include "preload/watcher/regions.h"
+#include "preload/watcher/watcher.h"
+
+/* Pages that may or may not be worth reading are read in turn, as credit allows. */
+struct lane {
+    int64_t credit; /* in nanoseconds of the host's CPU time */
+    uint64_t cursor;
+};
+
+struct watcher {
+    struct tracker *tracker;
+    struct watcher_sink sink;
+    struct regions regions;
+    struct rangemap chunks;
+    struct kernel kernel;
+    struct maps maps;
+    uint64_t maps_stamp, survey_stamp;
+    uint64_t next_full_sweep;
+    uint64_t reborn_page, reborn_stamp; /* the last replacement of live code */
+    size_t put_off;                     /* reads that gave way to a change, in this look */
+    uint64_t put_off_since;             /* the first of an unbroken series of such looks */
+    bool look_again;                    /* a read has made more pages suspect */
+    struct lane fresh, cold;
+    struct yield yield;
+    bool gave_way;
+};
+
+/* sweep.c: marks as suspect the pages of `region` that the kernel says are written or newly resident.
+ * Unless `full`, a large region is searched near its known pages only. Returns the region's new state. */
+unsigned sweep_region(struct watcher *watcher, struct region region, bool full);
+
+/* Goes on without userfaultfd: in `range`, or everywhere. */
+void sweep_untrack(struct watcher *watcher, struct range range);
+void sweep_stop_tracking(struct watcher *watcher);
+
+/* Marks `range` as suspect, making its chunks. It had not changed by the `since` of its region. */
+void sweep_suspect(struct watcher *watcher, struct range range);
+
+/* The same for only those pages that were not known to be resident. */
+void sweep_resident(struct watcher *watcher, struct range pages);
+
+/* read.c: reads the pages of `slice`, and feeds those that differ. Unless `forced`, it leaves suspect what
+ * the host may be in the middle of replacing. */
+void read_slice(struct watcher *watcher, struct region region, struct slice slice, bool forced);
+
+/* Feeds a copy of whole pages, made at `stamp`. */
+void read_copy(struct watcher *watcher, struct code copy, uint64_t stamp);

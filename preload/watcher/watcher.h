@@ -1,0 +1,61 @@
+/* Follows the host's executable memory, and feeds the tracker each page that has changed. */
+#pragma once
+
+#include "preload/engine/event.h"
+#include "tracker.h"
+
+struct watcher_sink {
+    void *context;
+    /* Memory that may hold code has been found, with no hook's help. */
+    void (*found)(void *context);
+    /* As output_hidden. */
+    void (*hidden)(void *context, struct range range, uint64_t stamp, uint64_t cpu);
+    /* The memory is going. */
+    void (*gone)(void *context, struct range range);
+};
+
+/* What the tracker made of the pages fed since the last watcher_take_yield. */
+struct yield {
+    size_t pages, new_code_pages, claimed_bytes;
+    enum change most;
+    bool churn; /* code that had only just been born was replaced */
+};
+
+struct watcher;
+
+struct watcher *watcher_open(struct tracker *tracker, struct watcher_sink sink);
+
+/* Takes an event about memory; ignores the others. */
+void watcher_handle(struct watcher *watcher, const struct event *event);
+
+/* Reads /proc/self/maps for what no hook saw. Only if `trusted`, which says that no hook is in the middle
+ * of a change, does it overrule what the hooks have said. Returns 0 or a negative errno value. */
+int watcher_survey(struct watcher *watcher, bool (*trusted)(void));
+
+/* Whether any code memory is beyond the hooks' sight. */
+bool watcher_has_unhooked(const struct watcher *watcher);
+
+/* Reads the pages that are likely to have changed. `host_cpu` is the CPU time that the host has used since
+ * the last look, a share of which goes to the unlikely ones. Returns whether some had to wait. */
+bool watcher_look(struct watcher *watcher, uint64_t host_cpu);
+
+/* Reads every page in `range` that may have changed, but spends at most `patience` on those that
+ * have held no code. */
+void watcher_look_closely(struct watcher *watcher, struct range range, uint64_t patience);
+
+/* Feeds the tracker the code of a claim: `code.bytes`, as they were at `stamp`, or if that is NULL what
+ * is there now. Returns false if that cannot be read. */
+bool watcher_feed(struct watcher *watcher, struct code code, uint64_t stamp);
+
+struct yield watcher_take_yield(struct watcher *watcher);
+
+/* Who made the memory at `address` executable: a return address, or 0. */
+uint64_t watcher_maker(const struct watcher *watcher, uint64_t address);
+
+/* Around the life of our descriptors. Only the worker's are worth a userfaultfd. */
+void watcher_acquire(struct watcher *watcher, bool lasting);
+void watcher_release(struct watcher *watcher);
+
+/* In a fork child, on its only thread. Has perf see the writable code memory as the child's own, so that
+ * it looks in the child's map for what the child writes there. */
+void watcher_announce(struct watcher *watcher);
