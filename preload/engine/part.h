@@ -9,7 +9,8 @@ struct part {
     /* In the library's constructor, in every process. It must cost next to nothing. */
     void (*load)(void);
     /* On a host's thread, in a hook that made memory executable, where malloc and dlsym are safe; after
-     * the call went through. `caller` is the hook's return address. Called each time: be quick. */
+     * the call went through. `caller` is the hook's return address. Called for the first 256
+     * such calls and for every 64th after them: be quick. */
     void (*code_mapped)(uint64_t caller);
     /* On the engine, before each look, and with `last` before exit or exec. Returns when it wants the
      * next look at the latest, or NEVER; there is one at least every 200 ms while the host runs. The
@@ -17,9 +18,6 @@ struct part {
     uint64_t (*poll)(uint64_t now, bool last);
     /* In a fork child, on its only thread, before fork returns. The engine was idle at the fork. */
     void (*forked)(void);
-    /* On the thread that calls exec, just before, and again if the exec fails. Not in a vfork child. */
-    void (*before_exec)(void);
-    void (*exec_failed)(void);
 };
 
 /* preload/names/ and preload/sampler/ define these. */
@@ -40,3 +38,6 @@ bool engine_owns_thread(void);
 
 /* The output stage, for a poll to ask whose files are whose. */
 struct output_state *engine_output(void);
+
+/* For a poll: whether a hook has seen the host open a jit-<pid>.dump of its own. */
+bool engine_host_opened_dump(void);

@@ -8,6 +8,9 @@
 /* Marks a definition that the library exports. */
 #define HOOK __attribute__((visibility("default")))
 
+/* In a hook's own body: where it was called from. */
+#define HOOK_CALLER ((uintptr_t)__builtin_return_address(0))
+
 /* Thread-local storage that needs no call to reach. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
@@ -21,10 +24,11 @@ struct next {
     __attribute__((used, section("jitspy_next"), aligned(16))) static struct next next_##symbol = {          \
         .name = #symbol}
 
-/* The hidden definition, or NULL if there is none. Before the constructor it calls dlsym. */
-#define NEXT(symbol) ((__typeof__(&(symbol)))next_resolve(&next_##symbol))
+/* The first definition in an object loaded after us, or NULL; it need not be of a function that we hook.
+ * One that the constructor did not find is looked for again, under a lock of the loader's. */
+#define NEXT(symbol) ((__typeof__(&(symbol)))((void *)next_##symbol.function ?: next_resolve(&next_##symbol)))
 
-/* The same, but NULL before the constructor: for hooks that dlsym itself may reach through malloc. */
+/* The same, with no search. */
 #define NEXT_IF_KNOWN(symbol) ((__typeof__(&(symbol)))next_##symbol.function)
 
 void *next_resolve(struct next *next);

@@ -164,6 +164,12 @@ void files_release(void)
         release(file);
 }
 
+void files_acquire(void)
+{
+    for (struct file *file = files; file; file = file->next)
+        file_fd(file);
+}
+
 void files_abandon(void)
 {
     files = NULL;

@@ -48,5 +48,8 @@ bool files_isolated(void);
  * host's thread, and in a fork child. */
 void files_release(void);
 
+/* Opens them all again now, while the host still has the rights and the root that it had. */
+void files_acquire(void);
+
 /* In a fork child whose heap is lost: closes nothing, and forgets all. */
 void files_abandon(void);

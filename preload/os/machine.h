@@ -31,3 +31,8 @@ extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden")));
 #ifndef SYS_pidfd_getfd
 #define SYS_pidfd_getfd 438
 #endif
+
+/* Its number differs by machine. Headers this old come with a libc that does not make the call. */
+#ifndef SYS_rseq
+#define SYS_rseq SYS_futex
+#endif

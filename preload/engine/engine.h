@@ -1,0 +1,33 @@
+/* The stages, joined: events and looks in, files out. The caller has the turn, unless stated. */
+#pragma once
+
+#include "basics.h"
+
+/* When to look next: at `latest`, or as soon as `earliest` if something is known to have happened. */
+struct appointment {
+    uint64_t earliest, latest;
+};
+
+/* Handles the waiting events. */
+void engine_drain(void);
+
+/* Takes one look, and writes what is due. */
+struct appointment engine_look(void);
+
+/* Looks at everything and writes everything. */
+void engine_last_look(bool exiting);
+
+/* Opens, and closes, our descriptors: around a worker's life, or a visit to a host's thread. */
+void engine_acquire(void);
+void engine_release(void);
+
+/* In a fork child. If the parent's engine was at work, nothing that it built can be trusted. */
+void engine_forked(void);
+void engine_abandon(void);
+
+/* These need no turn. Whether we still capture code: false once we have stood down. */
+bool engine_is_on(void);
+void engine_set_on(bool on);
+
+/* Whether this process's files have been created. */
+bool engine_has_files(void);

@@ -1,0 +1,201 @@
+/* The constructor, the lazy start, fork and the ways a process ends. */
+#include "preload/engine/life.h"
+
+#include "preload/engine/engine.h"
+#include "preload/engine/part.h"
+#include "preload/engine/parts.h"
+#include "preload/engine/post.h"
+#include "preload/engine/turn.h"
+#include "preload/engine/worker.h"
+#include "preload/hooks/hook.h"
+#include "preload/hooks/objects.h"
+#include "preload/os/sys.h"
+#include "preload/os/thread.h"
+#include "preload/settings.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+/* A last look may have megabytes of fresh code to scan, on a busy machine. */
+#define LAST_LOOK_PATIENCE (10 * SECOND)
+
+static struct {
+    atomic_bool loaded, awake, exiting, start_failed;
+    _Atomic long pid;
+    struct range allocator; /* the code of the host's malloc, if that is not libc's */
+} life;
+
+static THREAD_LOCAL bool paused_for_fork;
+
+static bool is_our_process(void)
+{
+    return engine_is_on() && sys(SYS_getpid) == life.pid;
+}
+
+bool life_is_awake(void)
+{
+    return atomic_load_explicit(&life.awake, memory_order_relaxed) && is_our_process();
+}
+
+bool life_wake(void)
+{
+    if (!life.pid) {
+        settings_load();
+        life.pid = sys(SYS_getpid);
+    }
+    return is_our_process() && (life.awake = true);
+}
+
+static bool wants_worker(void)
+{
+    return life.loaded && !life.exiting && !life.start_failed && !worker_is_running() &&
+           !engine_owns_thread() && !turn_is_mine();
+}
+
+void engine_safe_moment(void)
+{
+    if (life.awake && wants_worker() && is_our_process() && !stack_in_signal_handler() && !worker_start())
+        life.start_failed = true;
+}
+
+void engine_demand(void)
+{
+    if (!life_wake())
+        return;
+    engine_safe_moment();
+    engine_nudge();
+}
+
+/* An allocator holds its lock while it asks for memory, which is then always writable. */
+static bool may_be_in_malloc(uint64_t caller, int prot)
+{
+    return !life.loaded || ((prot & PROT_WRITE) && range_holds(life.allocator, caller));
+}
+
+bool life_code_comes(uint64_t caller, int prot)
+{
+    if (engine_owns_thread() || !life_wake())
+        return false;
+    if (!may_be_in_malloc(caller, prot))
+        engine_safe_moment();
+    if (!engine_has_files())
+        post_and_wait(&(struct event){.kind = EVENT_START}, NULL, POST_PATIENCE);
+    return engine_is_on();
+}
+
+static void last_look(enum event_kind kind)
+{
+    post_and_wait(&(struct event){.kind = kind}, NULL, LAST_LOOK_PATIENCE);
+}
+
+void life_code_came(uint64_t caller, int prot)
+{
+    if (life.exiting)
+        last_look(EVENT_EXIT); /* a destructor that runs after ours */
+    else if (!may_be_in_malloc(caller, prot))
+        parts_code_mapped(caller);
+}
+
+void life_exit(void)
+{
+    if (!life_is_awake())
+        return;
+    if (!atomic_exchange(&life.exiting, true))
+        worker_hold();
+    last_look(EVENT_EXIT);
+}
+
+bool life_exec(void)
+{
+    if (!life_is_awake())
+        return false;
+    worker_hold();
+    last_look(EVENT_LAST);
+    return true;
+}
+
+void life_exec_failed(void)
+{
+    worker_release();
+}
+
+void life_stand_down(void)
+{
+    if (life_is_awake()) {
+        last_look(EVENT_LAST);
+        worker_stop();
+    }
+    engine_set_on(false);
+}
+
+void life_resume(void)
+{
+    engine_set_on(true);
+    post_doubt();
+    engine_safe_moment();
+}
+
+/* The last thread to end runs the exit handlers. That may be the worker from now on, so it has to give
+ * up its own descriptor table. */
+static void main_thread_ends(void *unused)
+{
+    (void)unused;
+    worker_main_ends();
+    if (life_is_awake() && worker_stop())
+        engine_safe_moment();
+}
+
+static void before_fork(void)
+{
+    paused_for_fork = life.awake && engine_is_on() && turn_take(sys_now() + POST_PATIENCE);
+}
+
+static void after_fork_in_parent(void)
+{
+    if (paused_for_fork)
+        turn_give();
+}
+
+static void after_fork_in_child(void)
+{
+    if (!engine_is_on())
+        return;
+    life.pid = sys(SYS_getpid);
+    life.start_failed = false;
+    worker_forked();
+    if (life.awake) {
+        post_forked();
+        if (!paused_for_fork || !turn_run_job(engine_forked))
+            engine_abandon();
+    }
+    turn_forked();
+    thread_at_end(main_thread_ends);
+    parts_forked();
+    /* Another allocator's own handler may come after ours: then the fork hook starts the worker. */
+    if (!range_size(life.allocator))
+        engine_safe_moment();
+}
+
+__attribute__((constructor)) static void load(void)
+{
+    next_resolve_all();
+    settings_load();
+    life.pid = sys(SYS_getpid);
+    struct range allocator = objects_segment_at((uintptr_t)calloc);
+    if (!range_holds(allocator, (uintptr_t)getauxval))
+        life.allocator = allocator;
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    thread_at_end(main_thread_ends);
+    parts_load();
+    life.loaded = true;
+    if (settings.start == START_NOW)
+        life_code_comes(0, PROT_EXEC);
+    engine_safe_moment();
+}
+
+__attribute__((destructor)) static void unload(void)
+{
+    life_exit();
+}

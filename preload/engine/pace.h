@@ -1,0 +1,24 @@
+/* When to look next: often while code is being born, seldom when it is not, and within a CPU budget. */
+#pragma once
+
+#include "preload/engine/engine.h"
+#include "preload/watcher/watcher.h"
+
+/* Starts zeroed. */
+struct pace {
+    uint64_t last_look, last_birth, last_churn;
+    int64_t credit; /* CPU time that we may still spend */
+};
+
+/* What happened since the last look. */
+struct interval {
+    uint64_t own_cpu, host_cpu;
+    struct yield yield;
+    bool waiting; /* some code could not be read yet */
+};
+
+struct appointment pace_next(struct pace *pace, uint64_t now, struct interval interval);
+
+/* A look, the tracker's patience and the output's must fit in the 250 ms after which code is on disk. The
+ * pause is longer than this only while the host is idle; code that turns up then is written at once. */
+#define PACE_LONGEST (100 * MILLISECOND)

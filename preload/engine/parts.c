@@ -1,0 +1,54 @@
+/* The list of parts. */
+#include "preload/engine/parts.h"
+
+#include "preload/engine/part.h"
+#include "preload/os/stack.h"
+#include "preload/settings.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#pragma weak names_part
+#pragma weak sampler_part
+static const struct part *const parts[] = {&names_part, &sampler_part};
+
+void parts_load(void)
+{
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i] && parts[i]->load)
+            parts[i]->load();
+}
+
+void parts_forked(void)
+{
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i] && parts[i]->forked)
+            parts[i]->forked();
+}
+
+void parts_code_mapped(uint64_t caller)
+{
+    /* Ruling out a signal handler takes microseconds, which a JIT that flips all day must not pay each
+     * time. The first calls are those that tell which runtime it is. */
+    enum { EVERY_ONE_OF = 256, THEN_ONE_IN = 64 };
+    static atomic_uint calls;
+    unsigned call = calls++;
+    if (!(settings.names & ~NAMES_HINTS) || (call >= EVERY_ONE_OF && call % THEN_ONE_IN) ||
+        stack_in_signal_handler())
+        return;
+    int saved = errno;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i] && parts[i]->code_mapped)
+            parts[i]->code_mapped(caller);
+    errno = saved;
+}
+
+uint64_t parts_poll(uint64_t now, bool last)
+{
+    uint64_t next = NEVER;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        uint64_t wanted = parts[i] && parts[i]->poll ? parts[i]->poll(now, last) : NEVER;
+        next = MIN(next, wanted);
+    }
+    return next;
+}

@@ -1,0 +1,13 @@
+/* Calls each struct part in turn. */
+#pragma once
+
+#include "basics.h"
+
+void parts_load(void);
+void parts_forked(void);
+
+/* Does nothing in a signal handler. */
+void parts_code_mapped(uint64_t caller);
+
+/* Returns the earliest moment that a part asked for. */
+uint64_t parts_poll(uint64_t now, bool last);

@@ -1,0 +1,108 @@
+/* The ring, with waiting. No wait is endless, and after one has run out nobody waits until the engine
+ * moves again: a stuck engine costs the host one timeout. */
+#include "preload/engine/post.h"
+
+#include "preload/engine/ring.h"
+#include "preload/engine/turn.h"
+#include "preload/engine/worker.h"
+#include "preload/os/sys.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+static _Atomic uint64_t stuck_until; /* a ticket */
+static _Atomic uint64_t changes_begun, changes_ended;
+static atomic_bool doubt;
+
+static bool have_handled(uint64_t ticket, uint64_t patience)
+{
+    if (turn_is_mine() || !ring_wait(stuck_until, 0))
+        return false;
+    uint64_t deadline = sys_now() + patience;
+    /* In steps, since the worker may stop while we wait for it. */
+    const uint64_t step = 20 * MILLISECOND;
+    for (uint64_t now; (now = sys_now()) < deadline;) {
+        bool working = worker_is_running();
+        if (working)
+            worker_wake();
+        else if (!turn_run_here(deadline))
+            return false;
+        if (ring_wait(ticket, MIN(now + step, deadline)))
+            return true;
+    }
+    stuck_until = worker_is_running() ? ticket : 0;
+    return false;
+}
+
+struct event *post_begin(const struct event *event)
+{
+    enum { ATTEMPTS = 8 }; /* other threads may take the room that we waited for */
+    struct event *slot = ring_reserve(event);
+    for (int i = 0; !slot && i < ATTEMPTS && have_handled(ring_ticket() - ring_used() / 2, POST_PATIENCE);
+         i++)
+        slot = ring_reserve(event);
+    if (!slot)
+        post_doubt();
+    return slot;
+}
+
+void post_end(struct event *slot)
+{
+    ring_commit(slot);
+    if (ring_used() > RING_SIZE / 2)
+        worker_wake();
+}
+
+static struct event *fill(const struct event *event, const void *payload)
+{
+    struct event *slot = post_begin(event);
+    if (slot && payload)
+        memcpy(event_payload(slot), payload, event->size);
+    return slot;
+}
+
+void post(const struct event *event, const void *payload)
+{
+    struct event *slot = fill(event, payload);
+    if (slot)
+        post_end(slot);
+}
+
+bool post_and_wait(const struct event *event, const void *payload, uint64_t patience)
+{
+    struct event *slot = fill(event, payload);
+    return slot && have_handled(ring_commit(slot), patience);
+}
+
+void post_change_begins(void)
+{
+    changes_begun++;
+}
+
+void post_change_ends(void)
+{
+    changes_ended++;
+}
+
+uint64_t post_changes(void)
+{
+    uint64_t ended = changes_ended, begun = changes_begun;
+    return 2 * begun + (begun != ended);
+}
+
+void post_doubt(void)
+{
+    doubt = true;
+}
+
+bool post_take_doubt(void)
+{
+    return atomic_exchange(&doubt, false);
+}
+
+void post_forked(void)
+{
+    ring_forked();
+    changes_ended = changes_begun;
+    stuck_until = 0;
+}

@@ -1,0 +1,205 @@
+/* The worker's start, loop and end. */
+#include "preload/engine/worker.h"
+
+#include "preload/engine/engine.h"
+#include "preload/engine/part.h"
+#include "preload/engine/turn.h"
+#include "preload/hooks/hook.h"
+#include "preload/log.h"
+#include "preload/os/file.h"
+#include "preload/os/stack.h"
+#include "preload/os/sys.h"
+#include "preload/os/thread.h"
+
+#include <stdatomic.h>
+#include <sys/prctl.h>
+
+enum phase { ABSENT, CHANGING, RUNNING, ENDED /* by itself, and not joined yet */ };
+
+#define STOP_PATIENCE (5 * SECOND)
+#define LONELINESS_INTERVAL (2 * SECOND)
+#define ORPHAN_INTERVAL (20 * MILLISECOND)
+
+static struct {
+    _Atomic enum phase phase;
+    struct thread thread;
+    uint64_t host_mask; /* of the thread that started it */
+    _Atomic uint32_t wakes;
+    atomic_bool asleep, drowsy, nudged, stopping, main_ended;
+    atomic_int holds;
+} worker;
+
+static THREAD_LOCAL bool owned;
+
+bool engine_owns_thread(void)
+{
+    return owned;
+}
+
+bool worker_is_running(void)
+{
+    return worker.phase == RUNNING;
+}
+
+void worker_wake(void)
+{
+    worker.wakes++;
+    if (atomic_exchange(&worker.asleep, false))
+        sys_wake(&worker.wakes);
+}
+
+void engine_nudge(void)
+{
+    worker.nudged = true;
+    if (atomic_exchange(&worker.drowsy, false))
+        worker_wake();
+}
+
+void worker_hold(void)
+{
+    worker.holds++;
+}
+
+void worker_release(void)
+{
+    int holds = worker.holds; /* none in the child of daemon() */
+    while (holds > 0 && !atomic_compare_exchange_weak(&worker.holds, &holds, holds - 1))
+        ;
+    worker_wake();
+}
+
+/* Returns false if the thread cannot sleep, as under a filter that denies it. */
+static bool sleep_until(uint32_t wakes, struct appointment next)
+{
+    worker.drowsy = next.earliest < next.latest;
+    worker.asleep = true;
+    uint64_t deadline = worker.nudged ? next.earliest : next.latest;
+    bool slept = sys_wait(&worker.wakes, wakes, deadline) || sys_now() >= deadline;
+    worker.asleep = worker.drowsy = false;
+    return slept;
+}
+
+/* Returns false when the engine has stood down. */
+static bool take_turn(struct appointment *next)
+{
+    if (!turn_take(NEVER))
+        return false;
+    engine_drain();
+    uint64_t now = sys_now();
+    if (worker.holds) {
+        *next = (struct appointment){now + LONELINESS_INTERVAL, now + LONELINESS_INTERVAL};
+    } else if (now >= (worker.nudged ? next->earliest : next->latest)) {
+        worker.nudged = false;
+        *next = engine_look();
+    }
+    turn_give();
+    return engine_is_on();
+}
+
+/* Whether the host has no thread left, and so with which status its main thread ended. */
+static bool is_alone(int *status)
+{
+    static uint64_t checked;
+    uint64_t now = sys_now();
+    if (now - checked < (worker.main_ended ? ORPHAN_INTERVAL : LONELINESS_INTERVAL) || !turn_take(NEVER))
+        return false;
+    checked = now;
+    bool alone = thread_is_last(status);
+    turn_give();
+    return alone;
+}
+
+/* Returns whether the host has no thread left. */
+static bool work(int *status)
+{
+    struct appointment next = {0, 0};
+    for (uint32_t wakes = worker.wakes; !worker.stopping && take_turn(&next); wakes = worker.wakes) {
+        if (is_alone(status))
+            return true;
+        struct appointment until = next;
+        if (worker.main_ended)
+            until.latest = MIN(until.latest, sys_now() + ORPHAN_INTERVAL);
+        if (!sleep_until(wakes, until))
+            break;
+    }
+    return false;
+}
+
+static void *run(void *unused)
+{
+    owned = true;
+    sys(SYS_prctl, PR_SET_NAME, "jitspy");
+    /* If we turn out to be the last thread, the host's exit handlers run here, and need its descriptors. */
+    if (!worker.main_ended)
+        files_isolate();
+    if (turn_take(NEVER)) {
+        engine_acquire();
+        turn_give();
+    }
+    int status = 0;
+    bool alone = work(&status);
+    if (turn_take(NEVER)) {
+        if (alone && !worker.main_ended)
+            engine_last_look(false);
+        engine_release();
+        turn_give();
+    }
+    /* The host's threads went past libc, or were killed: the process would have ended with no handlers. */
+    if (alone && !worker.main_ended)
+        sys(SYS_exit_group, status);
+    for (enum phase phase = RUNNING;
+         !worker.stopping && !atomic_compare_exchange_strong(&worker.phase, &phase, ENDED); phase = RUNNING)
+        sys(SYS_sched_yield);
+    if (alone) {
+        owned = false;
+        sys_restore_signals(worker.host_mask);
+    }
+    return unused;
+}
+
+bool worker_start(void)
+{
+    enum phase phase = ABSENT;
+    if (!atomic_compare_exchange_strong(&worker.phase, &phase, CHANGING))
+        return phase != ENDED;
+    int saved = errno;
+    owned = true;
+    worker.stopping = false;
+    worker.host_mask = sys_block_signals();
+    int error = thread_start(&worker.thread, run);
+    /* Before signals come back: a handler's hook must find the worker, not act in its place. */
+    worker.phase = error ? ABSENT : RUNNING;
+    sys_restore_signals(worker.host_mask);
+    owned = false;
+    if (error)
+        log_stats("cannot start a thread: %E; code is captured in hooks and at exit only", error);
+    errno = saved;
+    return !error;
+}
+
+bool worker_stop(void)
+{
+    enum phase phase = worker.phase;
+    if (owned || turn_is_mine() || (phase != RUNNING && phase != ENDED) ||
+        !atomic_compare_exchange_strong(&worker.phase, &phase, CHANGING))
+        return false;
+    int saved = errno;
+    worker.stopping = true;
+    worker_wake();
+    /* One that does not end keeps its stack, so no other may start. */
+    worker.phase = thread_join(&worker.thread, STOP_PATIENCE) ? ABSENT : ENDED;
+    errno = saved;
+    return phase == RUNNING;
+}
+
+void worker_main_ends(void)
+{
+    worker.main_ended = true;
+}
+
+void worker_forked(void)
+{
+    worker.phase = ABSENT;
+    worker.holds = 0;
+    worker.asleep = worker.drowsy = worker.main_ended = false;
+}

@@ -1,0 +1,82 @@
+/* The hooks on <sys/mman.h>. A call that concerns no code is passed on after a flag and a range test. */
+#include "preload/hooks/code_pages.h"
+#include "preload/hooks/hook.h"
+#include "preload/hooks/memory.h"
+
+#include <stdarg.h>
+#include <sys/mman.h>
+
+DECLARE_NEXT(mmap);
+DECLARE_NEXT(mprotect);
+DECLARE_NEXT(mremap);
+DECLARE_NEXT(munmap);
+
+static inline bool touches_code(const void *address, size_t size)
+{
+    return code_pages_touch((struct range){(uintptr_t)address, (uintptr_t)address + size});
+}
+
+HOOK void *mmap(void *address, size_t size, int prot, int flags, int fd, off_t offset)
+{
+    struct memory_change change;
+    if (!((prot & PROT_EXEC) || (flags & MAP_FIXED)) ||
+        !memory_map_begin(&change, (uintptr_t)address, size, prot, flags, fd, HOOK_CALLER))
+        return NEXT(mmap)(address, size, prot, flags, fd, offset);
+    void *result = NEXT(mmap)(address, size, prot, flags, fd, offset);
+    memory_end(&change, (long)result);
+    return result;
+}
+
+HOOK int munmap(void *address, size_t size)
+{
+    struct memory_change change;
+    if (!touches_code(address, size) || !memory_unmap_begin(&change, (uintptr_t)address, size))
+        return NEXT(munmap)(address, size);
+    int result = NEXT(munmap)(address, size);
+    memory_end(&change, result);
+    return result;
+}
+
+HOOK int mprotect(void *address, size_t size, int prot)
+{
+    struct memory_change change;
+    if (!((prot & PROT_EXEC) || touches_code(address, size)) ||
+        !memory_protect_begin(&change, (uintptr_t)address, size, prot, HOOK_CALLER))
+        return NEXT(mprotect)(address, size, prot);
+    int result = NEXT(mprotect)(address, size, prot);
+    memory_end(&change, result);
+    return result;
+}
+
+HOOK void *mremap(void *address, size_t size, size_t new_size, int flags, ...)
+{
+    enum { TAKES_TARGET = MREMAP_FIXED | 4 /* MREMAP_DONTUNMAP */ };
+    va_list args;
+    va_start(args, flags);
+    void *target = flags & TAKES_TARGET ? va_arg(args, void *) : NULL;
+    va_end(args);
+    struct memory_change change;
+    bool noted = memory_remap_begin(&change, (uintptr_t)address, size, new_size, flags, (uintptr_t)target,
+                                    HOOK_CALLER);
+    void *result = NEXT(mremap)(address, size, new_size, flags, target);
+    if (noted)
+        memory_end(&change, (long)result);
+    return result;
+}
+
+#ifdef __GLIBC__
+DECLARE_NEXT(pkey_mprotect);
+
+HOOK void *mmap64(void *address, size_t size, int prot, int flags, int fd, off64_t offset)
+    __attribute__((alias("mmap")));
+
+HOOK int pkey_mprotect(void *address, size_t size, int prot, int key)
+{
+    struct memory_change change;
+    bool noted = memory_protect_begin(&change, (uintptr_t)address, size, prot, HOOK_CALLER);
+    int result = NEXT(pkey_mprotect)(address, size, prot, key);
+    if (noted)
+        memory_end(&change, result);
+    return result;
+}
+#endif
