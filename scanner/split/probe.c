@@ -28,6 +28,8 @@ size_t probe_run(struct code code, size_t offset, size_t limit)
 
 bool probe_is_blank(struct code code, size_t offset)
 {
+    if (offset + 1 < code.size && code.bytes[offset] != code.bytes[offset + 1])
+        return false;
     return offset >= code.size || probe_run(code, offset, BLANK_RUN) == MIN(BLANK_RUN, code.size - offset);
 }
 

@@ -50,6 +50,10 @@ static int read_block(struct sweep *sweep, struct block *block)
             }
             break;
         }
+        if (!block->length && insn.flags & INSN_PROLOGUE)
+            block->traits = BLOCK_PROLOGUE;
+        else if (!block->length && sweep->reader.signs->saves(code.bytes + offset, insn))
+            block->traits = BLOCK_SAVES;
         block->end = offset + insn.size;
         block->length += block->length < UINT8_MAX;
         call.since += !(insn.flags & INSN_NOP);
@@ -75,8 +79,7 @@ static int read_block(struct sweep *sweep, struct block *block)
 /* Whether earlier code leads to `offset`, and something was written there. */
 static bool is_reached(const struct sweep *sweep, size_t offset)
 {
-    return sweep->marks.items[offset] & MARK_RUNS && !probe_is_blank(sweep->code, offset) &&
-           !insn_is_bad(decoder_next(sweep->reader.decoder, sweep->code, offset));
+    return sweep->marks.items[offset] & MARK_RUNS && !probe_is_blank(sweep->code, offset);
 }
 
 /* The first offset from `offset` up to `limit` that is reached, or `limit`. */
@@ -163,19 +166,15 @@ int sweep_code(struct sweep *sweep, struct code code, size_t fresh)
         return -ENOMEM;
     memset(sweep->marks.items, 0, code.size + 1);
     size_t offset = align_up(code.address, sweep->reader.signs->unit) - code.address;
-    while (offset < code.size) {
-        struct block block = {.edges = sweep->edges.count, .exit = FLOW_NEXT};
+    for (uint8_t gap = 0; offset < code.size;) {
+        struct block block = {.edges = sweep->edges.count, .exit = FLOW_NEXT, .gap = gap};
         find_block(sweep, offset, fresh, &block);
         if (block.start >= code.size)
             break;
-        struct insn first = decoder_next(sweep->reader.decoder, code, block.start);
-        if (first.flags & INSN_PROLOGUE)
-            block.traits = BLOCK_PROLOGUE;
-        else if (!insn_is_bad(first) && sweep->reader.signs->saves(code.bytes + block.start, first))
-            block.traits = BLOCK_SAVES;
         if (read_block(sweep, &block) || (block.length && vec_push(&sweep->blocks, block)))
             return -ENOMEM;
         offset = MAX(block.end, block.start + sweep->reader.signs->unit);
+gap = block.length ? 0 : block.gap | GAP_DATA;
     }
     return 0;
 }
