@@ -1,11 +1,11 @@
-/* The table of hints. Addresses are in a range map. Fingerprints and patterns share a hash table, where a
+/* The table of hints. Addresses are in a name map. Fingerprints and patterns share a hash table, where a
  * function is looked up once by its fingerprint and once for each layout of fixed bytes. */
 #include "hints.h"
 
 #include "hash.h"
-#include "rangemap.h"
+#include "namemap.h"
 
-enum { FIRST_SLOTS = 64, LEAST_REPACK = 64 * 1024 };
+enum { FIRST_SLOTS = 64 };
 
 /* The top bits of a key say what the others are, and keep it from being 0. */
 #define KEY_FINGERPRINT (UINT64_C(1) << 62)
@@ -23,10 +23,8 @@ struct layout {
 };
 
 struct hints {
-    struct rangemap addresses; /* to offsets in `address_names` */
-    struct bytes address_names, shape_names;
-    size_t repack_at; /* the size of `address_names` at which to drop those that no range has any more */
-    bool has_lost_names;
+    struct namemap addresses;
+    struct bytes shape_names;
     struct slot *slots;
     size_t slot_count, used;
     struct layouts VEC(struct layout) layouts;
@@ -41,75 +39,21 @@ void hints_close(struct hints *hints)
 {
     if (!hints)
         return;
-    rangemap_free(&hints->addresses);
-    vec_free(&hints->address_names);
+    namemap_free(&hints->addresses);
     vec_free(&hints->shape_names);
     vec_free(&hints->layouts);
     mem_free(hints->slots);
     mem_free(hints);
 }
 
-static const char *name_at(const struct bytes *names, uint64_t offset)
+static const char *name_of(const struct hints *hints, const struct slot *slot)
 {
-    return (const char *)names->items + offset;
-}
-
-static int store_name(struct bytes *names, const char *name)
-{
-    return vec_append(names, name, strlen(name) + 1);
-}
-
-static void repack_address_names(struct hints *hints)
-{
-    struct bytes kept = {0};
-    size_t size = 0;
-    rangemap_each (entry, &hints->addresses, ALL_ADDRESSES)
-        size += strlen(name_at(&hints->address_names, entry->number)) + 1;
-    hints->repack_at = 2 * size;
-    hints->has_lost_names = false;
-    if (vec_reserve(&kept, size))
-        return;
-    rangemap_each (entry, &hints->addresses, ALL_ADDRESSES) {
-        const char *name = name_at(&hints->address_names, entry->number);
-        entry->number = kept.count;
-        store_name(&kept, name);
-    }
-    vec_free(&hints->address_names);
-    hints->address_names = kept;
-}
-
-static int add_address(struct hints *hints, const struct hint *hint)
-{
-    if (hints->has_lost_names && hints->address_names.count > MAX(hints->repack_at, LEAST_REPACK))
-        repack_address_names(hints);
-    struct range_entry entry = {.range = hint->range, .number = hints->address_names.count};
-    int error = store_name(&hints->address_names, hint->name);
-    if (error || (error = rangemap_insert(&hints->addresses, entry)) != -EEXIST)
-        return error;
-    hints->has_lost_names = true;
-    return rangemap_assign(&hints->addresses, entry);
-}
-
-const char *hints_within(const struct hints *hints, struct range within, struct range *range)
-{
-    const struct range_entry *entry = rangemap_overlap(&hints->addresses, within);
-    if (!entry)
-        return NULL;
-    *range = entry->range;
-    return name_at(&hints->address_names, entry->number);
+    return (const char *)hints->shape_names.items + slot->name;
 }
 
 const char *hints_at(const struct hints *hints, uint64_t address, struct range *range)
 {
-    return hints_within(hints, (struct range){address, address + 1}, range);
-}
-
-void hints_erase(struct hints *hints, struct range range)
-{
-    rangemap_erase(&hints->addresses, range);
-    hints->has_lost_names = true;
-    if (!hints->addresses.count)
-        vec_free(&hints->address_names);
+    return namemap_within(&hints->addresses, (struct range){address, address + 1}, range);
 }
 
 /* The slot that has `key`, or the empty one where it belongs. */
@@ -152,10 +96,10 @@ static int add_shape(struct hints *hints, uint64_t key, const struct hint *hint)
     if (!slot)
         return -ENOMEM;
     bool settled = slot->key && !slot->unfinished;
-    if (settled && !strcmp(name_at(&hints->shape_names, slot->name), hint->name))
+    if (settled && !strcmp(name_of(hints, slot), hint->name))
         return 0;
     size_t name = hints->shape_names.count;
-    if (store_name(&hints->shape_names, hint->name))
+    if (vec_append(&hints->shape_names, hint->name, strlen(hint->name) + 1))
         return -ENOMEM;
     hints->used += !slot->key;
     *slot = (struct slot){key, name, hint->unfinished, slot->uncertain || settled};
@@ -186,7 +130,7 @@ static uint64_t pattern_key(const struct hint_pattern *pattern)
 int hints_add(struct hints *hints, const struct hint *hint)
 {
     if (hint->kind == HINT_ADDRESS)
-        return add_address(hints, hint);
+        return namemap_assign(&hints->addresses, hint->range, text_of(hint->name));
     if (hint->kind == HINT_FINGERPRINT)
         return add_shape(hints, hint->fingerprint | KEY_FINGERPRINT, hint);
     int error = add_layout(hints, (struct layout){hint->pattern.size, hint->pattern.fixed});
@@ -212,8 +156,7 @@ struct hint_match hints_match(const struct hints *hints, uint64_t fingerprint, s
 {
     const struct slot *slot = look_up(hints, fingerprint | KEY_FINGERPRINT);
     if (slot)
-        return (struct hint_match){name_at(&hints->shape_names, slot->name), HINT_FINGERPRINT,
-                                   slot->uncertain};
+        return (struct hint_match){name_of(hints, slot), HINT_FINGERPRINT, slot->uncertain};
 
     struct hint_match best = {.kind = HINT_PATTERN};
     int most_fixed = 0;
@@ -222,7 +165,7 @@ struct hint_match hints_match(const struct hints *hints, uint64_t fingerprint, s
         int fixed = __builtin_popcountll(layout->fixed);
         if (fixed < most_fixed || !(slot = match_layout(hints, *layout, entry)))
             continue;
-        const char *name = name_at(&hints->shape_names, slot->name);
+        const char *name = name_of(hints, slot);
         bool tied = best.name && fixed == most_fixed && (best.uncertain || strcmp(name, best.name) != 0);
         best = (struct hint_match){name, HINT_PATTERN, slot->uncertain || tied};
         most_fixed = fixed;

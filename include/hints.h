@@ -67,12 +67,6 @@ int hints_add(struct hints *hints, const struct hint *hint);
  * `range` to the stretch around `address` that the line still covers. */
 const char *hints_at(const struct hints *hints, uint64_t address, struct range *range);
 
-/* As hints_at, for the first address in `within` that has a name. */
-const char *hints_within(const struct hints *hints, struct range within, struct range *range);
-
-/* Drops the address hints in `range`. */
-void hints_erase(struct hints *hints, struct range range);
-
 /* Whether there is any hint that hints_match could give. */
 bool hints_have_shapes(const struct hints *hints);
 

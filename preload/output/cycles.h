@@ -1,0 +1,20 @@
+/* Stamps as counts of the processor's cycle counter, for JITDUMP_USE_ARCH_TIMESTAMP. */
+#pragma once
+
+#include "vec.h"
+
+/* From `stamp` on, the counter is taken to run at `rate` from `count`. */
+struct cycles_anchor {
+    uint64_t stamp, count;
+    double rate;
+};
+
+/* A zeroed one is ready. */
+struct cycles VEC(struct cycles_anchor);
+
+/* Whether this machine has a counter that perf knows. */
+bool cycles_exist(void);
+
+/* Converts a stamp that is not in the future. The same stamp always gives the same count, which a record
+ * that replaces another depends on. */
+uint64_t cycles_at(struct cycles *cycles, uint64_t stamp);

@@ -1,0 +1,137 @@
+/* Reads, filters and extends a perf map a chunk at a time. */
+#include "map_lines.h"
+
+#include "owner.h"
+#include "preload/os/sys.h"
+#include "preload/settings.h"
+
+enum { CHUNK_SIZE = 32 * 1024 };
+
+static struct text text_in(const struct bytes *bytes)
+{
+    return (struct text){(const char *)bytes->items, bytes->count};
+}
+
+static int visit_chunk(struct bytes *chunk, void *context, int (*visit)(void *, const struct perfmap_line *))
+{
+    struct text rest = text_in(chunk), text;
+    struct perfmap_line line;
+    int error = 0;
+    while (!error && text_next_line(&rest, &text))
+        if (!perfmap_parse(text, &line))
+            error = visit(context, &line);
+    memmove(chunk->items, rest.at, chunk->count = rest.size);
+    return error;
+}
+
+int map_lines_each(struct file *file, uint64_t size, void *context,
+                   int (*visit)(void *context, const struct perfmap_line *line))
+{
+    struct bytes chunk = {0};
+    int error = 0;
+    for (uint64_t offset = 0; !error && offset < size;) {
+        size_t wanted = MIN(size - offset, CHUNK_SIZE);
+        long count =
+            vec_reserve(&chunk, wanted) ?: file_read(file, offset, chunk.items + chunk.count, wanted);
+        if (count <= 0) {
+            error = count ? (int)count : -ESTALE;
+            break;
+        }
+        offset += count;
+        chunk.count += count;
+        error = visit_chunk(&chunk, context, visit);
+    }
+    if (!error && chunk.count)
+        error = -EBADMSG;
+    vec_free(&chunk);
+    return error;
+}
+
+static int cut_at(struct file *file, uint64_t size)
+{
+    int fd = file_fd(file);
+    return fd < 0 ? fd : (int)sys(SYS_ftruncate, fd, size);
+}
+
+/* Lines are only dropped, so the writing never overtakes the reading. */
+struct filter {
+    struct file *file;
+    struct namemap *later;
+    struct bytes kept;
+    uint64_t size;
+    bool shifted;
+};
+
+static int write_kept(struct filter *filter)
+{
+    size_t count = filter->kept.count;
+    int error = filter->shifted ? file_write(filter->file, filter->size, filter->kept.items, count) : 0;
+    filter->size += error ? 0 : count;
+    filter->kept.count = 0;
+    return error;
+}
+
+static int keep_remnants(struct namemap *later, const struct perfmap_line *line)
+{
+    int error = 0;
+    for (struct range rest = line->range, next; !error && rest.start < rest.end; rest.start = next.end) {
+        if (!namemap_within(later, rest, &next))
+            next = (struct range){rest.end, rest.end};
+        if (rest.start < next.start)
+            error = namemap_assign(later, (struct range){rest.start, next.start}, line->name);
+    }
+    return error;
+}
+
+static int filter_line(void *context, const struct perfmap_line *line)
+{
+    struct filter *filter = context;
+    if (!rangemap_overlap(&filter->later->ranges, line->range))
+        return perfmap_put(&filter->kept, *line) ?: filter->kept.count < CHUNK_SIZE ? 0 : write_kept(filter);
+    int error = filter->shifted ? 0 : write_kept(filter);
+    filter->shifted = true;
+    return error ?: keep_remnants(filter->later, line);
+}
+
+int map_lines_remove(struct file *file, uint64_t *size, struct namemap *later)
+{
+    struct filter filter = {.file = file, .later = later};
+    int error = map_lines_each(file, *size, &filter, filter_line) ?: write_kept(&filter);
+    vec_free(&filter.kept);
+    if (!filter.shifted)
+        return error;
+    /* After a failure too: the rest of the file may start in the middle of a line. */
+    int cut = cut_at(file, *size = filter.size);
+    return error ?: cut;
+}
+
+int map_lines_append(struct file *file, uint64_t *size, struct text lines)
+{
+    size_t count = MIN(lines.size, settings.max_output - MIN(*size, settings.max_output));
+    while (count && lines.at[count - 1] != '\n')
+        count--;
+    int error = count ? file_write(file, *size, lines.at, count) : 0;
+    if (error) {
+        cut_at(file, *size);
+        return error;
+    }
+    *size += count;
+    return count < lines.size ? OWNER_CAPPED : 0;
+}
+
+int map_lines_append_all(struct file *file, uint64_t *size, const struct namemap *names)
+{
+    struct bytes lines = {0};
+    struct range range = {0, 0};
+    int error = 0;
+    for (const char *name = ""; name && !error;) {
+        if ((name = namemap_within(names, (struct range){range.end, UINT64_MAX}, &range)))
+            error = perfmap_put(&lines, (struct perfmap_line){range, text_of(name)});
+        if (!error && (!name || lines.count >= CHUNK_SIZE)) {
+            error = map_lines_append(file, size, text_in(&lines));
+            lines.count = 0;
+        }
+    }
+    vec_free(&lines);
+    return error;
+}
