@@ -16,6 +16,15 @@ static bool split_at(struct text text, char mark, struct text *before, struct te
     return true;
 }
 
+/* Whether `text` ends as a scanner's name does: with a bracket, and perhaps a twin's number. */
+static bool ends_tags(struct text text)
+{
+    const size_t number = strlen(" #2");
+    if (text.size > number && text.at[text.size - 2] == '#')
+        text.size -= number;
+    return text.size && text.at[text.size - 1] == ']';
+}
+
 /* A whole scanner name may be pasted, and a string between its brackets may hold a '='. */
 static const char *parse_fingerprint(struct text line, struct hint *hint, struct text *name)
 {
@@ -26,9 +35,9 @@ static const char *parse_fingerprint(struct text line, struct hint *hint, struct
     tags = key;
     if (!name_to_fingerprint(text_next_word(&tags), &hint->fingerprint))
         return "a fingerprint is jit_ and 10 hex digits";
-    if (tags.size && tags.at[0] != '[')
+    if (tags.size && tags.at[0] != '[' && tags.at[0] != '#')
         return "only the scanner's [tags] may stand between the fingerprint and '='";
-    while (tags.size && (!key.size || key.at[key.size - 1] != ']'))
+    while (tags.size && tags.at[0] == '[' && !ends_tags(key))
         if (!split_at(*name, '=', &key, name))
             return "the [tags] are not followed by '= name'";
     return NULL;

@@ -23,6 +23,7 @@ struct function {
     struct function_extras *extras;
     uint64_t fingerprint;
     uint32_t references;
+    uint32_t tag;    /* the tracker's, which tells it from others with its fingerprint; or 0 */
     uint8_t namer;   /* enum namer */
     uint8_t frame;   /* enum frame_kind, once it was written */
     uint8_t version; /* counts changes of `hinted` */

@@ -14,6 +14,8 @@ void output_found(struct output_state *output, const struct found *found, const 
     const struct range_entry *owner = found->part_of ? rangemap_at(pieces, found->part_of) : NULL;
     struct function *function = owner ? function_hold(((struct piece *)owner->pointer)->function)
                                       : function_new(NAMED_BY_SCANNER, NULL);
+    if (function && !owner && found->tag)
+        function->tag = (uint32_t)(found->tag ^ found->tag >> 32) ?: 1;
     /* The tracker reports only what overwrote stated code, so this is younger, however far it is backdated.
      */
     uint64_t stamp = found->stamp;

@@ -3,7 +3,53 @@
 
 #include "pace.h"
 
-enum { SEVERAL = 0 };
+enum {
+    SEVERAL = 0,
+    TWIN_LIMIT = 8, /* more functions with one fingerprint are stubs, which one name serves better */
+};
+
+/* The live function at `address`, if it has this fingerprint. */
+static const struct function *shaped_at(const struct output_state *output, uint64_t address,
+                                        uint64_t fingerprint)
+{
+    const struct range_entry *entry = rangemap_at(&output->table.pieces, address);
+    const struct function *function = entry ? ((struct piece *)entry->pointer)->function : NULL;
+    return function && function->fingerprint == fingerprint ? function : NULL;
+}
+
+static void drop_dead_twins(struct output_state *output)
+{
+    struct rangemap *twins = &output->naming.twins;
+    const struct range_entry *entry;
+    for (uint64_t key = 0; (entry = rangemap_from(twins, key)); key++) {
+        key = entry->range.start;
+        if (!shaped_at(output, entry->number, key / TWIN_LIMIT))
+            rangemap_remove(twins, key);
+    }
+}
+
+/* Numbers, from 0, the live functions that were compiled apart to one shape. A moved copy keeps its number.
+ */
+static unsigned number_twin(struct output_state *output, const struct function *function, uint64_t address)
+{
+    struct rangemap *twins = &output->naming.twins;
+    if (twins->count > 2 * output->table.pieces.count + TWIN_LIMIT)
+        drop_dead_twins(output);
+    uint64_t first = function->fingerprint * TWIN_LIMIT, vacant = first;
+    rangemap_each (entry, twins, ((struct range){first, first + TWIN_LIMIT})) {
+        const struct function *twin = shaped_at(output, entry->number, function->fingerprint);
+        if (twin && twin != function && twin->tag == function->tag) {
+            entry->number = address;
+            return entry->range.start - first;
+        }
+        if (twin && twin != function && entry->range.start == vacant)
+            vacant++;
+    }
+    if (vacant == first + TWIN_LIMIT)
+        return 0;
+    rangemap_assign(twins, (struct range_entry){.range = {vacant, vacant + 1}, .number = address});
+    return vacant - first;
+}
 
 static void describe(struct output_state *output, const struct load *load, struct body body)
 {
@@ -12,6 +58,9 @@ static void describe(struct output_state *output, const struct load *load, struc
     name->count = 0;
     if (function_describe(output->decoder, body, &output->around, load->origin, &function->fingerprint, name))
         return;
+    unsigned twin = function->tag ? number_twin(output, function, body.parts[0].address) : 0;
+    if (twin)
+        bytes_printf(name, " #%u", twin + 1);
     size_t raw = name->count;
     /* Symbols and strings in it are the host's. */
     if (!vec_reserve(name, raw + 1) && !name_clean(name, (struct text){(const char *)name->items, raw}))
@@ -29,9 +78,9 @@ static bool is_shared(struct output_state *output, const struct function *functi
     }
     if (holder->number == SEVERAL || holder->number == address)
         return holder->number == SEVERAL;
-    const struct range_entry *entry = rangemap_at(&output->table.pieces, holder->number);
-    const struct function *other = entry ? ((struct piece *)entry->pointer)->function : NULL;
-    bool shared = other && other != function && other->fingerprint == function->fingerprint;
+    const struct function *other = shaped_at(output, holder->number, function->fingerprint);
+    bool moved = other && function->tag && other->tag == function->tag;
+    bool shared = other && other != function && !moved;
     holder->number = shared ? SEVERAL : address;
     output->naming.stale |= shared;
     return shared;

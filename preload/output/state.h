@@ -33,6 +33,7 @@ struct frames {
 
 struct naming {
     struct rangemap holders; /* hinted fingerprints, to a function that has each, or 0 if several do */
+    struct rangemap twins;   /* a fingerprint and a number, to the function that has both in its name */
     bool stale;              /* functions that were written may now have other names */
     bool has_dead;           /* some written code is no longer in the table */
     uint64_t next_pass;
