@@ -94,19 +94,22 @@ static size_t find_start(struct reader reader, struct code code, size_t from, si
     return sign;
 }
 
-/* Whether the instructions from `start` to `end` are all of kinds that compilers use much. */
-static bool is_plain(struct reader reader, struct code code, size_t start, size_t end)
+/* The weight of the instructions from `start` to `end`, or -1 if compilers seldom use one of them. */
+static int weigh_plain(struct reader reader, struct code code, size_t start, size_t end)
 {
+    int sum = 0;
     for (size_t offset = start; offset < end;) {
         struct insn insn = decoder_next(reader.decoder, code, offset);
-        if (insn_is_bad(insn) || reader.signs->weigh(code.bytes + offset, insn) < 0)
-            return false;
+        int weight = insn_is_bad(insn) ? -1 : reader.signs->weigh(code.bytes + offset, insn);
+        if (weight < 0 || (offset + insn.size > end && sum < EVIDENCE_ALONE && weight < EVIDENCE_ALONE))
+            return -1;
+        sum += weight;
         offset = step(code, offset, insn);
     }
-    return true;
+    return sum;
 }
 
-size_t probe_past_pointers(struct reader reader, struct code code, size_t start)
+size_t probe_past_pointers(struct reader reader, struct code code, size_t start, bool in_data)
 {
     enum { WORD = 8, HEADER_WORDS = 2 };
     uint64_t address = code.address + start;
@@ -114,9 +117,10 @@ size_t probe_past_pointers(struct reader reader, struct code code, size_t start)
     for (; end > start && end >= WORD; end -= WORD) {
         if (end >= code.size || code.bytes[end - 1] || code.bytes[end - 2] || !code.bytes[end - 3])
             continue;
-        bool is_suspect = (address % WORD && (code.address + end) % 16 == 0 && end - start < WORD) ||
-                          !is_plain(reader, code, start, end);
-        if (is_suspect && probe_at(reader, code, end, EVIDENCE_AMID_DATA))
+        int weight = weigh_plain(reader, code, start, end);
+        bool aligns_better = address % 16 && (code.address + end) % 16 == 0;
+        if ((weight < 0 || (aligns_better && (weight < WORD || (in_data && address % WORD)))) &&
+            probe_at(reader, code, end, EVIDENCE_AMID_DATA))
             return end;
     }
     return start;

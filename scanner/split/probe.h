@@ -52,8 +52,8 @@ bool probe_at(struct reader reader, struct code code, size_t offset, enum eviden
 size_t probe_search(struct reader reader, struct code code, size_t from, size_t to);
 
 /* A header's last pointers may decode as instructions that lead into the function. Returns the offset
- * behind them if that seems so at `start`, and `start` otherwise. */
-size_t probe_past_pointers(struct reader reader, struct code code, size_t start);
+ * behind them if that seems so at `start`, and `start` otherwise. `in_data` says that data leads up to it. */
+size_t probe_past_pointers(struct reader reader, struct code code, size_t start, bool in_data);
 
 /* Whether a page that has had no code so far may have some now. */
 bool probe_page(struct reader reader, struct code page);

@@ -79,7 +79,8 @@ static bool is_handler(const struct sweep *sweep, const struct block *block)
     vec_each (edge, &edges)
         if (edge->flow == FLOW_BRANCH)
             return false;
-    return block->length <= LONGEST_HANDLER && block->exit != FLOW_RETURN && !(block->traits & BLOCK_PROLOGUE);
+    return block->length <= LONGEST_HANDLER && block->exit != FLOW_RETURN &&
+           !(block->traits & BLOCK_PROLOGUE);
 }
 
 /* For a block that follows other code directly, or behind padding. */
@@ -92,7 +93,8 @@ static enum rank rank_packed(struct ranker *ranker, const struct block *block)
     bool prologue = block->traits & BLOCK_PROLOGUE, called = marks & MARK_CALLED;
     if (block[-1].exit == FLOW_CALL && prologue)
         return called ? RANK_SURE : RANK_LIKELY;
-    if ((block_is_stub(block) && (block->gap & GAP_TRAPS || block->exit == FLOW_CALL)) || (ranker->has_header && is_handler(sweep, block)))
+    if ((block_is_stub(block) && (block->gap & GAP_TRAPS || block->exit == FLOW_CALL)) ||
+        (ranker->has_header && is_handler(sweep, block)))
         return RANK_INSIDE;
     if (padded && (prologue || called || (block->gap & GAP_TRAPS && !(marks & MARK_BRANCHED))))
         return RANK_SURE;

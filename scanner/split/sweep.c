@@ -5,8 +5,8 @@ enum {
     AFTER_CALL = 6,          /* instructions that data behind a call can pass for */
     NEAR_ADDRESS = 64 << 20, /* how far a function's cold part may be */
     SEARCH_STRIDE = 1024,    /* keeps the look for marks from running far ahead of the search */
-    HOP = 8, /* an entry may jump over a call that is switched off */
-TRAP_PAYLOAD = 32,       /* SBCL puts up to 20 bytes of arguments behind a trap */
+    HOP = 8,                 /* an entry may jump over a call that is switched off */
+    TRAP_PAYLOAD = 32,       /* SBCL puts up to 20 bytes of arguments behind a trap */
 };
 
 static void mark(struct sweep *sweep, uint64_t address, enum mark how)
@@ -63,8 +63,8 @@ static int read_block(struct sweep *sweep, struct block *block)
             block->traits |= BLOCK_CALLS;
             call = (struct last_call){*block, sweep->edges.count, 0};
             call.block.exit = FLOW_CALL;
-        } else if (block->length == 1 && insn.flow == FLOW_JUMP && insn.target - code.address - block->end <= HOP &&
-                   insn.target - code.address < code.size) {
+        } else if (block->length == 1 && insn.flow == FLOW_JUMP &&
+                   insn.target - code.address - block->end <= HOP && insn.target - code.address < code.size) {
             block->end = insn.target - code.address;
         } else if (flow_stops(insn.flow)) {
             block->exit = insn.flow;
@@ -148,8 +148,9 @@ static void find_block(const struct sweep *sweep, size_t offset, size_t fresh, s
         block->gap |= GAP_DATA | (sweep->marks.items[start] & MARK_READ ? GAP_READ : 0);
         start = skip_data(sweep, MIN(start + sweep->reader.signs->unit, sweep->code.size), fresh);
     }
-    if (start < sweep->code.size && (block->gap & (GAP_DATA | GAP_ZEROS) || !offset) && !is_reached(sweep, start)) {
-        size_t entry = probe_past_pointers(sweep->reader, sweep->code, start);
+    if (start < sweep->code.size && (block->gap & (GAP_DATA | GAP_ZEROS) || !offset) &&
+        !is_reached(sweep, start)) {
+        size_t entry = probe_past_pointers(sweep->reader, sweep->code, start, !found);
         block->gap |= entry > start ? GAP_DATA : 0;
         start = entry;
     }
@@ -174,7 +175,7 @@ int sweep_code(struct sweep *sweep, struct code code, size_t fresh)
         if (read_block(sweep, &block) || (block.length && vec_push(&sweep->blocks, block)))
             return -ENOMEM;
         offset = MAX(block.end, block.start + sweep->reader.signs->unit);
-gap = block.length ? 0 : block.gap | GAP_DATA;
+        gap = block.length ? 0 : block.gap | GAP_DATA;
     }
     return 0;
 }

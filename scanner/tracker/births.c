@@ -182,17 +182,26 @@ static void report_lump(struct tracker *tracker, const struct span *span)
         births_emit(tracker, (struct range){head.end, all.end}, head.start, traits);
 }
 
+/* Whether `span` is what is left of an older function, before or behind the code that overwrote it. */
+static bool is_remains(const struct tracker *tracker, const struct span *span, struct range range)
+{
+    const struct range_entry *birth = rangemap_overlap(&tracker->births, range);
+    const struct block *last = &tracker->sweep.blocks.items[span->last];
+    return !birth || (birth->number & IS_REBORN && birth->range.start == range.start &&
+                      last->exit == FLOW_NEXT && span + 1 < tracker->spans.items + tracker->spans.count);
+}
+
 static void report_span(struct tracker *tracker, const struct span *span, bool is_cut_short)
 {
     const struct sweep *sweep = &tracker->sweep;
     struct range range = range_of(sweep, span->first, span->last);
     if (span->kind != SPAN_FUNCTION) {
         report_lump(tracker, span);
-    } else if (rangemap_overlap(&tracker->births, range)) { /* or it is what is left of an older one */
+    } else if (!is_remains(tracker, span, range)) {
         uint64_t part_of = find_other_half(tracker, span, &range);
         bool is_open = is_cut_short || runs_off(sweep, &sweep->blocks.items[span->last]);
         unsigned traits = is_open ? IS_OPEN : is_closed(sweep, span) ? IS_CLOSED : 0;
-births_emit(tracker, range, part_of, traits | (span->has_header ? HAS_HEADER : 0));
+        births_emit(tracker, range, part_of, traits | (span->has_header ? HAS_HEADER : 0));
     }
 }
 
@@ -233,7 +242,7 @@ static uint64_t report_spans(struct tracker *tracker, struct window window, uint
 static void drop_barren_pages(struct tracker *tracker, struct range range)
 {
     for (struct range page = page_around(range.start); page.start < range.end; page = page_around(page.end))
-        if (!tracker_has_code(tracker, page) && page.start != tracker->feeding.start)
+        if (!tracker_has_code(tracker, page))
             shadow_drop(&tracker->shadow, page);
 }
 

@@ -14,7 +14,7 @@ enum entry_trait {
     IS_OPEN = 1 << 4,    /* its last instruction leads on, to nothing yet */
     IS_CLOSED = 1 << 5,  /* it calls nothing and leaves only by returning, so it has no site to patch */
     IS_REBORN = 1 << 6,  /* of a birth: it replaces live code */
-HAS_HEADER = 1 << 7,
+    HAS_HEADER = 1 << 7,
 };
 enum { ENTRY_BITS = 8 };
 
@@ -42,8 +42,7 @@ struct tracker {
         uint64_t end, stamp;
         uint8_t tail[256];
     } passed;
-    uint64_t continued;   /* the end of the last page that was kept only for the code before it */
-    struct range feeding; /* the page whose shadow is in use */
+    uint64_t continued; /* the end of the last page that was kept only for the code before it */
 
     /* Room to work in. */
     struct bytes window;

@@ -22,6 +22,7 @@ struct tally {
     size_t constants; /* differ in what the fingerprint leaves out */
     size_t edits;     /* compute something else */
     size_t scribbles; /* are no instructions */
+    bool shifted;     /* instructions no longer start where they did */
     uint64_t first;   /* the address of the first */
 };
 
@@ -41,9 +42,11 @@ static void read_versions(const struct tracker *tracker, struct range function, 
     out->new = (struct code){range.start, out->bytes[1], range_size(range)};
 }
 
-static bool is_site(struct insn insn)
+/* Whether runtimes write such an instruction over others, or keep a place with it. */
+static bool is_cover(struct insn insn)
 {
-    return !insn_is_bad(insn) && (insn.flow != FLOW_NEXT || insn.flags & INSN_NOP);
+    return !insn_is_bad(insn) && (insn.flow == FLOW_JUMP || insn.flow == FLOW_INDIRECT_JUMP ||
+                                  insn.flow == FLOW_TRAP || flow_calls(insn.flow) || insn.flags & INSN_NOP);
 }
 
 static uint64_t fingerprint_at(struct decoder *decoder, struct code code, size_t offset, size_t size)
@@ -58,7 +61,9 @@ static size_t count_change(struct decoder *decoder, const struct versions *both,
 {
     struct insn old = decoder_next(decoder, both->old, offset);
     size_t size = new.size;
-    if (is_site(old) || is_site(new)) {
+    if (tally->shifted && !insn_is_bad(new)) {
+        tally->edits += size;
+    } else if (is_cover(old) || is_cover(new) || (old.flow == FLOW_BRANCH && new.flow == FLOW_BRANCH)) {
         /* What was underneath, or is uncovered, tells where the next instruction starts. */
         size = MAX(old.size, new.size);
         tally->sites += size;
@@ -70,6 +75,7 @@ static size_t count_change(struct decoder *decoder, const struct versions *both,
         tally->constants += size;
     } else {
         tally->edits += size;
+        tally->shifted = old.size != new.size;
     }
     return size;
 }
@@ -111,11 +117,11 @@ static bool is_rewrite(struct tally tally, const struct range_entry *function)
         return true;
     if (function->number & (IS_STATED | IS_LUMP | IS_GROWING))
         return false;
-    if (function->number & IS_CLOSED && (tally.edits || tally.constants) && !tally.scribbles)
+    if (function->number & IS_CLOSED && (foreign || tally.constants))
         return true;
     if (tally.edits && 2 * (foreign + tally.sites) > size)
         return true;
-    return tally.edits && !tally.sites && !tally.scribbles && size <= SMALL_FUNCTION;
+    return tally.edits && (!tally.sites || tally.shifted) && !tally.scribbles && size <= SMALL_FUNCTION;
 }
 
 enum verdict patch_judge(struct tracker *tracker, const struct range_entry *function, struct code snapshot,

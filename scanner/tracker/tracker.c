@@ -115,16 +115,30 @@ static bool may_be_code(const struct tracker *tracker, struct code snapshot, str
            probe_search(reader, snapshot, start, end) < end;
 }
 
-/* A birth that waits is reported before other code takes its place. */
-static void save_overwritten(struct tracker *tracker, const uint8_t *old, struct range changed)
+/* Whether `snapshot` has other code where `page` has more than filler in `range`. */
+static bool overwrites(const uint8_t *page, struct code snapshot, struct range range)
 {
-    const struct range_entry *wait = rangemap_overlap(&tracker->waits, changed);
-    if (!wait)
-        return;
-    struct range part = range_clip(wait->range, changed);
-    struct code before = {part.start, old + part.start % TRACKER_PAGE, range_size(part)};
-    if (before.size > FIXUP_LIMIT && probe_run(before, 0, before.size) < before.size / 2)
-        births_report(tracker, part, NEVER);
+    struct code old = {range.start, page + range.start % TRACKER_PAGE, range_size(range)};
+    const uint8_t *new = snapshot.bytes + (range.start - snapshot.address);
+    for (size_t at = 0, end; (at = first_difference(old.bytes, new, at, old.size)) < old.size; at = end) {
+        end = end_of_run(old.bytes, new, at, old.size);
+        if (end - at > FIXUP_LIMIT && !probe_is_blank(old, at) && !probe_is_blank(old, (at + end) / 2))
+            return true;
+    }
+    return false;
+}
+
+/* A birth that waits is reported before other code takes its place. */
+static void save_overwritten(struct tracker *tracker, struct code snapshot)
+{
+    struct range rest = code_range(snapshot);
+    for (const struct range_entry *wait; (wait = rangemap_overlap(&tracker->waits, rest));) {
+        const uint8_t *page = shadow_page(&tracker->shadow, snapshot.address);
+        struct range part = range_clip(wait->range, rest);
+        if (page && overwrites(page, snapshot, part))
+            births_report(tracker, part, NEVER);
+        rest.start = part.end;
+    }
 }
 
 /* Takes the first change in `rest`, up to the edge of a function, and moves `rest->start` past it. */
@@ -155,7 +169,6 @@ static int diff_page(struct tracker *tracker, const uint8_t *page, struct code s
         if (at >= end)
             end = end_of_run(old, snapshot.bytes, at, snapshot.size);
         struct range rest = {snapshot.address + at, snapshot.address + end};
-        save_overwritten(tracker, page, rest);
         int change = take_change(tracker, page, snapshot, &rest, stamp, most);
         if (change < 0)
             return change;
@@ -167,12 +180,11 @@ static int diff_page(struct tracker *tracker, const uint8_t *page, struct code s
 
 static int keep_page(struct tracker *tracker, struct code snapshot, uint64_t stamp, int least)
 {
+    save_overwritten(tracker, snapshot);
     uint8_t *page = shadow_keep(&tracker->shadow, snapshot.address);
     if (!page)
         return -ENOMEM;
-    tracker->feeding = page_around(snapshot.address);
     int change = diff_page(tracker, page, snapshot, stamp, least);
-    tracker->feeding = (struct range){0};
     if (change >= 0)
         memcpy(page + snapshot.address % TRACKER_PAGE, snapshot.bytes, snapshot.size);
     return change;
