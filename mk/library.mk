@@ -13,3 +13,15 @@ $(BUILD)/obj/preload/%.o: COMPILE += -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TI
 all: $(LIBRARY)
 $(LIBRARY): $(LIBRARY_OBJECTS)
 	$(LINK_LIBRARY) -o $@
+
+# The layer over the kernel, for unit tests of the library's parts. They keep libc's heap.
+OS_OBJECTS := $(call objects,$(addprefix preload/,log.c settings.c os/bpf.c os/file.c os/filter.c \
+                                                   os/maps.c os/peek.c os/stack.c os/sys.c))
+UNIT := $(BUILD)/tests/unit/preload
+$(UNIT)/settings_test $(UNIT)/os/file_test $(UNIT)/os/filter_test $(UNIT)/os/stack_test: $(OS_OBJECTS)
+$(UNIT)/os/heap_test: $(OS_OBJECTS) $(call objects,preload/os/heap.c)
+$(UNIT)/hooks/code_pages_test: $(OS_OBJECTS) $(call objects,preload/hooks/code_pages.c)
+$(UNIT)/hooks/objects_test: $(call objects,preload/hooks/objects.c)
+$(UNIT)/engine/ring_test: $(OS_OBJECTS) $(call objects,preload/engine/ring.c)
+$(UNIT)/engine/pace_test: $(call objects,preload/engine/pace.c)
+$(UNIT)/watcher/regions_test: $(OS_OBJECTS) $(call objects,preload/watcher/regions.c)
