@@ -3,7 +3,7 @@ LIBRARY         := $(BUILD)/libjitspy.so
 LIBRARY_OBJECTS := $(call objects,$(call sources,preload)) $(PURE)
 
 # -z now: a hook must never enter the lazy binder.  -z nodelete: the worker may outlive a dlclose.
-LIBRARY_LDFLAGS += -shared -pthread -Wl,-z,now,-z,relro,-z,nodelete,-z,noexecstack \
+LIBRARY_LDFLAGS += -shared -pthread -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-z,noexecstack \
                    -Wl,--gc-sections,--exclude-libs,ALL,--as-needed,-Bsymbolic-functions
 LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LDFLAGS) $(LIBRARY_OBJECTS) $(CAPSTONE_LIBS) -ldl
 

@@ -9,7 +9,7 @@ struct part {
     /* In the library's constructor, in every process. It must cost next to nothing. */
     void (*load)(void);
     /* On a host's thread, in a hook that made memory executable, where malloc and dlsym are safe; after
-     * the call went through. `caller` is the hook's return address. Called for the first 256
+     * the call went through. `caller` is the hook's return address. Called for a thread's first 256
      * such calls and for every 64th after them: be quick. */
     void (*code_mapped)(uint64_t caller);
     /* On the engine, before each look, and with `last` before exit or exec. Returns when it wants the

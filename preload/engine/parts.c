@@ -2,13 +2,12 @@
 #include "preload/engine/parts.h"
 
 #include "preload/engine/part.h"
+#include "preload/hooks/hook.h"
 #include "preload/os/stack.h"
 #include "preload/settings.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 
-#pragma weak names_part
 #pragma weak sampler_part
 static const struct part *const parts[] = {&names_part, &sampler_part};
 
@@ -29,9 +28,9 @@ void parts_forked(void)
 void parts_code_mapped(uint64_t caller)
 {
     /* Ruling out a signal handler takes microseconds, which a JIT that flips all day must not pay each
-     * time. The first calls are those that tell which runtime it is. */
+     * time. A thread's first calls are those that tell which runtime it is. */
     enum { EVERY_ONE_OF = 256, THEN_ONE_IN = 64 };
-    static atomic_uint calls;
+    static THREAD_LOCAL unsigned calls;
     unsigned call = calls++;
     if (!(settings.names & ~NAMES_HINTS) || (call >= EVERY_ONE_OF && call % THEN_ONE_IN) ||
         stack_in_signal_handler())
