@@ -6,7 +6,8 @@
 #include <stdatomic.h>
 
 static const struct source *const sources[] = {
-    &gdb_source,
+    &v8_source,      &hotspot_source, &gdb_source,    &intel_source,
+    &perfmap_source, &jitdump_source, &dotnet_source, &python_source,
 };
 
 /* Places that make memory executable. Runtimes have one to three; beyond these, none is looked for. */

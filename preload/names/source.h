@@ -34,6 +34,12 @@ static inline bool source_range_is_sane(struct range range)
     return range.start && range.start < range.end && range_size(range) <= SOURCE_LARGEST_FUNCTION;
 }
 
+/* A slot for `address` in a table of 2^`bits`. */
+static inline size_t hash_address(uint64_t address, int bits)
+{
+    return address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
 /* Says that the runtime now tells us of all its code directly, so its own map would only repeat that. */
 void names_set_told(void);
 bool names_are_told(void);

@@ -5,6 +5,7 @@
 #include "loaded.h"
 #include "preload/os/peek.h"
 #include "preload/os/sys.h"
+#include "source.h"
 #include "symbol_index.h"
 
 #include <sys/mman.h>
@@ -168,7 +169,7 @@ static const char *symbol_at(void *context, uint64_t address)
         return NULL;
     if (!host.answers && !(host.answers = mem_zalloc(sizeof *host.answers << ANSWER_BITS)))
         return NULL;
-    struct answer *answer = &host.answers[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ANSWER_BITS)];
+    struct answer *answer = &host.answers[hash_address(address, ANSWER_BITS)];
     if (answer->address != address) {
         mem_free(answer->name);
         *answer = (struct answer){address, look_up(segment, address)};

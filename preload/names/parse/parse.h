@@ -19,7 +19,7 @@ int gdb_elf_parse(const uint8_t *bytes, size_t size, struct claim_sink sink);
  * unless every byte fits the format. For the engine only. */
 int gdb_erlang_parse(const uint8_t *bytes, size_t size, struct claim_sink sink);
 
-/* Finds the entry at `address` in a run of .eh_frame entries, for eh_frame_parse. */
+/* How eh_frame_parse gets at a section, whose size is not known beforehand. */
 struct eh_frame_reader {
     /* Copies memory; returns how many bytes it could. */
     size_t (*read)(uint64_t address, void *out, size_t size);

@@ -1,0 +1,113 @@
+/* The collector of Intel's JIT profiling API, which oneDNN, OpenCV and others report to. A client asks for
+ * INTEL_JIT_PROFILER64, opens the library that it names, and calls NotifyEvent there. */
+#include "alias_library.h"
+#include "name.h"
+#include "preload/hooks/objects.h"
+#include "preload/log.h"
+#include "preload/os/peek.h"
+#include "source.h"
+
+#define LIBRARY_NAME "libjitspy-intel.so"
+
+enum event { EVENT_LOAD = 13, EVENT_LOAD_V2 = 21, EVENT_LOAD_V3 = 22 };
+enum { SAMPLING_ON = 1 };
+
+/* 10 KiB of the client's stack. A function with more gets no lines. */
+enum { MOST_LINES = 512 };
+
+/* What iJIT_Method_Load and its later versions start with. */
+struct method {
+    uint32_t id;
+    uint64_t name, address;
+    uint32_t size, line_count;
+    uint64_t lines;
+};
+
+struct method_v1 {
+    struct method method;
+    uint32_t class_id;
+    uint64_t class_name, file;
+};
+
+struct method_v2 {
+    struct method method;
+    uint64_t class_name, file;
+};
+
+/* It holds for the code before `end`, back to the last entry's. */
+struct line {
+    uint32_t end, line;
+};
+
+static bool copy_string(uint64_t address, char *out, size_t size)
+{
+    out[address ? peek(address, out, size - 1) : 0] = '\0';
+    return out[0] != '\0';
+}
+
+static size_t copy_lines(const struct method *method, struct claim_line *lines)
+{
+    struct line table[MOST_LINES];
+    if (method->line_count > MOST_LINES ||
+        !peek_all(method->lines, table, method->line_count * sizeof *table))
+        return 0;
+    size_t count = 0;
+    for (uint32_t i = 0, offset = 0; i < method->line_count && offset < method->size; i++) {
+        if (table[i].end > offset)
+            lines[count++] = (struct claim_line){.offset = offset, .line = table[i].line};
+        offset = MAX(offset, table[i].end);
+    }
+    return count;
+}
+
+static void method_loaded(const struct method *method, uint64_t file_name)
+{
+    char name[NAME_LIMIT], file[NAME_LIMIT];
+    struct claim_line lines[MOST_LINES];
+    struct claim claim = {{method->address, method->address + method->size}, name, .lines = lines};
+    if (!source_range_is_sane(claim.range) || !copy_string(method->name, name, sizeof name))
+        return;
+    if (method->line_count && copy_string(file_name, file, sizeof file)) {
+        claim.files = file;
+        claim.files_size = strlen(file) + 1;
+        claim.line_count = copy_lines(method, lines);
+    }
+    claim_post(&claim);
+}
+
+static int notify_event(int event, const void *data)
+{
+    int saved = errno;
+    struct method_v1 first;
+    struct method_v2 later;
+    if (event == EVENT_LOAD && peek_all((uintptr_t)data, &first, sizeof first))
+        method_loaded(&first.method, first.file);
+    else if ((event == EVENT_LOAD_V2 || event == EVENT_LOAD_V3) &&
+             peek_all((uintptr_t)data, &later, sizeof later))
+        method_loaded(&later.method, later.file);
+    errno = saved;
+    return 1;
+}
+
+static int initialize(void)
+{
+    return SAMPLING_ON;
+}
+
+static const char *answer(const char *name, uint64_t caller)
+{
+    (void)caller;
+    /* The client prefers our variable to VS_PROFILER, which would then be lost. A client has the name as a
+     * constant; a script that looks at its environment does not. */
+    if (strcmp(name, "INTEL_JIT_PROFILER64") != 0 || variable_of_user("VS_PROFILER") ||
+        !range_size(objects_segment_at((uintptr_t)name)))
+        return NULL;
+    const struct alias aliases[] = {{"NotifyEvent", (uintptr_t)notify_event},
+                                    {"Initialize", (uintptr_t)initialize}};
+    int error = alias_library_load(LIBRARY_NAME, aliases, COUNT_OF(aliases));
+    if (error)
+        log_stats("intel: cannot offer a collector: %E; the scanner names the code", error);
+    return error ? NULL : LIBRARY_NAME;
+}
+
+const struct source intel_source = {.bit = NAMES_INTEL, .variable = answer};
