@@ -202,9 +202,8 @@ static void make_way(struct codetable *table, struct load *load, struct range ra
         cut_piece(table, entry, cut);
         if (replaced)
             cut_load(table, old.load, replaced, cut);
-        uint64_t shown = replaced ? old.load->again : old.stamp;
-        if (shown > load->stamp)
-            load->again = MAX(load->again, shown);
+        if (old.stamp > load->stamp)
+            load->again = MAX(load->again, old.stamp);
     }
 }
 
