@@ -246,6 +246,8 @@ int split_functions(const struct sweep *sweep, struct spans *out)
 {
     size_t count = sweep->blocks.count;
     out->count = 0;
+    if (!count)
+        return 0;
     uint8_t *ranks = mem_alloc(count);
     if (!ranks)
         return -ENOMEM;

@@ -251,6 +251,20 @@ int tracker_feed(struct tracker *tracker, struct code snapshot, uint64_t stamp)
     return most;
 }
 
+/* Also ends the waits whose births were all stated or forgotten. */
+static uint64_t next_deadline(struct tracker *tracker)
+{
+    uint64_t next = NEVER, from = 0;
+    for (const struct range_entry *wait; (wait = rangemap_from(&tracker->waits, from));) {
+        from = wait->range.end;
+        if (rangemap_overlap(&tracker->births, wait->range))
+            next = MIN(next, wait->number);
+        else
+            rangemap_remove(&tracker->waits, wait->range.start);
+    }
+    return next;
+}
+
 uint64_t tracker_settle(struct tracker *tracker, uint64_t now, bool final)
 {
     enum { KEPT_ROOM = 32 << 10 };
@@ -259,10 +273,7 @@ uint64_t tracker_settle(struct tracker *tracker, uint64_t now, bool final)
     tracker->passed.end = tracker->continued = 0;
     if (tracker->window.capacity > KEPT_ROOM)
         free_room(tracker);
-    uint64_t next = NEVER;
-    rangemap_each (wait, &tracker->waits, ALL_ADDRESSES)
-        next = MIN(next, wait->number);
-    return next;
+    return next_deadline(tracker);
 }
 
 uint64_t tracker_state(struct tracker *tracker, struct range range)
