@@ -24,4 +24,4 @@ $(UNIT)/hooks/code_pages_test: $(OS_OBJECTS) $(call objects,preload/hooks/code_p
 $(UNIT)/hooks/objects_test: $(call objects,preload/hooks/objects.c)
 $(UNIT)/engine/ring_test: $(OS_OBJECTS) $(call objects,preload/engine/ring.c)
 $(UNIT)/engine/pace_test: $(call objects,preload/engine/pace.c)
-$(UNIT)/watcher/regions_test: $(OS_OBJECTS) $(call objects,preload/watcher/regions.c)
+$(UNIT)/watcher/regions_test: $(OS_OBJECTS) $(call objects,preload/watcher/regions.c preload/os/atlas.c)

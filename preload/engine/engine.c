@@ -7,7 +7,6 @@
 #include "preload/engine/parts.h"
 #include "preload/engine/post.h"
 #include "preload/engine/ring.h"
-#include "preload/engine/survey.h"
 #include "preload/hooks/rebind.h"
 #include "preload/log.h"
 #include "preload/names/symbols.h"
@@ -29,14 +28,17 @@
  * Most are about to exec. */
 #define CHILD_GRACE (2 * MILLISECOND)
 
+/* However urgent a stage says its work is, it cannot make us spin. */
+#define SOONEST_ERRAND (5 * MILLISECOND)
+
 static struct engine {
     struct decoder *decoder;
     struct tracker *tracker;
     struct watcher *watcher;
     struct output_state *output;
     struct makers makers;
-    struct survey survey;
     struct pace pace;
+    struct range found;                      /* holds the functions found since the last look */
     uint64_t settled, settle_due;            /* when the tracker was last settled, and wants to be next */
     uint64_t forked;                         /* when, in a child with inherited code that has no files yet */
     uint64_t process_cpu, own_cpu, host_cpu; /* at the last look */
@@ -73,26 +75,28 @@ bool engine_host_opened_dump(void)
     return engine.host_opened_dump;
 }
 
-static void start_files(void *unused)
+static void start_files(void)
 {
-    (void)unused;
     if (has_files || off)
         return;
     off = !output_start(engine.output, engine.forked ?: sys_now());
     has_files = true;
 }
 
-static void take_function(void *context, const struct found *found)
+static void take_function(void *unused, const struct found *found)
 {
-    start_files(context);
+    (void)unused;
+    start_files();
     engine.count.functions++;
-    uint64_t maker = watcher_maker(engine.watcher, found->body.parts[0].address);
+    struct range range = code_range(found->body.parts[0]);
+    engine.found =
+        (struct range){MIN(range.start, engine.found.start ?: range.start), MAX(range.end, engine.found.end)};
+    uint64_t maker = watcher_maker(engine.watcher, range.start);
     output_found(engine.output, found, makers_origin(&engine.makers, maker));
 }
 
-static void take_hidden(void *unused, struct range range, uint64_t stamp, uint64_t cpu)
+static void take_hidden(struct range range, uint64_t stamp, uint64_t cpu)
 {
-    (void)unused;
     output_hidden(engine.output, range, stamp, cpu);
 }
 
@@ -103,9 +107,8 @@ static void settle(uint64_t now, bool final)
     engine.unsettled = false;
 }
 
-static void take_gone(void *unused, struct range range)
+static void take_gone(struct range range)
 {
-    (void)unused;
     if (tracker_has_code(engine.tracker, range)) {
         settle(engine.settled, true);
         output_forget(engine.output, range);
@@ -121,7 +124,7 @@ static bool open_stages(void)
         engine.output = output_open(engine.decoder, engine.tracker, &host_surroundings);
     if (engine.output)
         engine.watcher =
-            watcher_open(engine.tracker, (struct watcher_sink){NULL, start_files, take_hidden, take_gone});
+            watcher_open(engine.tracker, (struct watcher_sink){start_files, take_hidden, take_gone});
     return engine.watcher != NULL;
 }
 
@@ -162,7 +165,7 @@ static void apply_claim(const struct claim *claim, uint64_t posted)
     struct code code = {claim->range.start, claim->code, range_size(claim->range)};
     if (claim->range.start >= claim->range.end || !watcher_feed(engine.watcher, code, claim->stamp ?: posted))
         return;
-    start_files(NULL);
+    start_files();
     engine.count.claims++;
     output_claim(engine.output, claim);
 }
@@ -202,7 +205,7 @@ static void handle(const struct event *event)
         makers_note(&engine.makers, event->caller);
     switch (event->kind) {
     case EVENT_START:
-        start_files(NULL);
+        start_files();
         break;
     case EVENT_CLAIM:
         apply_claim(event_payload(event), event->stamp);
@@ -215,8 +218,7 @@ static void handle(const struct event *event)
             mirror(event_payload(event));
         break;
     case EVENT_DEEP_BIND:
-        rebind_expect(sys_now());
-        engine_nudge();
+        rebind_expect(sys_now(), *(const uint64_t *)event_payload(event));
         break;
     case EVENT_LAST:
     case EVENT_EXIT:
@@ -246,8 +248,19 @@ static struct interval measure(void)
     engine.own_cpu = own;
     engine.host_cpu += all - MIN(ours, all);
     if (engine.forked && engine.host_cpu > CHILD_GRACE)
-        start_files(NULL);
+        start_files();
     return (struct interval){.own_cpu = ours, .host_cpu = all - MIN(ours, all)};
+}
+
+uint64_t engine_rebind(void)
+{
+    bool rebound = false;
+    uint64_t due = off ? NEVER : rebind_poll(sys_now(), &rebound);
+    if (rebound) {
+        post_doubt(); /* the library may have been quicker */
+        engine_nudge();
+    }
+    return due;
 }
 
 struct appointment engine_look(void)
@@ -256,10 +269,9 @@ struct appointment engine_look(void)
     if (!get_ready())
         return (struct appointment){NEVER, NEVER};
     struct interval interval = measure();
-    bool rebound = false,
-         late = engine.pace.last_look && now - engine.pace.last_look > PACE_LONGEST + PACE_LONGEST / 4;
-    uint64_t urgent = rebind_poll(now, &rebound), due = parts_poll(now, false);
-    survey_if_due(&engine.survey, engine.watcher, interval.host_cpu, rebound);
+    bool late = engine.pace.last_look && now - engine.pace.last_look > PACE_LONGEST + PACE_LONGEST / 4;
+    uint64_t due = parts_poll(now, false);
+    watcher_survey(engine.watcher, interval.host_cpu, false);
     interval.waiting = watcher_look(engine.watcher, interval.host_cpu);
     interval.yield = watcher_take_yield(engine.watcher);
     engine.count.looks++;
@@ -274,10 +286,13 @@ struct appointment engine_look(void)
         late && !engine.hurry &&
         (engine.settle_due != NEVER || interval.yield.most >= CHANGE_BIRTH || interval.yield.claimed_bytes);
     if (engine.hurry)
-        urgent = MIN(urgent, now + 10 * MILLISECOND);
+        due = MIN(due, now + 10 * MILLISECOND);
 
+    interval.found = engine.found;
+    engine.found = (struct range){0, 0};
     struct appointment next = pace_next(&engine.pace, now, interval);
-    next.latest = MIN(MIN(next.latest, urgent), MIN(MIN(due, flush_due), engine.settle_due));
+    due = MIN(due, MIN(flush_due, engine.settle_due));
+    next.latest = MIN(next.latest, MAX(due, now + SOONEST_ERRAND));
     next.earliest = MIN(next.earliest, next.latest);
     return next;
 }
@@ -287,7 +302,7 @@ void engine_last_look(bool exiting)
     if (!get_ready())
         return;
     struct interval interval = measure();
-    survey_if_due(&engine.survey, engine.watcher, interval.host_cpu, true);
+    watcher_survey(engine.watcher, interval.host_cpu, true);
     parts_poll(sys_now(), true);
     /* A host cannot have filled more memory than it had the time to. */
     watcher_look_closely(engine.watcher, ALL_ADDRESSES, MILLISECOND + engine.host_cpu);
@@ -320,7 +335,6 @@ void engine_abandon(void)
     heap_abandon();
     files_abandon();
     peek_abandon();
-    rebind_abandon();
     engine = (struct engine){0};
     has_files = false;
 }

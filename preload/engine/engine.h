@@ -11,6 +11,9 @@ struct appointment {
 /* Handles the waiting events. */
 void engine_drain(void);
 
+/* Does what is due for libraries loaded with RTLD_DEEPBIND. Returns when to call again, or NEVER. */
+uint64_t engine_rebind(void);
+
 /* Takes one look, and writes what is due. */
 struct appointment engine_look(void);
 

@@ -16,7 +16,7 @@ enum event_kind {
     EVENT_CLAIM,     /* the payload is a packed claim */
     EVENT_YIELD,     /* the payload is the path for output_yield */
     EVENT_MIRROR,    /* the payload is a struct mirrored_call */
-    EVENT_DEEP_BIND, /* a library is being loaded with RTLD_DEEPBIND */
+    EVENT_DEEP_BIND, /* a library is being loaded with RTLD_DEEPBIND; the payload is for rebind_expect */
     EVENT_LAST,      /* take a last look and write everything: an exec or a sandbox comes next */
     EVENT_EXIT,      /* the same at a normal exit */
 };

@@ -15,6 +15,15 @@ enum {
     IDLE_SHARE = 100,        /* a host that uses less than this part of a core is idle */
 };
 
+/* Whether new functions have taken the very place of the last ones, and none has appeared elsewhere, as
+ * would happen if the place were a compiler's scratch buffer. */
+static bool is_churn(const struct pace *pace, struct interval interval)
+{
+    enum { ONE_PLACE = 64 << 10 };
+    return interval.yield.most == CHANGE_REBIRTH && interval.found.start == pace->last_found.start &&
+           range_size(interval.found) <= ONE_PLACE;
+}
+
 struct appointment pace_next(struct pace *pace, uint64_t now, struct interval interval)
 {
     if (!pace->last_look)
@@ -22,10 +31,12 @@ struct appointment pace_next(struct pace *pace, uint64_t now, struct interval in
             .last_look = now, .last_birth = now, .credit = MOST_CREDIT + (int64_t)interval.own_cpu};
     uint64_t elapsed = now - pace->last_look;
     pace->last_look = now;
+    if (range_size(interval.found)) {
+        pace->last_churn = is_churn(pace, interval) && now - pace->last_birth < CHURN_MEMORY ? now : 0;
+        pace->last_found = interval.found;
+    }
     if (interval.yield.most >= CHANGE_BIRTH || interval.waiting)
         pace->last_birth = now;
-    if (interval.yield.churn)
-        pace->last_churn = now;
     bool churning = pace->last_churn && now - pace->last_churn < CHURN_MEMORY;
     uint64_t share = churning ? CHURN_SHARE : CLOCK_SHARE;
 

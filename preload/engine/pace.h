@@ -7,6 +7,7 @@
 /* Starts zeroed. */
 struct pace {
     uint64_t last_look, last_birth, last_churn;
+    struct range last_found;
     int64_t credit; /* CPU time that we may still spend */
 };
 
@@ -14,7 +15,8 @@ struct pace {
 struct interval {
     uint64_t own_cpu, host_cpu;
     struct yield yield;
-    bool waiting; /* some code could not be read yet */
+    struct range found; /* from the lowest to the highest function that the tracker reported */
+    bool waiting;       /* some code could not be read yet */
 };
 
 struct appointment pace_next(struct pace *pace, uint64_t now, struct interval interval);

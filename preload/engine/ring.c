@@ -109,7 +109,8 @@ bool ring_threatens(struct range range)
     uint64_t position = ring.tail + (ring.handling ? slot_at(ring.tail)->size : 0);
     for (const struct slot *slot; (slot = committed_at(position)); position += slot->size) {
         enum event_kind kind = slot->event.kind;
-        if ((kind == EVENT_PROTECTED || kind == EVENT_GONE) && range_overlaps(slot->event.range, range))
+        if ((kind == EVENT_MAPPED || kind == EVENT_PROTECTED || kind == EVENT_GONE) &&
+            range_overlaps(slot->event.range, range))
             return true;
     }
     return position < ring.head; /* anything may lie behind a slot that is being filled */

@@ -80,11 +80,12 @@ static bool sleep_until(uint32_t wakes, struct appointment next)
 }
 
 /* Returns false when the engine has stood down. */
-static bool take_turn(struct appointment *next)
+static bool take_turn(struct appointment *next, uint64_t *errand)
 {
     if (!turn_take(NEVER))
         return false;
     engine_drain();
+    *errand = engine_rebind();
     uint64_t now = sys_now();
     if (worker.holds) {
         *next = (struct appointment){now + LONELINESS_INTERVAL, now + LONELINESS_INTERVAL};
@@ -101,6 +102,7 @@ static bool is_alone(int *status)
 {
     static uint64_t checked;
     uint64_t now = sys_now();
+    checked = checked ?: now;
     if (now - checked < (worker.main_ended ? ORPHAN_INTERVAL : LONELINESS_INTERVAL) || !turn_take(NEVER))
         return false;
     checked = now;
@@ -113,13 +115,13 @@ static bool is_alone(int *status)
 static bool work(int *status)
 {
     struct appointment next = {0, 0};
-    for (uint32_t wakes = worker.wakes; !worker.stopping && take_turn(&next); wakes = worker.wakes) {
+    uint64_t errand; /* when there is something to do that needs no look */
+    for (uint32_t wakes = worker.wakes; !worker.stopping && take_turn(&next, &errand); wakes = worker.wakes) {
         if (is_alone(status))
             return true;
-        struct appointment until = next;
         if (worker.main_ended)
-            until.latest = MIN(until.latest, sys_now() + ORPHAN_INTERVAL);
-        if (!sleep_until(wakes, until))
+            errand = MIN(errand, sys_now() + ORPHAN_INTERVAL);
+        if (!sleep_until(wakes, (struct appointment){MIN(next.earliest, errand), MIN(next.latest, errand)}))
             break;
     }
     return false;

@@ -5,6 +5,7 @@
 #include "preload/engine/post.h"
 #include "preload/engine/worker.h"
 #include "preload/hooks/hook.h"
+#include "preload/hooks/rebind.h"
 
 #include <dlfcn.h>
 
@@ -16,7 +17,8 @@ DECLARE_NEXT(dlopen);
 __attribute__((used)) void *dlopen_notice(const char *file, int mode)
 {
     if (file && (mode & RTLD_DEEPBIND) && !(mode & RTLD_NOLOAD) && !engine_owns_thread() && life_wake()) {
-        post(&(struct event){.kind = EVENT_DEEP_BIND}, NULL);
+        uint64_t loads = rebind_count_loads();
+        post(&(struct event){.kind = EVENT_DEEP_BIND, .size = sizeof loads}, &loads);
         worker_wake();
     }
     engine_safe_moment();

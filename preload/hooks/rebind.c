@@ -1,28 +1,32 @@
 /* The dlopen hook must tail-call, so it cannot act once the library is there. The worker looks instead,
- * at growing intervals. What the library maps before that is found through /proc/self/maps. */
+ * at growing intervals. What the library maps before that is found by a survey. */
 #include "preload/hooks/rebind.h"
 
 #include "preload/hooks/objects.h"
 #include "preload/os/file.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 
-#define FIRST_DELAY (250 * MICROSECOND) /* about what a small library takes to load */
-#define LAST_DELAY (4 * SECOND)
+#define FIRST_DELAY (500 * MICROSECOND) /* about what a small library takes to load */
+#define LAST_DELAY (2 * SECOND)
 
 static const char names[][16] = {"mmap",    "mmap64", "mprotect", "pkey_mprotect", "mremap", "munmap",
                                  "syscall", "open",   "open64",   "fopen",         "fopen64"};
 
+/* Objects are counted as the loader does: each load has the next number. */
 static struct {
     uint64_t due, delay;
-    uint64_t unloads;                /* the loader's count, when `done` was last right */
-    struct bases VEC(uint64_t) done; /* objects that need nothing more */
+    uint64_t done, expected; /* the loads that need nothing more, and the last that was announced */
+    struct binding {
+        uintptr_t first, ours, libc;
+    } bindings[COUNT_OF(names)];
 } state;
 
 struct pass {
-    uintptr_t first[COUNT_OF(names)], ours[COUNT_OF(names)], libc[COUNT_OF(names)];
     struct file *memory;
-    bool behind_libc, changed;
+    uint64_t loads, left; /* all so far, and the objects still to be visited */
+    bool changed, unfilled;
 };
 
 /* Slots are often read-only by now. Writing through the kernel needs no mprotect, which would race with
@@ -33,87 +37,106 @@ static void write_slot(struct pass *pass, const uintptr_t *slot, uintptr_t value
         pass->changed |= !file_write(pass->memory, (uintptr_t)slot, &value, sizeof value);
 }
 
-/* Returns false if the loader has yet to fill a slot. */
-static bool rebind_slots(struct pass *pass, const struct object *object, struct relocations table)
+static void rebind_slot(struct pass *pass, const struct object *object, const uintptr_t *slot,
+                        const struct binding *binding)
 {
-    bool filled = true;
-    for (size_t i = 0; table.items && i < table.count; i++) {
-        const ElfW(Sym) *symbol = &object->symbols[ELF64_R_SYM(table.items[i].r_info)];
-        const char *name = object->strings + symbol->st_name;
-        for (size_t hook = 0; symbol->st_shndx == SHN_UNDEF && hook < COUNT_OF(names); hook++) {
-            if (*name != *names[hook] || strcmp(name, names[hook]) != 0)
-                continue;
-            const uintptr_t *slot = (const uintptr_t *)(object->info->dlpi_addr + table.items[i].r_offset);
-            uintptr_t value = __atomic_load_n(slot, __ATOMIC_RELAXED);
-            /* A lazy slot points into its own object. It may be bound for an interposer ahead of us. */
-            bool lazy = range_size(object_segment_at(object, value)) && pass->first[hook] == pass->ours[hook];
-            if (pass->ours[hook] && value && (value == pass->libc[hook] || lazy))
-                write_slot(pass, slot, pass->ours[hook]);
-            else if (!value || range_size(object_segment_at(object, object->info->dlpi_addr + value)))
-                filled = false;
-        }
-    }
-    return filled;
+    uintptr_t value = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    /* A lazy slot points into its own object. It may be bound for an interposer ahead of us. */
+    bool lazy = range_size(object_segment_at(object, value)) && binding->first == binding->ours;
+    if (value && (value == binding->libc || lazy))
+        write_slot(pass, slot, binding->ours);
+    else if (!value || range_size(object_segment_at(object, object->info->dlpi_addr + value)))
+        pass->unfilled = true;
 }
 
-static bool find_definitions(const struct object *object, void *context)
+static void rebind_slots(struct pass *pass, const struct object *object, struct relocations table)
 {
-    struct pass *pass = context;
-    bool ours = object_is_ours(object), is_libc = object_function(object, "__libc_start_main") != NULL;
+    /* Imports come before the hashed symbols, so most relocations need no look at theirs. */
+    size_t imports_end = object->gnu_hash && object->gnu_hash[1] > 1 ? object->gnu_hash[1] : SIZE_MAX;
+    for (size_t i = 0; table.items && i < table.count; i++) {
+        size_t index = ELF64_R_SYM(table.items[i].r_info);
+        if (index >= imports_end || object->symbols[index].st_shndx != SHN_UNDEF)
+            continue;
+        const char *name = object->strings + object->symbols[index].st_name;
+        for (size_t hook = 0; hook < COUNT_OF(names); hook++)
+            if (*name == *names[hook] && !strcmp(name, names[hook]) && state.bindings[hook].ours)
+                rebind_slot(pass, object,
+                            (const uintptr_t *)(object->info->dlpi_addr + table.items[i].r_offset),
+                            &state.bindings[hook]);
+    }
+}
+
+static bool find_bindings(const struct object *object, void *unused)
+{
+    (void)unused;
+    bool ours = object_is_ours(object), is_libc = range_size(object_segment_at(object, (uintptr_t)getauxval));
     for (size_t hook = 0; hook < COUNT_OF(names); hook++) {
-        uintptr_t function = (uintptr_t)object_function(object, names[hook]);
-        pass->first[hook] = pass->first[hook] ?: function;
-        if (ours)
-            pass->ours[hook] = function;
-        else if (is_libc)
-            pass->libc[hook] = function;
+        struct binding *binding = &state.bindings[hook];
+        uintptr_t function =
+            ours || is_libc || !binding->first ? (uintptr_t)object_function(object, names[hook]) : 0;
+        binding->first = binding->first ?: function;
+        if (ours || is_libc)
+            *(ours ? &binding->ours : &binding->libc) = function;
     }
     return !is_libc;
 }
 
+static int count_object(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct pass *pass = context;
+    pass->loads = info->dlpi_adds;
+    pass->left++;
+    return 0;
+}
+
+/* The newest objects are the last. An unload in between only makes us visit an older one too. */
 static bool rebind_object(const struct object *object, void *context)
 {
     struct pass *pass = context;
-    /* libc comes with the program, so what lies before it was not loaded by dlopen. */
-    if (!pass->behind_libc) {
-        pass->behind_libc = object_function(object, "__libc_start_main") != NULL;
-        return true;
+    pass->unfilled |= object->info->dlpi_adds != pass->loads;
+    pass->left -= pass->left > 0;
+    if (pass->left < pass->loads - state.done && object->symbols && object->strings &&
+        !object_is_ours(object)) {
+        rebind_slots(pass, object, object->calls);
+        rebind_slots(pass, object, object->data);
     }
-    if (object->info->dlpi_subs != state.unloads)
-        state.done.count = 0;
-    state.unloads = object->info->dlpi_subs;
-    vec_each (base, &state.done)
-        if (*base == object->info->dlpi_addr)
-            return true;
-    if (!object->symbols || !object->strings)
-        return true;
-    bool calls_filled = rebind_slots(pass, object, object->calls);
-    if (rebind_slots(pass, object, object->data) && calls_filled)
-        (void)vec_push(&state.done, object->info->dlpi_addr);
     return true;
 }
 
-void rebind_expect(uint64_t now)
+uint64_t rebind_count_loads(void)
 {
+    struct pass pass = {0};
+    dl_iterate_phdr(count_object, &pass);
+    return pass.loads;
+}
+
+void rebind_expect(uint64_t now, uint64_t loads)
+{
+    if (!state.bindings[0].ours)
+        objects_each(find_bindings, NULL);
+    state.done = state.delay ? MIN(state.done, loads) : loads;
+    state.expected = loads + 1;
     state.delay = FIRST_DELAY;
     state.due = now + FIRST_DELAY;
 }
 
 uint64_t rebind_poll(uint64_t now, bool *changed)
 {
-    if (state.delay && now >= state.due) {
-        struct pass pass = {0};
-        objects_each(find_definitions, &pass);
+    if (!state.delay || now < state.due)
+        return state.delay ? state.due : NEVER;
+    struct pass pass = {0};
+    dl_iterate_phdr(count_object, &pass);
+    bool arrivals = pass.loads > state.done;
+    if (arrivals)
         objects_each(rebind_object, &pass);
-        file_close(pass.memory);
-        *changed = pass.changed;
-        state.delay = state.delay < LAST_DELAY ? 2 * state.delay : 0;
-        state.due = now + state.delay;
-    }
-    return state.delay ? state.due : NEVER;
-}
-
-void rebind_abandon(void)
-{
-    state.done = (struct bases){0};
+    file_close(pass.memory);
+    *changed |= pass.changed;
+    if (!pass.unfilled)
+        state.done = pass.loads;
+    /* A library's dependencies follow it at once; a name that is loaded already brings nothing. */
+    bool over = state.delay >= LAST_DELAY || (!arrivals && state.done >= state.expected);
+    state.delay = over ? 0 : state.delay * (arrivals ? 2 : 4);
+    state.due = now + state.delay;
+    return over ? NEVER : state.due;
 }

@@ -3,11 +3,11 @@
 
 #include "basics.h"
 
-/* For the engine. Says that such a library is on its way. */
-void rebind_expect(uint64_t now);
+/* For the hook: how many objects the loader has loaded so far. */
+uint64_t rebind_count_loads(void);
+
+/* For the engine. Says that such a library is on its way, after that many `loads`. */
+void rebind_expect(uint64_t now, uint64_t loads);
 
 /* Rebinds what has arrived, and sets `changed` if there was any. Returns when to call again, or NEVER. */
 uint64_t rebind_poll(uint64_t now, bool *changed);
-
-/* In a fork child whose heap is lost. */
-void rebind_abandon(void);

@@ -13,14 +13,12 @@ enum {
     USER_MODE_ONLY = 1,
     FEATURE_WP_UNPOPULATED = 1 << 13,
     FEATURE_WP_ASYNC = 1 << 15,
+    SCAN_ARM = 1 << 0,
+    SCAN_TRACKED_ONLY = 1 << 1,
     PAGE_WRITTEN = 1 << 1,
     PAGE_PRESENT = 1 << 3,
     PAGE_SWAPPED = 1 << 4,
     PAGE_ZERO = 1 << 5,
-};
-
-struct protect_request {
-    uint64_t start, size, mode;
 };
 
 struct scan_request {
@@ -33,7 +31,6 @@ struct scan_result {
     uint64_t categories;
 };
 
-#define REQUEST_PROTECT _IOWR(UFFDIO, 0x06, struct protect_request)
 #define REQUEST_SCAN _IOWR('f', 16, struct scan_request)
 
 static long control(struct file *file, unsigned long request, void *argument)
@@ -126,11 +123,12 @@ void kernel_untrack(struct kernel *kernel, struct range range)
     control(kernel->userfaults, UFFDIO_UNREGISTER, &(struct uffdio_range){range.start, range_size(range)});
 }
 
-int kernel_written(struct kernel *kernel, struct range range, kernel_report *report, void *context)
+int kernel_written(struct kernel *kernel, struct range range, bool arm, kernel_report *report, void *context)
 {
     struct scan_result results[256];
-    /* It asks for resident pages only, and arms none: either would build page tables for a reservation. */
+    /* Resident pages only: arming the others would build page tables for a whole reservation. */
     struct scan_request request = {.size = sizeof request,
+                                   .flags = SCAN_TRACKED_ONLY | (arm ? SCAN_ARM : 0),
                                    .end = align_up(range.end, sys_page_size()),
                                    .walk_end = align_down(range.start, sys_page_size()),
                                    .vector = (uintptr_t)results,
@@ -149,12 +147,4 @@ int kernel_written(struct kernel *kernel, struct range range, kernel_report *rep
                    range_clip(range, results[i].range)); /* NOLINT(clang-analyzer-core.CallAndMessage) */
     }
     return 0;
-}
-
-int kernel_arm(struct kernel *kernel, struct range pages)
-{
-    enum { MODE_PROTECT = 1 };
-    uint64_t start = align_down(pages.start, sys_page_size()), end = align_up(pages.end, sys_page_size());
-    return control(kernel->userfaults, REQUEST_PROTECT,
-                   &(struct protect_request){start, end - start, MODE_PROTECT});
 }

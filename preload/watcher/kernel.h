@@ -26,8 +26,7 @@ void kernel_stop_tracking(struct kernel *kernel);
 int kernel_track(struct kernel *kernel, struct range range);
 void kernel_untrack(struct kernel *kernel, struct range range);
 
-/* Reports the resident pages in `range`, which is tracked, that were written since they were armed. */
-int kernel_written(struct kernel *kernel, struct range range, kernel_report *report, void *context);
-
-/* Arms resident pages: the next write to each costs the host one minor fault. */
-int kernel_arm(struct kernel *kernel, struct range pages);
+/* Reports the resident pages in `range`, which is tracked, that were written since they were armed. With
+ * `arm` it also arms them: that interrupts the host's threads once, and the next write to each page costs
+ * a minor fault. Returns -EPERM if the range is no longer tracked. */
+int kernel_written(struct kernel *kernel, struct range range, bool arm, kernel_report *report, void *context);

@@ -10,9 +10,6 @@ enum {
     WARM_READS = 64, /* a page stays warm for this many reads without a birth: 130 ms at the fastest pace */
 };
 
-/* Two replacements this close mean that code lives briefly, so that its stamps have to be sharp. */
-#define CHURN_WINDOW (250 * MILLISECOND)
-
 static uint8_t batch[BATCH_PAGES * TRACKER_PAGE];
 
 static void set_bit(uint64_t *bits, unsigned index, bool value)
@@ -20,12 +17,10 @@ static void set_bit(uint64_t *bits, unsigned index, bool value)
     *bits = (*bits & ~(UINT64_C(1) << index)) | (uint64_t)value << index;
 }
 
-static void note_change(struct watcher *watcher, struct chunk *chunk, unsigned index, enum change change,
-                        uint64_t now)
+static void note_change(struct watcher *watcher, struct chunk *chunk, unsigned index, enum change change)
 {
     uint64_t address = page_address(chunk, index);
-    bool had_code = chunk->code >> index & 1, was_warm = chunk->warm >> index & 1,
-         born = change >= CHANGE_BIRTH;
+    bool had_code = chunk->code >> index & 1, born = change >= CHANGE_BIRTH;
     bool has_code =
         born || tracker_has_code(watcher->tracker, (struct range){address, address + TRACKER_PAGE});
     set_bit(&chunk->code, index, has_code);
@@ -38,14 +33,6 @@ static void note_change(struct watcher *watcher, struct chunk *chunk, unsigned i
     yield->pages++;
     yield->new_code_pages += born && (!had_code || change == CHANGE_REBIRTH);
     yield->most = MAX(yield->most, change);
-    if (change == CHANGE_REBIRTH) {
-        yield->churn |=
-            was_warm && address == watcher->reborn_page && now - watcher->reborn_stamp < CHURN_WINDOW;
-        if (address <= watcher->reborn_page || now - watcher->reborn_stamp >= CHURN_WINDOW) {
-            watcher->reborn_page = address;
-            watcher->reborn_stamp = now;
-        }
-    }
 }
 
 static void take_page(struct watcher *watcher, struct chunk *chunk, unsigned index, const uint8_t *bytes,
@@ -62,7 +49,7 @@ static void take_page(struct watcher *watcher, struct chunk *chunk, unsigned ind
                                   (struct code){page_address(chunk, index), bytes, TRACKER_PAGE}, page->seen);
         if (change < 0)
             return; /* it stays as it was, for another try */
-        note_change(watcher, chunk, index, change, now);
+        note_change(watcher, chunk, index, change);
     }
     *page = (struct page){hash, now};
     set_bit(&chunk->suspect, index, false);
@@ -96,9 +83,6 @@ static void suspect_neighbours(struct watcher *watcher, struct region region, st
 static void read_run(struct watcher *watcher, struct region region, struct chunk *chunk, struct range run,
                      bool forced)
 {
-    /* Armed first: a write during the read then shows at the next look. */
-    if ((region.state & REGION_TRACKED) && kernel_arm(&watcher->kernel, run) == -ENOENT)
-        regions_change(&watcher->regions, region.range, REGION_TRACKED, 0);
     uint64_t now = sys_now();
     size_t size = align_down(peek(run.start, batch, range_size(run)), TRACKER_PAGE);
     if (!forced && ring_threatens(run)) {
@@ -119,6 +103,9 @@ static void read_run(struct watcher *watcher, struct region region, struct chunk
 
 void read_slice(struct watcher *watcher, struct region region, struct slice slice, bool forced)
 {
+    /* Armed first: a write during the read then shows at the next look. */
+    if (slice.mask && (region.state & REGION_TRACKED))
+        sweep_arm(watcher, slice);
     while (slice.mask)
         read_run(watcher, region, slice.chunk, pages_take_run(&slice, BATCH_PAGES), forced);
 }

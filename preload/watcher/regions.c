@@ -5,6 +5,7 @@
 #include "preload/os/peek.h"
 
 #include <elf.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 static void assign_merged(struct rangemap *map, struct range range, uint64_t number)
@@ -92,45 +93,43 @@ static bool starts_with(const char *text, const char *prefix)
 }
 
 /* perf has better names for a library's code than we do, even where the host has patched it. */
-static bool is_elf(const struct maps *maps, const struct mapping *mapping)
+static bool is_elf(struct atlas *atlas, struct mapping mapping)
 {
-    vec_each (head, &maps->mappings) {
+    /* A program's segments lie at their offsets in the file, or at most a few huge pages above. */
+    const uint64_t slack = 8 << 20, origin = mapping.range.start - MIN(mapping.offset, mapping.range.start);
+    struct mapping head = {.range.end = origin - MIN(slack, origin)};
+    while (atlas_find(atlas, head.range.end, 0, &head) && head.range.start <= mapping.range.start) {
         char magic[SELFMAG];
-        if (head->inode == mapping->inode && head->device == mapping->device && !head->offset &&
-            !head->shared && peek_all(head->range.start, magic, sizeof magic) &&
-            !memcmp(magic, ELFMAG, sizeof magic))
+        if (head.inode == mapping.inode && head.device == mapping.device && !head.offset &&
+            peek_all(head.range.start, magic, sizeof magic) && !memcmp(magic, ELFMAG, sizeof magic))
             return true;
     }
     return false;
 }
 
-unsigned regions_classify(const struct maps *maps, const struct mapping *mapping)
+unsigned regions_classify(struct atlas *atlas, struct mapping mapping)
 {
-    const char *path = mapping->path;
-    unsigned state = mapping->prot | (mapping->shared ? REGION_SHARED : 0);
+    const char *path = mapping.path;
+    unsigned state = mapping.prot | (mapping.shared ? REGION_SHARED : 0);
     if (!*path || starts_with(path, "[anon:"))
         return state;
     if (*path == '[' && !starts_with(path, "[anon_shmem:"))
         return strcmp(path, "[heap]") ? REGION_NONE : state | REGION_HIDING;
 
+    state |= REGION_FILE | (starts_with(path, "/memfd:") ? 0 : REGION_HIDING);
     bool nameless = strstr(path, " (deleted)") || !strcmp(path, "/dev/zero");
-    bool marker = strstr(path, "/jit-") && strstr(path, ".dump");
-    if (marker ||
-        (!mapping->shared && ((!nameless && !(mapping->prot & PROT_WRITE)) || is_elf(maps, mapping))))
-        return REGION_NONE;
-    return state | REGION_FILE | (starts_with(path, "/memfd:") ? 0 : REGION_HIDING);
+    bool loaded = !mapping.shared && !nameless && !(mapping.prot & PROT_WRITE);
+    bool marker = !loaded && strstr(path, "/jit-") && strstr(path, ".dump");
+    return loaded || marker || (!mapping.shared && is_elf(atlas, mapping)) ? REGION_NONE : state;
 }
 
-bool regions_is_stack(const struct maps *maps, const struct mapping *mapping)
+bool regions_is_stack(struct atlas *atlas, struct mapping mapping)
 {
     enum { LARGEST_GUARD = 1 << 20 };
-    const struct mapping *below = mapping > maps->mappings.items ? mapping - 1 : NULL;
-    if (*mapping->path || !(mapping->prot & PROT_WRITE) || !below || below->prot != PROT_NONE ||
-        below->range.end != mapping->range.start || range_size(below->range) > LARGEST_GUARD)
-        return false;
-    /* libc makes its threads' stacks executable only along with the main one. */
-    vec_each (other, &maps->mappings)
-        if (!strcmp(other->path, "[stack]"))
-            return other->prot & PROT_EXEC;
-    return false;
+    struct mapping guard, main_stack;
+    /* libc makes its threads' stacks executable only along with the main one, which holds AT_RANDOM. */
+    return !mapping.inode && (mapping.prot & PROT_WRITE) &&
+           atlas_find(atlas, mapping.range.start - 1, 0, &guard) && guard.prot == PROT_NONE &&
+           guard.range.end == mapping.range.start && range_size(guard.range) <= LARGEST_GUARD &&
+           atlas_find(atlas, getauxval(AT_RANDOM), 0, &main_stack) && (main_stack.prot & PROT_EXEC);
 }

@@ -1,7 +1,7 @@
 /* The memory that may hold generated code, and what is known about each stretch of it. */
 #pragma once
 
-#include "preload/os/maps.h"
+#include "preload/os/atlas.h"
 #include "rangemap.h"
 
 /* A region's state: its PROT_* bits, and these. */
@@ -47,8 +47,8 @@ void regions_set_since(struct regions *regions, struct range range, uint64_t sta
 /* The mapping that the kernel would make of `region` and its like neighbours. */
 struct range regions_merged(const struct regions *regions, struct region region);
 
-/* The state that `mapping`, one of `maps`, has as a region, or REGION_NONE if it holds no generated code. */
-unsigned regions_classify(const struct maps *maps, const struct mapping *mapping);
+/* The state that `mapping` has as a region, or REGION_NONE if it holds no generated code. */
+unsigned regions_classify(struct atlas *atlas, struct mapping mapping);
 
 /* Whether `mapping` is a thread's stack, which is executable in some programs. */
-bool regions_is_stack(const struct maps *maps, const struct mapping *mapping);
+bool regions_is_stack(struct atlas *atlas, struct mapping mapping);

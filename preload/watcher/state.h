@@ -12,27 +12,43 @@ struct lane {
     uint64_t cursor;
 };
 
+struct survey {
+    uint64_t attempted, completed;   /* stamps */
+    uint64_t cost, host_cpu;         /* of the last one, and what the host has used since */
+    uint64_t changes, changes_since; /* post_changes(), and since when it has been that */
+    bool owed;
+};
+
 struct watcher {
     struct tracker *tracker;
     struct watcher_sink sink;
     struct regions regions;
     struct rangemap chunks;
     struct kernel kernel;
-    struct maps maps;
-    uint64_t maps_stamp, survey_stamp;
+    struct atlas atlas;
+    uint64_t atlas_stamp; /* when it was refreshed */
+    struct survey survey;
     uint64_t next_full_sweep;
-    uint64_t reborn_page, reborn_stamp; /* the last replacement of live code */
-    size_t put_off;                     /* reads that gave way to a change, in this look */
-    uint64_t put_off_since;             /* the first of an unbroken series of such looks */
-    bool look_again;                    /* a read has made more pages suspect */
+    size_t put_off;         /* reads that gave way to a change, in this look */
+    uint64_t put_off_since; /* the first of an unbroken series of such looks */
+    bool look_again;        /* a read has made more pages suspect */
     struct lane fresh, cold;
     struct yield yield;
     bool gave_way;
 };
 
+/* watcher.c: the memory is gone. */
+void watcher_forget(struct watcher *watcher, struct range range);
+
+/* Tells the sink, if perf saw a mapping event for `region` that hides our records. */
+void watcher_report_hidden(struct watcher *watcher, struct region region, uint64_t stamp, uint64_t cpu);
+
 /* sweep.c: marks as suspect the pages of `region` that the kernel says are written or newly resident.
  * Unless `full`, a large region is searched near its known pages only. Returns the region's new state. */
 unsigned sweep_region(struct watcher *watcher, struct region region, bool full);
+
+/* Arms the pages of `slice`, which is tracked and not empty, and those between them. */
+void sweep_arm(struct watcher *watcher, struct slice slice);
 
 /* Goes on without userfaultfd: in `range`, or everywhere. */
 void sweep_untrack(struct watcher *watcher, struct range range);

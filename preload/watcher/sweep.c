@@ -87,6 +87,14 @@ static void sweep_near_known(struct watcher *watcher, struct range region)
     sweep_residency(watcher, near);
 }
 
+void sweep_arm(struct watcher *watcher, struct slice slice)
+{
+    unsigned first = __builtin_ctzll(slice.mask), end = CHUNK_PAGES - __builtin_clzll(slice.mask);
+    kernel_written(&watcher->kernel,
+                   (struct range){page_address(slice.chunk, first), page_address(slice.chunk, end)}, true,
+                   note_written, watcher);
+}
+
 static unsigned start_tracking(struct watcher *watcher, struct region region)
 {
     if (!watcher->kernel.userfaults || (region.state & (REGION_SHARED | REGION_TRACKED | REGION_UNTRACKABLE)))
@@ -103,28 +111,6 @@ static unsigned start_tracking(struct watcher *watcher, struct region region)
     return region.state | outcome;
 }
 
-unsigned sweep_region(struct watcher *watcher, struct region region, bool full)
-{
-    bool was_tracked = region.state & REGION_TRACKED;
-    region.state = start_tracking(watcher, region);
-    if (region.state & REGION_TRACKED) {
-        /* A file's pages are in no page table until they are used. */
-        if (!was_tracked && (region.state & REGION_FILE))
-            sweep_residency(watcher, region.range);
-        uint64_t now = sys_now();
-        if (!kernel_written(&watcher->kernel, region.range, note_written, watcher)) {
-            regions_set_since(&watcher->regions, region.range, now);
-            return region.state;
-        }
-        sweep_stop_tracking(watcher);
-    }
-    if (full || (region.state & REGION_UNSEEN) || range_size(region.range) <= SMALL_REGION)
-        sweep_residency(watcher, region.range);
-    else
-        sweep_near_known(watcher, region.range);
-    return region.state & ~REGION_TRACKED;
-}
-
 /* Armed pages were unchanged at the last scan, however long ago they were read. */
 static void fall_back(struct watcher *watcher, struct range range, unsigned set)
 {
@@ -138,6 +124,33 @@ static void fall_back(struct watcher *watcher, struct range range, unsigned set)
         }
         regions_change(&watcher->regions, region.range, REGION_TRACKED, set);
     }
+}
+
+unsigned sweep_region(struct watcher *watcher, struct region region, bool full)
+{
+    bool was_tracked = region.state & REGION_TRACKED;
+    region.state = start_tracking(watcher, region);
+    if (region.state & REGION_TRACKED) {
+        /* A file's pages are in no page table until they are used. */
+        if (!was_tracked && (region.state & REGION_FILE))
+            sweep_residency(watcher, region.range);
+        uint64_t now = sys_now();
+        int error = kernel_written(&watcher->kernel, region.range, false, note_written, watcher);
+        if (!error) {
+            regions_set_since(&watcher->regions, region.range, now);
+            return region.state;
+        }
+        /* Unless the host has mapped it anew behind our back, it is the scan that no longer works. */
+        if (error == -EPERM && was_tracked)
+            fall_back(watcher, region.range, 0);
+        else
+            sweep_stop_tracking(watcher);
+    }
+    if (full || (region.state & REGION_UNSEEN) || range_size(region.range) <= SMALL_REGION)
+        sweep_residency(watcher, region.range);
+    else
+        sweep_near_known(watcher, region.range);
+    return region.state & ~REGION_TRACKED;
 }
 
 void sweep_untrack(struct watcher *watcher, struct range range)

@@ -1,11 +1,9 @@
-/* Keeps the regions true to the host's memory, from the hooks' events and from /proc/self/maps. */
-#include "preload/hooks/code_pages.h"
+/* Keeps the regions true to the host's memory, from the hooks' events. */
 #include "preload/log.h"
 #include "preload/os/sys.h"
 #include "preload/watcher/state.h"
 
 #include <sys/mman.h>
-#include <time.h>
 
 #define RESCUE_PATIENCE (20 * MILLISECOND) /* the host is waiting */
 
@@ -35,31 +33,28 @@ void watcher_release(struct watcher *watcher)
     sweep_stop_tracking(watcher);
 }
 
-static int read_maps(struct watcher *watcher)
+static int refresh_atlas(struct watcher *watcher)
 {
-    watcher->maps_stamp = sys_now();
-    int error = maps_read(&watcher->maps);
-    if (error)
-        watcher->maps.mappings.count = 0;
-    return error;
+    watcher->atlas_stamp = sys_now();
+    return atlas_refresh(&watcher->atlas);
 }
 
-static void forget(struct watcher *watcher, struct range range)
+void watcher_forget(struct watcher *watcher, struct range range)
 {
     for (struct region region; regions_next(&watcher->regions, &range, &region);) {
         /* The host may go on to use the mapping for something else. */
         if (region.state & REGION_TRACKED)
             kernel_untrack(&watcher->kernel, region.range);
-        watcher->sink.gone(watcher->sink.context, region.range);
+        watcher->sink.gone(region.range);
         pages_forget(&watcher->chunks, region.range);
         regions_remove(&watcher->regions, region.range);
     }
 }
 
-static void report_hidden(struct watcher *watcher, struct region region, uint64_t stamp, uint64_t cpu)
+void watcher_report_hidden(struct watcher *watcher, struct region region, uint64_t stamp, uint64_t cpu)
 {
     if (region.state & REGION_HIDING)
-        watcher->sink.hidden(watcher->sink.context, regions_merged(&watcher->regions, region), stamp, cpu);
+        watcher->sink.hidden(regions_merged(&watcher->regions, region), stamp, cpu);
 }
 
 static void add_hooked(struct watcher *watcher, struct region region, const struct event *event)
@@ -68,7 +63,7 @@ static void add_hooked(struct watcher *watcher, struct region region, const stru
         return;
     region.state |= REGION_UNSEEN;
     regions_add(&watcher->regions, region, event->stamp, event->caller);
-    report_hidden(watcher, region, event->stamp, event->cpu);
+    watcher_report_hidden(watcher, region, event->stamp, event->cpu);
 }
 
 /* Adds `range`, which an event brought. What is gone again by now is taken for what the hook could tell. */
@@ -79,15 +74,14 @@ static void add_new(struct watcher *watcher, struct range range, const struct ev
     unsigned prot = event->prot & REGION_PROT, assumed = prot;
     if (mapped && (event->flags & MAP_SHARED))
         assumed |= REGION_SHARED | REGION_FILE | REGION_HIDING;
-    if (!plain && watcher->maps_stamp < event->stamp)
-        read_maps(watcher);
-    for (size_t i = 0; !plain && i < watcher->maps.mappings.count; i++) {
-        struct mapping mapping = watcher->maps.mappings.items[i];
-        if (!range_overlaps(mapping.range, range))
-            continue;
+    if (!plain && watcher->atlas_stamp < event->stamp)
+        refresh_atlas(watcher);
+    for (struct mapping mapping; !plain && range.start < range.end &&
+                                 atlas_find(&watcher->atlas, range.start, 0, &mapping) &&
+                                 mapping.range.start < range.end;) {
         if (!remapped)
             mapping.prot = (int)prot;
-        struct region region = {range_clip(mapping.range, range), regions_classify(&watcher->maps, &mapping)};
+        struct region region = {range_clip(mapping.range, range), regions_classify(&watcher->atlas, mapping)};
         add_hooked(watcher, (struct region){{range.start, region.range.start}, assumed}, event);
         add_hooked(watcher, region, event);
         range.start = region.range.end;
@@ -116,7 +110,7 @@ static void flip_to_code(struct watcher *watcher, struct region region, const st
         suspect_known(watcher, region.range, fresh ? event->stamp : 0);
     regions_change(&watcher->regions, region.range, REGION_PROT | REGION_UNHOOKED, prot | REGION_UNSEEN);
     region.state = (region.state & ~REGION_PROT) | prot;
-    report_hidden(watcher, region, event->stamp, event->cpu);
+    watcher_report_hidden(watcher, region, event->stamp, event->cpu);
 }
 
 static void take_code(struct watcher *watcher, const struct event *event)
@@ -149,7 +143,7 @@ void watcher_handle(struct watcher *watcher, const struct event *event)
     switch (event->kind) {
     case EVENT_MAPPED:
         if (event->flags != EVENT_REMAPPED)
-            forget(watcher, event->range);
+            watcher_forget(watcher, event->range);
         regions_change(&watcher->regions, event->range, REGION_UNTRACKABLE, 0);
         take_code(watcher, event);
         break;
@@ -162,7 +156,7 @@ void watcher_handle(struct watcher *watcher, const struct event *event)
                            event->prot & REGION_PROT);
         break;
     case EVENT_GONE:
-        forget(watcher, event->range);
+        watcher_forget(watcher, event->range);
         break;
     case EVENT_COPY:
         take_copy(watcher, event);
@@ -183,76 +177,19 @@ void watcher_handle(struct watcher *watcher, const struct event *event)
     }
 }
 
-static void add_unhooked(struct watcher *watcher, const struct mapping *mapping)
-{
-    struct range rest = mapping->range;
-    for (struct range gap; regions_next_gap(&watcher->regions, &rest, &gap);) {
-        struct region region = {gap, regions_classify(&watcher->maps, mapping)};
-        if (region.state == REGION_NONE || regions_is_stack(&watcher->maps, mapping))
-            return;
-        log_debug("found code memory at %lx-%lx with no hook", gap.start, gap.end);
-        watcher->sink.found(watcher->sink.context);
-        region.state |= REGION_UNHOOKED | REGION_UNSEEN;
-        code_pages_add(gap);
-        regions_add(&watcher->regions, region, watcher->survey_stamp, 0);
-        report_hidden(watcher, region, sys_now(), sys_clock(CLOCK_PROCESS_CPUTIME_ID));
-    }
-}
-
-/* Memory that flips with no hook stays executable to us, or we would only see it by luck. */
-static void correct_protection(struct watcher *watcher, const struct mapping *mapping)
-{
-    struct range rest = mapping->range;
-    for (struct region region; regions_next(&watcher->regions, &rest, &region);) {
-        if ((region.state & REGION_PROT) == (unsigned)mapping->prot)
-            continue;
-        if (mapping->prot == PROT_NONE)
-            forget(watcher, region.range);
-        else if ((region.state | mapping->prot) & PROT_EXEC)
-            regions_change(&watcher->regions, region.range, REGION_PROT,
-                           mapping->prot | PROT_EXEC | REGION_UNHOOKED);
-    }
-}
-
-int watcher_survey(struct watcher *watcher, bool (*trusted)(void))
-{
-    int error = read_maps(watcher);
-    if (error || !trusted())
-        return error ?: -EAGAIN;
-    uint64_t reached = 0;
-    vec_each (mapping, &watcher->maps.mappings) {
-        forget(watcher, (struct range){reached, mapping->range.start});
-        reached = mapping->range.end;
-        correct_protection(watcher, mapping);
-        if (mapping->prot & PROT_EXEC)
-            add_unhooked(watcher, mapping);
-    }
-    watcher->survey_stamp = watcher->maps_stamp;
-    return 0;
-}
-
-bool watcher_has_unhooked(const struct watcher *watcher)
-{
-    rangemap_each (entry, &watcher->regions.state, ALL_ADDRESSES)
-        if (entry->number & REGION_UNHOOKED)
-            return true;
-    return false;
-}
-
 void watcher_announce(struct watcher *watcher)
 {
     const int all = PROT_READ | PROT_WRITE | PROT_EXEC;
     bool any = false;
     rangemap_each (entry, &watcher->regions.state, ALL_ADDRESSES)
         any |= (entry->number & (REGION_PROT | REGION_HIDING)) == (unsigned)all;
-    if (!any || read_maps(watcher))
+    if (!any || refresh_atlas(watcher))
         return;
     /* perf hears of a change only. Writable memory is readable anyway, so this one alters nothing. */
-    vec_each (mapping, &watcher->maps.mappings)
-        if (mapping->prot == all && !*mapping->path &&
-            rangemap_overlap(&watcher->regions.state, mapping->range) &&
-            !sys(SYS_mprotect, mapping->range.start, range_size(mapping->range), all & ~PROT_READ))
-            sys_raw(SYS_mprotect, (long)mapping->range.start, (long)range_size(mapping->range), all, 0, 0, 0);
+    for (struct mapping mapping = {0}; atlas_find(&watcher->atlas, mapping.range.end, all, &mapping);)
+        if (!mapping.inode && rangemap_overlap(&watcher->regions.state, mapping.range) &&
+            !sys(SYS_mprotect, mapping.range.start, range_size(mapping.range), all & ~PROT_READ))
+            sys_raw(SYS_mprotect, (long)mapping.range.start, (long)range_size(mapping.range), all, 0, 0, 0);
 }
 
 struct yield watcher_take_yield(struct watcher *watcher)

@@ -5,20 +5,18 @@
 #include "tracker.h"
 
 struct watcher_sink {
-    void *context;
     /* Memory that may hold code has been found, with no hook's help. */
-    void (*found)(void *context);
+    void (*found)(void);
     /* As output_hidden. */
-    void (*hidden)(void *context, struct range range, uint64_t stamp, uint64_t cpu);
+    void (*hidden)(struct range range, uint64_t stamp, uint64_t cpu);
     /* The memory is going. */
-    void (*gone)(void *context, struct range range);
+    void (*gone)(struct range range);
 };
 
 /* What the tracker made of the pages fed since the last watcher_take_yield. */
 struct yield {
     size_t pages, new_code_pages, claimed_bytes;
     enum change most;
-    bool churn; /* code that had only just been born was replaced */
 };
 
 struct watcher;
@@ -28,12 +26,9 @@ struct watcher *watcher_open(struct tracker *tracker, struct watcher_sink sink);
 /* Takes an event about memory; ignores the others. */
 void watcher_handle(struct watcher *watcher, const struct event *event);
 
-/* Reads /proc/self/maps for what no hook saw. Only if `trusted`, which says that no hook is in the middle
- * of a change, does it overrule what the hooks have said. Returns 0 or a negative errno value. */
-int watcher_survey(struct watcher *watcher, bool (*trusted)(void));
-
-/* Whether any code memory is beyond the hooks' sight. */
-bool watcher_has_unhooked(const struct watcher *watcher);
+/* Asks the kernel for code memory that no hook saw, if that is `needed` or it is time. `host_cpu` is as
+ * for watcher_look. */
+void watcher_survey(struct watcher *watcher, uint64_t host_cpu, bool needed);
 
 /* Reads the pages that are likely to have changed. `host_cpu` is the CPU time that the host has used since
  * the last look, a share of which goes to the unlikely ones. Returns whether some had to wait. */

@@ -33,8 +33,11 @@ START_TEST(idle_host_is_looked_at_more_seldom)
 
 START_TEST(short_lived_code_gets_the_fastest_pace)
 {
-    struct interval churn = {.own_cpu = 50 * MICROSECOND, .yield = {.most = CHANGE_REBIRTH, .churn = true}};
+    struct interval churn = {
+        .own_cpu = 50 * MICROSECOND, .yield.most = CHANGE_REBIRTH, .found = {4096, 4200}};
     ck_assert_uint_le(mean_pause(churn, true), 2 * MILLISECOND);
+    churn.found.end += 1 << 20; /* a scratch buffer, and the copy that is made of it */
+    ck_assert_uint_ge(mean_pause(churn, true), 10 * MILLISECOND);
 }
 
 void unit_tests(TCase *tests)

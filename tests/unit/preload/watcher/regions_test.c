@@ -26,21 +26,21 @@ static const struct {
 START_TEST(mappings_are_told_apart_by_name_and_kind)
 {
     struct mapping mapping = {{4096, 8192}, kinds[_i].prot, kinds[_i].shared, .path = kinds[_i].path};
-    ck_assert_uint_eq(regions_classify(&(struct maps){0}, &mapping), kinds[_i].state);
+    ck_assert_uint_eq(regions_classify(&(struct atlas){0}, mapping), kinds[_i].state);
 }
 
+/* Once for each way the atlas has. */
 START_TEST(program_text_is_no_region_even_when_writable)
 {
-    struct maps maps = {0};
-    ck_assert_int_eq(maps_read(&maps), 0);
-    unsigned state = 0;
-    vec_each (mapping, &maps.mappings) {
-        mapping->prot = RWX;
-        if (range_holds(mapping->range, (uintptr_t)unit_tests))
-            state = regions_classify(&maps, mapping);
-    }
-    ck_assert_uint_eq(state, REGION_NONE);
-    maps_free(&maps);
+    static struct atlas atlas;
+    struct mapping mapping;
+    atlas.from_text = _i;
+    ck_assert_int_eq(atlas_refresh(&atlas), 0);
+    ck_assert(atlas_find(&atlas, (uintptr_t)unit_tests, PROT_EXEC, &mapping));
+    ck_assert(range_holds(mapping.range, (uintptr_t)unit_tests));
+    ck_assert_ptr_nonnull(strstr(mapping.path, "regions_test"));
+    mapping.prot = RWX;
+    ck_assert_uint_eq(regions_classify(&atlas, mapping), REGION_NONE);
 }
 
 START_TEST(flipping_a_part_and_back_leaves_one_region)
@@ -61,6 +61,6 @@ START_TEST(flipping_a_part_and_back_leaves_one_region)
 void unit_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, mappings_are_told_apart_by_name_and_kind, 0, COUNT_OF(kinds));
-    tcase_add_test(tests, program_text_is_no_region_even_when_writable);
+    tcase_add_loop_test(tests, program_text_is_no_region_even_when_writable, 0, 2);
     tcase_add_test(tests, flipping_a_part_and_back_leaves_one_region);
 }
