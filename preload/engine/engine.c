@@ -28,8 +28,8 @@
  * Most are about to exec. */
 #define CHILD_GRACE (2 * MILLISECOND)
 
-/* However urgent a stage says its work is, it cannot make us spin. */
-#define SOONEST_ERRAND (5 * MILLISECOND)
+/* Waits run out one after another while code is being born, and must not bring a look each. */
+#define SOONEST_ERRAND (30 * MILLISECOND)
 
 static struct engine {
     struct decoder *decoder;
@@ -285,14 +285,11 @@ struct appointment engine_look(void)
     engine.hurry =
         late && !engine.hurry &&
         (engine.settle_due != NEVER || interval.yield.most >= CHANGE_BIRTH || interval.yield.claimed_bytes);
-    if (engine.hurry)
-        due = MIN(due, now + 10 * MILLISECOND);
-
     interval.found = engine.found;
     engine.found = (struct range){0, 0};
     struct appointment next = pace_next(&engine.pace, now, interval);
     due = MIN(due, MIN(flush_due, engine.settle_due));
-    next.latest = MIN(next.latest, MAX(due, now + SOONEST_ERRAND));
+    next.latest = MIN(next.latest, engine.hurry ? now + 10 * MILLISECOND : MAX(due, now + SOONEST_ERRAND));
     next.earliest = MIN(next.earliest, next.latest);
     return next;
 }

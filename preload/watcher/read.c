@@ -7,7 +7,9 @@
 
 enum {
     BATCH_PAGES = 16,
-    WARM_READS = 64, /* a page stays warm for this many reads without a birth: 130 ms at the fastest pace */
+    /* A page stays warm for this many reads without a birth: the first is 130 ms at the fastest pace. */
+    WARM_READS = 64,
+    WARM_READS_IF_NEW = 2, /* code that took a free place is seldom replaced soon */
 };
 
 static uint8_t batch[BATCH_PAGES * TRACKER_PAGE];
@@ -25,13 +27,15 @@ static void note_change(struct watcher *watcher, struct chunk *chunk, unsigned i
         born || tracker_has_code(watcher->tracker, (struct range){address, address + TRACKER_PAGE});
     set_bit(&chunk->code, index, has_code);
     set_bit(&chunk->barren, index, !has_code && change != CHANGE_NONE);
+    if (had_code && !has_code)
+        chunk->misses[index] = 0;
     if (born) {
         set_bit(&chunk->warm, index, true);
-        chunk->misses[index] = 0;
+        chunk->misses[index] = change == CHANGE_REBIRTH ? 0 : WARM_READS - WARM_READS_IF_NEW;
     }
     struct yield *yield = &watcher->yield;
     yield->pages++;
-    yield->new_code_pages += born && (!had_code || change == CHANGE_REBIRTH);
+    yield->new_code_pages += born && !had_code;
     yield->most = MAX(yield->most, change);
 }
 
