@@ -6,6 +6,8 @@
 #include "preload/os/sys.h"
 #include "source.h"
 
+#include <stdio.h>
+
 /* 24 KiB of the stack; the service thread has 1 MiB. A method with more changes of line gets no lines. */
 enum { MOST_LINES = 2048, UNLOAD_BITS = 8 };
 
@@ -96,10 +98,15 @@ static void method_loaded(struct java_interface *jvmti, void *method, int size, 
 static void code_generated(struct java_interface *jvmti, const char *name, const uint8_t *code, int size)
 {
     (void)jvmti;
-    /* A listed stub may have been freed since, so its bytes are read with care. */
-    struct claim claim = {{(uintptr_t)code, (uintptr_t)code + size}, .name = name};
-    if (name && source_range_is_sane(claim.range))
-        claim_post(&claim);
+    /* A listed stub may have been freed since, so its bytes are left to be read with care. */
+    char full[NAME_LIMIT];
+    struct claim claim = {{(uintptr_t)code, (uintptr_t)code + size}, .name = full};
+    if (!name || !source_range_is_sane(claim.range))
+        return;
+    /* HotSpot calls only some of its stubs so. The others would pass for native functions. */
+    bool plain = strcasestr(name, "stub") || strstr(name, "adapter") || strcmp(name, "Interpreter") == 0;
+    snprintf(full, sizeof full, "%s%s", name, plain ? "" : " stub");
+    claim_post(&claim);
 }
 
 const struct jvmti_callbacks hotspot_callbacks = {

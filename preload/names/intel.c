@@ -7,6 +7,8 @@
 #include "preload/os/peek.h"
 #include "source.h"
 
+#include <stdio.h>
+
 #define LIBRARY_NAME "libjitspy-intel.so"
 
 enum event { EVENT_LOAD = 13, EVENT_LOAD_V2 = 21, EVENT_LOAD_V3 = 22 };
@@ -60,13 +62,40 @@ static size_t copy_lines(const struct method *method, struct claim_line *lines)
     return count;
 }
 
-static void method_loaded(const struct method *method, uint64_t file_name)
+struct client {
+    uint64_t address;
+    const char *path;
+};
+
+static bool find_client(const struct object *object, void *context)
 {
-    char name[NAME_LIMIT], file[NAME_LIMIT];
+    struct client *client = context;
+    if (range_size(object_segment_at(object, client->address)))
+        client->path = object->info->dlpi_name;
+    return !client->path;
+}
+
+/* oneDNN's names start with "jit_", as the scanner's do. Their library's name in front keeps them apart. */
+static void put_name(const char *given, uint64_t caller, char *out, size_t size)
+{
+    if (strncmp(given, "jit_", 4) != 0) {
+        snprintf(out, size, "%s", given);
+        return;
+    }
+    struct client client = {.address = caller};
+    objects_each(find_client, &client);
+    const char *file = client.path && client.path[0] ? basename(client.path) : program_invocation_short_name;
+    snprintf(out, size, "%.*s:%s", (int)strcspn(file, "."), file, given);
+}
+
+static void method_loaded(const struct method *method, uint64_t file_name, uint64_t caller)
+{
+    char given[NAME_LIMIT / 2], name[NAME_LIMIT], file[NAME_LIMIT];
     struct claim_line lines[MOST_LINES];
     struct claim claim = {{method->address, method->address + method->size}, name, .lines = lines};
-    if (!source_range_is_sane(claim.range) || !copy_string(method->name, name, sizeof name))
+    if (!source_range_is_sane(claim.range) || !copy_string(method->name, given, sizeof given))
         return;
+    put_name(given, caller, name, sizeof name);
     if (method->line_count && copy_string(file_name, file, sizeof file)) {
         claim.files = file;
         claim.files_size = strlen(file) + 1;
@@ -78,13 +107,14 @@ static void method_loaded(const struct method *method, uint64_t file_name)
 static int notify_event(int event, const void *data)
 {
     int saved = errno;
+    uint64_t caller = (uintptr_t)__builtin_return_address(0);
     struct method_v1 first;
     struct method_v2 later;
     if (event == EVENT_LOAD && peek_all((uintptr_t)data, &first, sizeof first))
-        method_loaded(&first.method, first.file);
+        method_loaded(&first.method, first.file, caller);
     else if ((event == EVENT_LOAD_V2 || event == EVENT_LOAD_V3) &&
              peek_all((uintptr_t)data, &later, sizeof later))
-        method_loaded(&later.method, later.file);
+        method_loaded(&later.method, later.file, caller);
     errno = saved;
     return 1;
 }
