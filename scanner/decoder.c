@@ -32,5 +32,5 @@ void decoder_close(struct decoder *decoder)
 
 struct insn decoder_next(struct decoder *decoder, struct code code, size_t offset)
 {
-    return decoder->isa->next(decoder, code, offset);
+    return decoder->isa->next(decoder, &code, offset);
 }

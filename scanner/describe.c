@@ -81,9 +81,9 @@ static void add_references(struct wording *wording, const struct references *ref
 int function_describe(struct decoder *decoder, struct body body, const struct surroundings *around,
                       const char *origin, uint64_t *fingerprint, struct bytes *out)
 {
-    if (decoder && listing_read(&decoder->listing, decoder->isa, body))
-        return -ENOMEM;
     *fingerprint = function_fingerprint(decoder, body);
+    if (decoder && !decoder->listing.identity) /* that could not list it */
+        return -ENOMEM;
     struct wording wording = {out, 0, bytes_printf(out, "jit_%010" PRIx64, *fingerprint)};
     if (decoder) {
         struct references references;

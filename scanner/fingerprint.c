@@ -3,7 +3,7 @@
 #include "state.h"
 
 enum {
-    /* Seeds the hash. A release that changes any fingerprint counts it up, so that old hints match
+    /* Goes into the hash. A release that changes any fingerprint counts it up, so that old hints match
      * nothing instead of matching some functions by chance. */
     FINGERPRINT_VERSION = 1,
     FINGERPRINT_BITS = 40,
@@ -26,8 +26,9 @@ uint64_t shape_of_constant(int64_t value)
     return top == 0 || top == 0xffff ? MASKED_CONSTANT : top << USER_ADDRESS_BITS;
 }
 
-static uint64_t mix_bytes(uint64_t hash, struct body body)
+static uint64_t shape_of_bytes(struct body body)
 {
+    uint64_t hash = 0;
     for (size_t part = 0; part < body.count; part++)
         for (size_t i = 0; i < body.parts[part].size; i++)
             hash = shape_mix(hash, 0x100 | body.parts[part].bytes[i]);
@@ -36,12 +37,7 @@ static uint64_t mix_bytes(uint64_t hash, struct body body)
 
 uint64_t function_fingerprint(struct decoder *decoder, struct body body)
 {
-    uint64_t hash = FINGERPRINT_VERSION;
-    if (!decoder || listing_read(&decoder->listing, decoder->isa, body) || !decoder->listing.steps.count) {
-        hash = mix_bytes(hash, body);
-    } else {
-        vec_each (step, &decoder->listing.steps)
-            hash = step->shape ? shape_mix(hash, step->shape) : hash;
-    }
-    return shape_mix(hash, 0) >> (64 - FINGERPRINT_BITS);
+    bool has_steps = decoder && !listing_read(decoder, body) && decoder->listing.steps.count;
+    uint64_t hash = has_steps ? decoder->listing.shape : shape_of_bytes(body);
+    return shape_mix(shape_mix(hash, FINGERPRINT_VERSION), 0) >> (64 - FINGERPRINT_BITS);
 }

@@ -19,22 +19,23 @@ enum trait {
     TRAIT_ATOMIC = 1 << 6,
     TRAIT_SYSCALL = 1 << 7,
     /* The others are not shown in names. */
-    TRAIT_CONSTANT = 1 << 8,    /* `target` is a constant that may be an address */
-    TRAIT_SLOT = 1 << 9,        /* it loads the word at `target`, which may be an address */
-    TRAIT_FRAME = 1 << 10,      /* it may copy or change the stack, frame or link register */
-    TRAIT_FRAME_LOCAL = 1 << 11 /* it uses a word just below where the frame pointer points */
+    TRAIT_CONSTANT = 1 << 8, /* `target` is a constant that may be an address */
+    TRAIT_SLOT = 1 << 9,     /* it loads the word at `target`, which may be an address */
+    TRAIT_FRAME = 1 << 10,   /* it copies or changes the stack, frame or link register */
+    TRAIT_SETS_FRAME_POINTER = 1 << 11,
+    TRAIT_FRAME_LOCAL = 1 << 12, /* it uses a word just below where the frame pointer points */
+    TRAIT_JOIN = 1 << 13,        /* set by the listing: more than one step leads here */
 };
 
-/* An instruction of a function. It depends on the bytes and their address alone, never on Capstone. */
+/* An instruction of a function. Its size, flow and shape depend on the bytes alone, never on Capstone. */
 struct step {
     struct insn insn;
-    uint64_t shape; /* what it adds to the fingerprint, or 0 for nothing */
+    uint32_t shape; /* what it adds to the fingerprint, or 0 for nothing */
     uint16_t traits;
     /* The listing fills in the rest. */
     uint16_t next, branch; /* the steps that control may go to, or NO_STEP */
     uint16_t depth;
     uint32_t position; /* the offset, were the body's parts laid end to end */
-    bool is_join;      /* more than one step leads here */
 };
 
 /* One thing that an instruction does to the general registers, which have their DWARF numbers. */
@@ -67,15 +68,18 @@ struct isa {
     struct convention convention;
     /* The DWARF number of one of Capstone's general registers, or -1. */
     int (*register_number)(unsigned capstone_register);
-    struct insn (*next)(struct decoder *decoder, struct code code, size_t offset);
+    struct insn (*next)(struct decoder *decoder, const struct code *code, size_t offset);
     /* Fills in a step's instruction, shape and traits. */
-    void (*examine)(struct code code, size_t offset, struct step *out);
+    void (*examine)(struct decoder *decoder, const struct code *code, size_t offset, struct step *out);
     /* What a valid instruction does, in order, less what a call or return does. Returns the count. */
-    size_t (*effects)(struct decoder *decoder, struct code code, size_t offset,
+    size_t (*effects)(struct decoder *decoder, const struct code *code, size_t offset,
                       struct effect out[MOST_EFFECTS]);
 };
 
 extern const struct isa isa_aarch64, isa_x86_64;
+
+/* Those of TRAIT_FRAME and TRAIT_SETS_FRAME_POINTER that an instruction has. */
+unsigned traits_of_effects(const struct convention *convention, const struct effect *effects, size_t count);
 
 /* What a fingerprint keeps of a constant that may be an address: all of it, a part, or this mark. */
 enum { MASKED_CONSTANT = 0x10001 };

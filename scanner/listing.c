@@ -1,8 +1,7 @@
 /* Follows control through a function, then looks for code in what is left.
  * The order of the steps goes into fingerprints: see FINGERPRINT_VERSION. */
-#include "listing.h"
-
 #include "hash.h"
+#include "state.h"
 
 enum {
     /* A few bytes of data in a hundred decode as a return or a jump; far fewer as three instructions. */
@@ -61,7 +60,7 @@ static void truncate_steps(struct listing *listing, size_t first)
 static uint16_t join(struct listing *listing, uint16_t number, size_t depth)
 {
     struct step *step = &listing->steps.items[number];
-    step->is_join = true;
+    step->traits |= TRAIT_JOIN;
     listing->has_loop |= step->depth < depth && listing->path.items[step->depth] == number;
     return number;
 }
@@ -81,40 +80,42 @@ static bool end_before_data(struct listing *listing, size_t first, bool is_certa
 
 /* Lists the steps from `*position` for as long as control falls through, and moves `*position` behind
  * them. Returns the first, or NO_STEP. */
-static uint16_t read_run(struct listing *listing, const struct isa *isa, uint32_t *position, size_t depth,
-                         bool is_certain)
+static uint16_t read_run(struct decoder *decoder, uint32_t *position, size_t depth, bool is_certain)
 {
-    size_t offset, first = listing->steps.count;
-    struct code part = *listing_locate(listing, *position, &offset);
-    while (listing->steps.count < listing->steps.capacity && listing->steps.count < NO_STEP) {
-        uint16_t number = listing->steps.count;
-        struct step *step = &listing->steps.items[number];
-        isa->examine(part, offset, step);
-        step->position = *position;
-        *position += step->insn.size;
+    struct listing *listing = &decoder->listing;
+    size_t offset, first = listing->steps.count, number = first, room = MIN(listing->steps.capacity, NO_STEP);
+    const struct code *part = listing_locate(listing, *position, &offset);
+    uint32_t start = *position - offset;
+    uint16_t *at = listing->at.items + start;
+    struct step *step = listing->steps.items + first;
+    bool goes_on = true;
+    for (; goes_on && number < room; step++) {
+        decoder->isa->examine(decoder, part, offset, step);
+        step->position = start + offset;
         offset += step->insn.size;
         if (is_data(step))
-            return end_before_data(listing, first, is_certain) ? first : NO_STEP;
-        step->next = step->branch = NO_STEP;
-        step->is_join = false;
-        step->depth = depth;
-        listing->steps.count++;
-        listing->at.items[step->position] = listing->path.items[depth++] = number;
-        listing->pending.items[listing->pending.count] = number;
-        listing->pending.count += step->insn.flow == FLOW_BRANCH || step->insn.flow == FLOW_JUMP;
-        if (!falls_through(step->insn.flow) || offset == part.size)
-            return first;
-        if (listing->at.items[*position] != NO_STEP) {
-            step->next = join(listing, listing->at.items[*position], depth);
-            return first;
-        }
+            break;
         step->next = number + 1;
+        step->branch = NO_STEP;
+        step->depth = depth;
+        at[step->position - start] = listing->path.items[depth++] = number;
+        listing->pending.items[listing->pending.count] = number++;
+        listing->pending.count += step->insn.flow == FLOW_BRANCH || step->insn.flow == FLOW_JUMP;
+        goes_on = falls_through(step->insn.flow) & (offset < part->size) & (at[offset] == NO_STEP);
     }
-    return end_before_data(listing, first, true) ? first : NO_STEP;
+    listing->steps.count = number;
+    *position = start + offset;
+    if (goes_on)
+        return end_before_data(listing, first, is_certain) ? first : NO_STEP;
+    step--;
+    step->next =
+        falls_through(step->insn.flow) && offset < part->size ? join(listing, at[offset], depth) : NO_STEP;
+    return first;
 }
 
-static void follow_branches(struct listing *listing, const struct isa *isa)
+static void follow_branches(struct decoder *decoder)
 {
+    struct listing *listing = &decoder->listing;
     while (listing->pending.count) {
         struct step *step = &listing->steps.items[listing->pending.items[--listing->pending.count]];
         uint32_t position = position_of(listing, step->insn.target);
@@ -122,7 +123,7 @@ static void follow_branches(struct listing *listing, const struct isa *isa)
             continue;
         uint16_t known = listing->at.items[position];
         step->branch = known != NO_STEP ? join(listing, known, step->depth + 1)
-                                        : read_run(listing, isa, &position, step->depth + 1, true);
+                                        : read_run(decoder, &position, step->depth + 1, true);
     }
 }
 
@@ -132,15 +133,16 @@ static bool is_padding(const struct step *step)
 }
 
 /* Tries for an island at `position`. Returns where to go on looking. */
-static uint32_t read_island(struct listing *listing, const struct isa *isa, uint32_t position)
+static uint32_t read_island(struct decoder *decoder, uint32_t position)
 {
+    struct listing *listing = &decoder->listing;
     size_t offset;
     struct step first;
     const struct code *part = listing_locate(listing, position, &offset);
-    isa->examine(*part, offset, &first);
+    decoder->isa->examine(decoder, part, offset, &first);
     if (is_padding(&first))
         return position + first.insn.size;
-    uint16_t start = read_run(listing, isa, &position, 0, false);
+    uint16_t start = read_run(decoder, &position, 0, false);
     if (start == NO_STEP) {
         /* Data: no guess at where it ends is as good as the next step that is known. */
         uint32_t end = listing->part_starts[part - listing->parts + 1];
@@ -156,20 +158,23 @@ static uint32_t read_island(struct listing *listing, const struct isa *isa, uint
         return position;
     }
     listing->islands.items[listing->islands.count++] = start;
-    follow_branches(listing, isa);
+    follow_branches(decoder);
     return position;
 }
 
-static void read_islands(struct listing *listing, const struct isa *isa)
+static void read_islands(struct decoder *decoder)
 {
+    struct listing *listing = &decoder->listing;
     for (uint32_t position = 0; position < listing->at.count && listing->steps.count < NO_STEP;) {
         uint16_t number = listing->at.items[position];
         if (number == NO_STEP) {
-            position = read_island(listing, isa, position);
+            position = read_island(decoder, position);
             continue;
         }
         const struct step *step = &listing->steps.items[number];
-        position += step->insn.size;
+        while (step->next == ++number)
+            step++;
+        position = step->position + step->insn.size;
     }
 }
 
@@ -199,13 +204,29 @@ static int make_room(struct listing *listing, size_t size)
         vec_reserve(&listing->path, steps) || vec_reserve(&listing->pending, steps) ||
         vec_reserve(&listing->at, size + 1))
         return -ENOMEM;
-    memset(listing->at.items, 0xff, size * sizeof *listing->at.items);
+    memset(listing->at.items, 0xff, (size + 1) * sizeof *listing->at.items);
     listing->at.count = size;
     return 0;
 }
 
-int listing_read(struct listing *listing, const struct isa *isa, struct body body)
+static void sum_up(struct listing *listing)
 {
+    uint64_t shape = 0;
+    unsigned traits = 0, flows = 0;
+    vec_each (step, &listing->steps) {
+        uint64_t mixed = shape_mix(shape, step->shape);
+        shape = step->shape ? mixed : shape;
+        traits |= step->traits;
+        flows |= 1 << step->insn.flow;
+    }
+    listing->shape = shape;
+    listing->traits = traits;
+    listing->flows = flows;
+}
+
+int listing_read(struct decoder *decoder, struct body body)
+{
+    struct listing *listing = &decoder->listing;
     uint64_t identity = take_parts(listing, body);
     if (identity == listing->identity)
         return 0;
@@ -215,13 +236,11 @@ int listing_read(struct listing *listing, const struct isa *isa, struct body bod
         return -ENOMEM;
     listing->has_loop = false;
     if (size)
-        read_run(listing, isa, &entry, 0, true);
-    follow_branches(listing, isa);
+        read_run(decoder, &entry, 0, true);
+    follow_branches(decoder);
     listing->reached = listing->steps.count;
-    read_islands(listing, isa);
-    listing->traits = 0;
-    vec_each (step, &listing->steps)
-        listing->traits |= step->traits;
+    read_islands(decoder);
+    sum_up(listing);
     listing->identity = identity;
     return 0;
 }

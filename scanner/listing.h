@@ -22,15 +22,17 @@ struct listing {
     size_t reached;
     struct step_numbers islands; /* the first step of each */
     struct step_numbers at;      /* by position: the step that starts there, or NO_STEP */
+    uint64_t shape;              /* of all steps, in order */
     unsigned traits;             /* of all steps */
+    unsigned flows;              /* a bit for each enum flow among them */
     bool has_loop;
 
     struct step_numbers path, pending;
-    uint64_t identity; /* of the body, which is often asked about twice in a row */
+    uint64_t identity; /* of the body, often asked about twice in a row; 0 if there is none */
 };
 
-/* Lists `body`, whose bytes must outlive the use of the result. Returns 0 or -ENOMEM. */
-int listing_read(struct listing *listing, const struct isa *isa, struct body body);
+/* Makes the decoder's listing that of `body`, whose bytes must outlive its use. Returns 0 or -ENOMEM. */
+int listing_read(struct decoder *decoder, struct body body);
 void listing_free(struct listing *listing);
 
 /* Whether all it does is pass control on, in a few steps. */

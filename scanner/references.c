@@ -50,7 +50,7 @@ static uint64_t follow_trampoline(const struct search *search, uint64_t address)
     struct step step, source = {0};
     for (size_t i = 0, offset = 0; i < TRAMPOLINE_STEPS && offset < code.size;
          i++, offset += step.insn.size) {
-        search->decoder->isa->examine(code, offset, &step);
+        search->decoder->isa->examine(search->decoder, &code, offset, &step);
         if (step.insn.flow == FLOW_JUMP)
             return step.insn.target;
         if (step.traits & (TRAIT_CONSTANT | TRAIT_SLOT))

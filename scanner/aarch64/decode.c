@@ -155,14 +155,14 @@ static bool is_taken_on_trust(uint32_t word)
     return false;
 }
 
-static struct insn next(struct decoder *decoder, struct code code, size_t offset)
+static struct insn next(struct decoder *decoder, const struct code *code, size_t offset)
 {
-    struct insn insn = a64_classify(code, offset);
+    struct insn insn = a64_classify(*code, offset);
     insn.flags &= ~(A64_LOADS_WORD | A64_CONSTANT);
     if (insn.flow != FLOW_NEXT)
         return insn;
     /* No source register makes a word invalid, and without it far fewer forms fill the cache. */
-    uint32_t word = a64_word(code, offset);
+    uint32_t word = a64_word(*code, offset);
     if (!is_taken_on_trust(word) && !a64_meaning(decoder, word & ~UINT32_C(0x3e0)).known &&
         !a64_meaning(decoder, word).known)
         insn.flags |= INSN_UNLIKELY;

@@ -95,9 +95,10 @@ static uint32_t written_by(struct decoder *decoder, uint32_t word)
     return meaning.known ? meaning.writes : bit_of(a64_rd(word)) | bit_of(a64_field(word, 16, 5));
 }
 
-size_t a64_effects(struct decoder *decoder, struct code code, size_t offset, struct effect out[MOST_EFFECTS])
+size_t a64_effects(struct decoder *decoder, const struct code *code, size_t offset,
+                   struct effect out[MOST_EFFECTS])
 {
-    uint32_t word = a64_word(code, offset);
+    uint32_t word = a64_word(*code, offset);
     unsigned source = a64_field(word, 16, 5);
     int64_t immediate = a64_field(word, 10, 12) << 12 * a64_field(word, 22, 1);
     if (a64_is(word, A64_PAIR))

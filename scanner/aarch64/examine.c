@@ -1,6 +1,7 @@
 /* An A64 instruction's share of a fingerprint, and its traits.
  * A change to a shape changes fingerprints: see FINGERPRINT_VERSION. */
 #include "aarch64.h"
+#include "scanner/state.h"
 
 #define FRAME_LOCAL A64_CLASS(0xffb07fe0, 0xf81003a0) /* ldur or stur of a word below x29 */
 #define TEST_BIT A64_CLASS(0x7e000000, 0x36000000)
@@ -94,14 +95,19 @@ static uint64_t shape_of(struct code code, size_t offset, struct insn insn)
     return insn.flow == FLOW_RETURN ? word & 0xfffff000 : word;
 }
 
-void a64_examine(struct code code, size_t offset, struct step *out)
+void a64_examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out)
 {
-    *out = (struct step){.insn = a64_classify(code, offset)};
+    *out = (struct step){.insn = a64_classify(*code, offset)};
     if (out->insn.flow == FLOW_INVALID)
         return;
-    uint32_t word = a64_word(code, offset);
-    out->shape = shape_of(code, offset, out->insn);
-    out->traits = traits_of(word) | (may_touch_frame(word) ? TRAIT_FRAME : 0);
+    uint32_t word = a64_word(*code, offset);
+    out->shape = shape_of(*code, offset, out->insn);
+    out->traits = traits_of(word);
+    if (out->insn.flow == FLOW_NEXT && may_touch_frame(word)) {
+        struct effect effects[MOST_EFFECTS];
+        out->traits |= traits_of_effects(&decoder->isa->convention, effects,
+                                         a64_effects(decoder, code, offset, effects));
+    }
     if (out->insn.flags & (INSN_ADDRESS | A64_LOADS_WORD))
         out->traits |= out->insn.flags & INSN_ADDRESS ? TRAIT_CONSTANT : TRAIT_SLOT;
 }

@@ -16,6 +16,12 @@ static unsigned kept_register(const struct convention *convention, unsigned whic
     return which == KEPT_FRAME_POINTER ? convention->frame_pointer : convention->return_column;
 }
 
+static int64_t frame_registers(const struct convention *convention)
+{
+    return INT64_C(1) << convention->stack_pointer | INT64_C(1) << convention->frame_pointer |
+           INT64_C(1) << convention->return_column;
+}
+
 struct frame frame_at_entry(const struct convention *convention)
 {
     int32_t pushed = convention->call_pushes;
@@ -142,8 +148,7 @@ void frame_apply(struct frame *frame, const struct convention *convention, struc
         load(frame, convention, effect);
         break;
     case EFFECT_CLOBBER:
-        effect.amount &= INT64_C(1) << convention->stack_pointer | INT64_C(1) << convention->frame_pointer |
-                         INT64_C(1) << convention->return_column | INT64_C(1) << frame->anchor_register;
+        effect.amount &= frame_registers(convention) | INT64_C(1) << frame->anchor_register;
         for (uint64_t left = effect.amount; left; left &= left - 1)
             assign(frame, convention, __builtin_ctzll(left), UNKNOWN);
         break;
@@ -153,8 +158,9 @@ void frame_apply(struct frame *frame, const struct convention *convention, struc
     }
 }
 
-struct frame frame_meet(struct frame a, const struct frame *b)
+struct frame frame_meet(const struct frame *first, const struct frame *b)
 {
+    struct frame a = *first;
     if (a.stack != b->stack)
         a.stack = UNKNOWN;
     if (a.anchor != b->anchor || a.anchor_register != b->anchor_register)
@@ -169,4 +175,23 @@ struct frame frame_meet(struct frame a, const struct frame *b)
     if (a.is_signed != b->is_signed)
         a.kept[KEPT_RETURN_ADDRESS] = (struct kept){UNKNOWN, false};
     return a;
+}
+
+unsigned traits_of_effects(const struct convention *convention, const struct effect *effects, size_t count)
+{
+    uint64_t written = 0, copied = 0, frame_pointer = UINT64_C(1) << convention->frame_pointer;
+    for (const struct effect *effect = effects; effect < effects + count; effect++) {
+        if (effect->kind == EFFECT_CLOBBER)
+            written |= effect->amount;
+        else if (effect->kind == EFFECT_SIGN)
+            written |= UINT64_C(1) << convention->return_column;
+        else if (effect->kind == EFFECT_STORE)
+            copied |= UINT64_C(1) << effect->reg;
+        else
+            written |= UINT64_C(1) << effect->reg;
+        if (effect->kind == EFFECT_MOVE && effect->base == convention->stack_pointer)
+            copied |= UINT64_C(1) << effect->base;
+    }
+    return ((written | copied) & frame_registers(convention) ? TRAIT_FRAME : 0) |
+           (written & frame_pointer ? TRAIT_SETS_FRAME_POINTER : 0);
 }

@@ -32,7 +32,7 @@ struct frame frame_in_chain(const struct convention *convention);
 void frame_apply(struct frame *frame, const struct convention *convention, struct effect effect);
 
 /* What holds of both. */
-struct frame frame_meet(struct frame a, const struct frame *b);
+struct frame frame_meet(const struct frame *first, const struct frame *b);
 
 /* How far below the CFA `reg` points, or UNKNOWN. */
 int32_t frame_depth_of(const struct frame *frame, const struct convention *convention, unsigned reg);

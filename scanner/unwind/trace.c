@@ -64,10 +64,7 @@ static void note_effect(struct spread *spread, const struct frame *frame, struct
 {
     const struct convention *convention = spread->convention;
     struct evidence *evidence = spread->evidence;
-    if (effect.kind == EFFECT_CLOBBER)
-        evidence->sets_frame_pointer |= effect.amount >> convention->frame_pointer & 1;
-    else if (effect.kind != EFFECT_STORE && effect.kind != EFFECT_SIGN)
-        evidence->sets_frame_pointer |= effect.reg == convention->frame_pointer;
+
     if (effect.kind == EFFECT_MOVE && effect.reg == convention->stack_pointer &&
         effect.base == convention->frame_pointer && frame_depth_of(frame, convention, effect.base) == UNKNOWN)
         evidence->leaves_chain = true;
@@ -104,7 +101,7 @@ static uint32_t execute(struct spread *spread, const struct step *step, uint32_t
             spread->evidence->inner = before;
     } else if (step->insn.flow == FLOW_NEXT) {
         const struct code *part = listing_locate(&spread->decoder->listing, step->position, &offset);
-        count = spread->decoder->isa->effects(spread->decoder, *part, offset, effects);
+        count = spread->decoder->isa->effects(spread->decoder, part, offset, effects);
     }
     for (size_t i = 0; i < count; i++) {
         note_effect(spread, &frame, effects[i]);
@@ -140,7 +137,9 @@ static uint32_t arrive(struct spread *spread, uint16_t number, uint32_t frame)
         spread->evidence->conflicts += !agrees && old->stack != UNKNOWN;
         return NO_FRAME;
     }
-    struct frame common = frame_meet(*old, new);
+    if (!memcmp(old, new, sizeof *old))
+        return NO_FRAME;
+    struct frame common = frame_meet(old, new);
     frame = keep(spread, &common, known);
     return frame == known ? NO_FRAME : (trace->frame_of.items[number] = frame);
 }
@@ -172,7 +171,7 @@ static void walk(struct spread *spread, struct arrival from)
         if (step->branch != NO_STEP && trace->frame_of.items[step->branch] != frame)
             defer(spread, &trace->pending, step->branch, frame);
         /* What follows a call that never returns belongs to another path, so other ways there go first. */
-        if (insn_is_call(step->insn) && step->next != NO_STEP && steps[step->next].is_join) {
+        if (insn_is_call(step->insn) && step->next != NO_STEP && steps[step->next].traits & TRAIT_JOIN) {
             defer(spread, &trace->after_calls, step->next, frame);
             return;
         }

@@ -18,7 +18,7 @@ struct evidence {
     uint32_t inner;        /* the frame at the last call or indirect jump, or NO_FRAME */
     bool calls_unchained;
     bool saves_frame_pointer;
-    bool sets_frame_pointer;
+
     bool leaves_chain; /* takes the stack pointer from a frame pointer that the function did not set */
 };
 

@@ -3,10 +3,6 @@
 #include "rules.h"
 #include "scanner/state.h"
 
-/* Code that only borrows the frame pointer's register seldom uses two words below it, and never without
- * setting it first. */
-enum { FEWEST_FRAME_LOCALS = 2 };
-
 /* Beside enum frame_kind: every instruction runs in a chained frame that other code made. */
 enum { FRAME_BORROWED = FRAME_RULES + 1 };
 
@@ -17,16 +13,11 @@ static bool was_called(const struct evidence *evidence)
     return evidence->balanced || evidence->saves_frame_pointer;
 }
 
-static bool borrows_frame(const struct listing *listing, const struct evidence *evidence)
+/* Such code never returns by itself, and has locals below a frame pointer that it never sets. */
+static bool lives_in_borrowed_frame(const struct listing *listing)
 {
-    if (evidence->leaves_chain)
-        return !evidence->chained;
-    if (evidence->sets_frame_pointer || evidence->balanced)
-        return false;
-    size_t locals = 0;
-    for (size_t i = 0; i < listing->steps.count && locals < FEWEST_FRAME_LOCALS; i++)
-        locals += !!(listing->steps.items[i].traits & TRAIT_FRAME_LOCAL);
-    return locals == FEWEST_FRAME_LOCALS;
+    return (listing->traits & (TRAIT_FRAME_LOCAL | TRAIT_SETS_FRAME_POINTER)) == TRAIT_FRAME_LOCAL &&
+           !(listing->flows & 1 << FLOW_RETURN);
 }
 
 /* Code that is jumped to takes over a frame, and its returns tell how deep that was. */
@@ -56,7 +47,7 @@ static int trace_entry(struct decoder *decoder, struct evidence *evidence)
     int error = trace_spread(decoder, 0, entry, evidence);
     if (error)
         return error;
-    if (borrows_frame(&decoder->listing, evidence))
+    if (evidence->leaves_chain && !evidence->chained)
         return FRAME_BORROWED;
     if (infer_entry(convention, evidence, &entry)) {
         trace_undo(&decoder->trace);
@@ -107,8 +98,9 @@ static void write_rules(const struct decoder *decoder, size_t part, uint32_t oth
     const struct listing *listing = &decoder->listing;
     const struct trace *trace = &decoder->trace;
     uint32_t start = listing->part_starts[part], last = UINT32_MAX;
-    for (uint32_t position = start; position < listing->part_starts[part + 1];) {
-        uint16_t number = listing->at.items[position];
+    for (uint32_t position = start, number = NO_STEP; position < listing->part_starts[part + 1];) {
+        /* Going by `next` where there is one spares most steps a look-up that depends on the last. */
+        number = number == NO_STEP ? listing->at.items[position] : number;
         uint32_t frame = number == NO_STEP ? NO_FRAME : trace->frame_of.items[number];
         frame = frame == NO_FRAME ? otherwise : frame;
         if (frame != last)
@@ -116,13 +108,14 @@ static void write_rules(const struct decoder *decoder, size_t part, uint32_t oth
         last = frame;
         position +=
             number == NO_STEP ? rules->convention->code_alignment : listing->steps.items[number].insn.size;
+        number = number == NO_STEP ? NO_STEP : listing->steps.items[number].next;
     }
 }
 
 static int derive(struct decoder *decoder, size_t part, struct rules *rules)
 {
     struct evidence evidence;
-    int kind = trace_entry(decoder, &evidence);
+    int kind = lives_in_borrowed_frame(&decoder->listing) ? FRAME_BORROWED : trace_entry(decoder, &evidence);
     if (kind == FRAME_BORROWED) {
         struct frame chained = frame_in_chain(rules->convention);
         rules_add(rules, 0, &chained);
@@ -142,7 +135,7 @@ int function_unwind(struct decoder *decoder, struct body body, size_t part, stru
     if (!decoder)
         return FRAME_UNKNOWN;
     struct listing *listing = &decoder->listing;
-    if (listing_read(listing, decoder->isa, body) || trace_reset(&decoder->trace, listing))
+    if (listing_read(decoder, body) || trace_reset(&decoder->trace, listing))
         return -ENOMEM;
     if (!listing->reached || part >= listing->part_count)
         return FRAME_UNKNOWN;

@@ -1,56 +1,122 @@
-/* Tells where an x86-64 instruction sends control, and whether a compiler would emit it.
- * The common opcodes are settled by a table; Capstone judges the others. */
+/* Decodes x86-64: looks up the form of an instruction's head, and adds what its operands say.
+ * The common path has next to no branches, as one instruction says little of the next. */
 #include "scanner/state.h"
 #include "x86_64.h"
 
 #include <elf.h>
 
-/* An opcode's flow, or one of these. */
-enum kind {
-    KIND_PLAIN = 0,
-    KIND_UNLIKELY = FLOW_TRAP + 1,
-    KIND_LOOK_CLOSER,
-};
+enum { LONGEST_KEY = 7 };
 
-static const uint8_t plain_kinds[256] = {
-    [0x70 ... 0x7f] = FLOW_BRANCH,
-    [0xe3] = FLOW_BRANCH,
-    [0xe8] = FLOW_CALL,
-    [0xe9] = FLOW_JUMP,
-    [0xeb] = FLOW_JUMP,
-    [0xc2 ... 0xc3] = FLOW_RETURN,
-    [0xcc] = FLOW_TRAP,
-    [0xf4] = FLOW_TRAP,
+static const struct x86_form no_instruction = {.size = 1, .flow = FLOW_INVALID};
 
-    /* Carry arithmetic on bytes, ports, segments, far returns, interrupts and their flag, xlat. */
-    [0x10] = KIND_UNLIKELY,
-    [0x12] = KIND_UNLIKELY,
-    [0x14] = KIND_UNLIKELY,
-    [0x18] = KIND_UNLIKELY,
-    [0x1a] = KIND_UNLIKELY,
-    [0x1c] = KIND_UNLIKELY,
-    [0x6c ... 0x6f] = KIND_UNLIKELY,
-    [0x8c] = KIND_UNLIKELY,
-    [0x8e] = KIND_UNLIKELY,
-    [0xca ... 0xcb] = KIND_UNLIKELY,
-    [0xcd] = KIND_UNLIKELY,
-    [0xcf] = KIND_UNLIKELY,
-    [0xd7] = KIND_UNLIKELY,
-    [0xe4 ... 0xe7] = KIND_UNLIKELY,
-    [0xec ... 0xef] = KIND_UNLIKELY,
-    [0xf1] = KIND_UNLIKELY,
-    [0xfa ... 0xfb] = KIND_UNLIKELY,
+static uint64_t load_word(const uint8_t *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
 
-    [0x00] = KIND_LOOK_CLOSER,
-    [0x55] = KIND_LOOK_CLOSER,
-    [0x8d] = KIND_LOOK_CLOSER,
-    [0x8f ... 0x90] = KIND_LOOK_CLOSER,
-    [0xa0 ... 0xa3] = KIND_LOOK_CLOSER,
-    [0xb8 ... 0xbf] = KIND_LOOK_CLOSER,
-    [0xc6 ... 0xc8] = KIND_LOOK_CLOSER,
-    [0xd8 ... 0xe2] = KIND_LOOK_CLOSER,
-    [0xfe ... 0xff] = KIND_LOOK_CLOSER,
-};
+static __attribute__((noinline)) void learn(struct x86_form *form, struct decoder *decoder,
+                                            const uint8_t *bytes, uint64_t key)
+{
+    struct x86_layout insn;
+    *form = (struct x86_form){0};
+    if (x86_parse(bytes, X86_READ_AHEAD, &insn))
+        x86_form_classify(form, decoder, &insn);
+    if (form->flow == FLOW_INVALID) {
+        *form = no_instruction;
+    } else {
+        form->size = insn.size;
+        form->head = insn.head;
+        form->first_size = insn.displacement_size ? insn.displacement_size : insn.immediate_size;
+        x86_form_find_traits(form, decoder, &insn);
+        x86_form_find_shape(form, &insn);
+    }
+    form->key = key;
+}
+
+/* `bytes` has X86_READ_AHEAD bytes. */
+static inline const struct x86_form *form_of(struct decoder *decoder, const uint8_t *bytes)
+{
+    uint64_t word = load_word(bytes);
+    unsigned head = x86_simple_head(word);
+    if (!head) {
+        struct x86_layout insn;
+        if (!x86_parse(bytes, X86_READ_AHEAD, &insn))
+            return &no_instruction;
+        head = insn.head;
+    }
+    /* A longer head has no key, and is worked out each time. */
+    uint64_t key = head <= LONGEST_KEY ? word << (64 - 8 * head) | head : 0;
+    struct x86_form *form =
+        &decoder->x86_forms.slots[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - X86_FORM_BITS)];
+    if (form->key != key || !key)
+        learn(form, decoder, bytes, key);
+    return form;
+}
+
+static __attribute__((noinline)) const struct x86_form *
+form_near_end(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t *tail)
+{
+    uint8_t padded[X86_READ_AHEAD] = {0};
+    const struct x86_form *form = form_of(decoder, memcpy(padded, bytes, size));
+    *tail = load_word(padded + form->head);
+    return form->size <= size ? form : &no_instruction;
+}
+
+/* The low `size` bytes of `word`, with their sign. Any number, if `size` is 0. */
+static int64_t signed_field(uint64_t word, unsigned size)
+{
+    unsigned spare = (64 - 8 * size) & 63;
+    return (int64_t)(word << spare) >> spare;
+}
+
+static inline const struct x86_form *decode(struct decoder *decoder, const struct code *code, size_t offset,
+                                            struct insn *out, uint64_t *tail)
+{
+    const struct x86_form *form;
+    if (code->size - offset < X86_READ_AHEAD) {
+        form = form_near_end(decoder, code->bytes + offset, code->size - offset, tail);
+    } else {
+        form = form_of(decoder, code->bytes + offset);
+        *tail = load_word(code->bytes + offset + form->head);
+    }
+    uint64_t base = (code->address + offset + form->size) & form->is_relative;
+    uint64_t target = (base + signed_field(*tail, form->first_size)) & form->has_target;
+    *out = (struct insn){target, form->size, form->flow, form->flags};
+    return form;
+}
+
+static struct insn next(struct decoder *decoder, const struct code *code, size_t offset)
+{
+    struct insn insn;
+    uint64_t tail;
+    decode(decoder, code, offset, &insn, &tail);
+    insn.flags = (insn.flags & ~X86_DOUBTFUL) | (insn.flags & X86_DOUBTFUL ? INSN_UNLIKELY : 0);
+    return insn;
+}
+
+static void examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out)
+{
+    uint64_t tail;
+    const struct x86_form *form = decode(decoder, code, offset, &out->insn, &tail);
+    uint64_t operands = tail & form->kept;
+    if (form->first_may_be_address)
+        operands = shape_mix(operands, shape_of_constant(signed_field(tail, form->first_size)));
+    if (form->last_may_be_address)
+        operands = shape_mix(operands, shape_of_constant(signed_field(tail >> 8 * form->first_size,
+                                                                      form->last_may_be_address)));
+    out->shape = form->shape ^ (uint32_t)shape_mix(0, operands);
+    /* A frame's locals have a negative displacement. */
+    out->traits = form->traits & ~(tail & 0x80 ? 0 : TRAIT_FRAME_LOCAL);
+}
+
+static size_t effects(struct decoder *decoder, const struct code *code, size_t offset,
+                      struct effect out[MOST_EFFECTS])
+{
+    struct x86_layout insn;
+    return x86_parse(code->bytes + offset, code->size - offset, &insn) ? x86_effects(decoder, &insn, out) : 0;
+}
 
 struct meaning x86_meaning(struct decoder *decoder, const struct x86_layout *insn)
 {
@@ -62,153 +128,6 @@ struct meaning x86_meaning(struct decoder *decoder, const struct x86_layout *ins
                    (uint64_t)insn->map << 32 | (uint64_t)insn->prefixes << 24 | rex << 16 |
                    insn->opcode << 8 | modrm;
     return meanings_get(&decoder->meanings, decoder->isa, key, insn->bytes, insn->size);
-}
-
-static void classify_group_ff(const struct x86_layout *insn, struct insn *out)
-{
-    static const uint8_t flows[8] = {
-        FLOW_NEXT,          FLOW_NEXT,    FLOW_INDIRECT_CALL, FLOW_INVALID, /* far */
-        FLOW_INDIRECT_JUMP, FLOW_INVALID, FLOW_NEXT,          FLOW_INVALID,
-    };
-    out->flow = flows[x86_extension(insn)];
-    if (out->flow == FLOW_INDIRECT_JUMP && x86_has_memory(insn) && x86_base(insn) == X86_NO_REGISTER &&
-        x86_index(insn) != X86_NO_REGISTER) {
-        out->target = x86_displacement(insn);
-        out->flags |= INSN_TABLE;
-    }
-}
-
-static void look_closer(const struct x86_layout *insn, uint64_t end, struct insn *out)
-{
-    switch (insn->opcode) {
-    case 0x00: /* mostly zeros */
-        out->flags |= x86_has_memory(insn) ? INSN_UNLIKELY : 0;
-        break;
-    case 0x55:
-        out->flags |= x86_rm_field(insn) == RBP ? INSN_PROLOGUE : 0;
-        break;
-    case 0x8d:
-        out->flow = x86_has_memory(insn) ? FLOW_NEXT : FLOW_INVALID;
-        out->flags |= x86_is_rip_relative(insn) ? INSN_ADDRESS : 0;
-        break;
-    case 0x90:
-        out->flags |= x86_rm_field(insn) == RAX && !(insn->prefixes & PREFIX_F3) ? INSN_NOP : 0;
-        break;
-    case 0xa0 ... 0xa3:
-        if (insn->encoding == X86_REX2) /* jmpabs */
-            *out = (struct insn){.target = x86_immediate(insn), .size = insn->size, .flow = FLOW_JUMP};
-        else if ((uint64_t)x86_immediate(insn) >> USER_ADDRESS_BITS)
-            out->flags |= INSN_UNLIKELY;
-        break;
-    case 0xb8 ... 0xbf:
-        if (insn->immediate_size == 8) {
-            out->target = x86_immediate(insn);
-            out->flags |= INSN_ADDRESS;
-        }
-        break;
-    case 0x8f:
-    case 0xc6 ... 0xc7: /* 0xf8: xabort and xbegin */
-        out->flow =
-            !x86_extension(insn) || (insn->modrm == 0xf8 && insn->opcode != 0x8f) ? FLOW_NEXT : FLOW_INVALID;
-        break;
-    case 0xc8: /* enter, which nobody nests */
-        out->flags |= insn->bytes[insn->size - 1] ? INSN_UNLIKELY : INSN_PROLOGUE;
-        break;
-    case 0xe0 ... 0xe2:
-        out->flow = FLOW_BRANCH;
-        out->target = end + x86_immediate(insn);
-        out->flags |= insn->opcode == 0xe2 ? 0 : INSN_UNLIKELY;
-        break;
-    case 0xfe:
-        out->flow = x86_extension(insn) < 2 ? FLOW_NEXT : FLOW_INVALID;
-        break;
-    case 0xff:
-        classify_group_ff(insn, out);
-        break;
-    default:
-        out->flags |= X86_RARE;
-    }
-}
-
-static unsigned two_byte_kind(const struct x86_layout *insn, struct insn *out)
-{
-    switch (insn->opcode) {
-    case 0x80 ... 0x8f:
-        return FLOW_BRANCH;
-    case 0x0b:
-    case 0xb9:
-    case 0xff:
-        return FLOW_TRAP;
-    case 0x1e:
-        out->flags |= insn->modrm == 0xfa ? INSN_PROLOGUE : 0; /* endbr64 */
-        break;
-    case 0x1f:
-        out->flags = INSN_NOP;
-        break;
-    case 0x01: /* xgetbv, rdtscp, wrpkru and their like */
-    case 0x0d: /* prefetches */
-    case 0x18:
-    case 0x31: /* rdtsc */
-    case 0xae: /* fences */
-        break;
-    default:
-        if (insn->encoding == X86_LEGACY)
-            out->flags |= X86_RARE;
-    }
-    return KIND_PLAIN;
-}
-
-/* Assemblers pad with idle prefixes, and mark branches with them; text is full of them too. */
-static bool has_unlikely_prefix(const struct x86_layout *insn, struct insn classified)
-{
-    if (insn->prefixes & PREFIX_LOCK && !x86_has_memory(insn))
-        return true;
-    if (classified.flags & INSN_NOP)
-        return false;
-    if (insn->prefixes & PREFIX_IDLE)
-        return classified.flow == FLOW_NEXT;
-    return insn->prefixes & (PREFIX_FS_GS | PREFIX_67) && !insn->has_modrm && classified.flow != FLOW_CALL;
-}
-
-struct insn x86_classify(const struct x86_layout *insn, uint64_t address)
-{
-    uint64_t end = address + insn->size;
-    struct insn out = {.size = insn->size, .flow = FLOW_NEXT};
-    if (x86_is_rip_relative(insn)) {
-        out.target = end + x86_displacement(insn);
-        out.flags = INSN_PC_OPERAND;
-    }
-    unsigned kind = KIND_PLAIN; /* vector encodings grow too fast for any Capstone to judge them */
-    if (insn->map == MAP_PLAIN)
-        kind = plain_kinds[insn->opcode];
-    else if (insn->map == MAP_0F && insn->encoding < X86_VEX)
-        kind = two_byte_kind(insn, &out);
-
-    if (kind == KIND_LOOK_CLOSER) {
-        look_closer(insn, end, &out);
-    } else if (kind == KIND_UNLIKELY) {
-        out.flags |= INSN_UNLIKELY;
-    } else if (kind != KIND_PLAIN) {
-        out.flow = kind;
-        if (kind <= FLOW_CALL)
-            out.target = end + x86_immediate(insn);
-    }
-    if (insn->prefixes && has_unlikely_prefix(insn, out))
-        out.flags |= INSN_UNLIKELY;
-    return out.flow == FLOW_INVALID ? (struct insn){.size = 1} : out;
-}
-
-static struct insn next(struct decoder *decoder, struct code code, size_t offset)
-{
-    struct x86_layout insn;
-    if (!x86_parse(code.bytes + offset, code.size - offset, &insn))
-        return (struct insn){.size = 1, .flow = FLOW_INVALID};
-    struct insn out = x86_classify(&insn, code.address + offset);
-    if (out.flags & X86_RARE) {
-        struct meaning meaning = x86_meaning(decoder, &insn);
-        out.flags = (out.flags & ~X86_RARE) | (meaning.known && !meaning.privileged ? 0 : INSN_UNLIKELY);
-    }
-    return out;
 }
 
 static int register_number(unsigned capstone_register)
@@ -247,6 +166,6 @@ const struct isa isa_x86_64 = {
                    .call_clobbers = 0x0f37 /* all but rbx, rbp, rsp, r12-15 */},
     .register_number = register_number,
     .next = next,
-    .examine = x86_examine,
-    .effects = x86_effects,
+    .examine = examine,
+    .effects = effects,
 };

@@ -136,21 +136,19 @@ static uint32_t may_write(const struct x86_layout *insn)
     }
 }
 
-size_t x86_effects(struct decoder *decoder, struct code code, size_t offset, struct effect out[MOST_EFFECTS])
+size_t x86_effects(struct decoder *decoder, const struct x86_layout *insn, struct effect out[MOST_EFFECTS])
 {
-    struct x86_layout insn;
-    x86_parse(code.bytes + offset, code.size - offset, &insn);
     size_t count = 0;
-    if (insn.map == MAP_APX)
-        count = pair_effects(&insn, out);
-    else if (insn.map == MAP_PLAIN && !(insn.prefixes & PREFIX_66))
-        count = stack_effects(&insn, out);
-    if (!count && insn.map == MAP_PLAIN && insn.rex & REX_W)
-        count = word_effects(&insn, out);
+    if (insn->map == MAP_APX)
+        count = pair_effects(insn, out);
+    else if (insn->map == MAP_PLAIN && !(insn->prefixes & PREFIX_66))
+        count = stack_effects(insn, out);
+    if (!count && insn->map == MAP_PLAIN && insn->rex & REX_W)
+        count = word_effects(insn, out);
     if (count)
         return count;
-    struct meaning meaning = x86_meaning(decoder, &insn);
-    *out = clobber((meaning.known ? meaning.writes : may_write(&insn)) |
-                   (x86_writes_extra_register(&insn) ? bit_of(insn.extra_register) : 0));
+    struct meaning meaning = x86_meaning(decoder, insn);
+    *out = clobber((meaning.known ? meaning.writes : may_write(insn)) |
+                   (x86_writes_extra_register(insn) ? bit_of(insn->extra_register) : 0));
     return 1;
 }

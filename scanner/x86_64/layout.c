@@ -2,35 +2,31 @@
  * The tables follow the opcode maps in volume 2, appendix A, of Intel's manual. */
 #include "layout.h"
 
-enum {
-    LONGEST = 15,
-    /* Parsing reads ahead unchecked: a run of prefixes, then at most EVEX, opcode, ModRM and SIB. */
-    READ_AHEAD = LONGEST + 9,
-};
+enum { LONGEST = 15 };
 
 /* What follows an opcode. The names are two letters wide, so that the maps keep their shape. */
-enum form {
-    NO,           /* nothing */
-    IB,           /* an immediate of 1 byte */
-    IW,           /* 2 */
-    EN,           /* 3: enter */
-    ID,           /* 4 */
-    IZ,           /* 4, or 2 at an operand size of 16 bits */
-    IV,           /* as wide as the operand */
-    AD,           /* as wide as an address */
-    MR = 8,       /* ModRM */
-    MB = MR | IB, /* ModRM and an immediate */
+enum sequel {
+    NO,                    /* nothing */
+    IB,                    /* an immediate of 1 byte */
+    IW,                    /* 2 */
+    EN,                    /* 3: enter */
+    ID,                    /* 4 */
+    IZ,                    /* 4, or 2 at an operand size of 16 bits */
+    IV,                    /* as wide as the operand */
+    AD,                    /* as wide as an address */
+    MR = X86_SEQUEL_MODRM, /* ModRM */
+    MB = MR | IB,          /* ModRM and an immediate */
     MZ = MR | IZ,
     TB = MB | 16, /* the same, but only `test` has the immediate */
     TZ = MZ | 16,
-    XX = 32, /* not an instruction */
-    PF = 64, /* a prefix */
-    ES = 96, /* an escape to another map */
+    XX = X86_SEQUEL_SPECIAL, /* not an instruction */
+    PF = 64,                 /* a prefix */
+    ES = 96,                 /* an escape to another map */
 };
-enum { FORM_IMMEDIATE = 7, FORM_TEST_ONLY = 16 };
+enum { SEQUEL_IMMEDIATE = 7, SEQUEL_TEST_ONLY = 16 };
 
 /* clang-format off */
-static const uint8_t forms[2][256] = {{
+const uint8_t x86_sequels[2][256] = {{
     MR, MR, MR, MR, IB, IZ, XX, XX, MR, MR, MR, MR, IB, IZ, XX, ES,
     MR, MR, MR, MR, IB, IZ, XX, XX, MR, MR, MR, MR, IB, IZ, XX, XX,
     MR, MR, MR, MR, IB, IZ, PF, XX, MR, MR, MR, MR, IB, IZ, PF, XX,
@@ -67,7 +63,7 @@ static const uint8_t forms[2][256] = {{
 }};
 /* clang-format on */
 
-/* By a form's immediate, then by operand size: 32, 16, 64 and again 64 bits, as REX.W beats 0x66. */
+/* By a sequel's immediate, then by operand size: 32, 16, 64 and again 64 bits, as REX.W beats 0x66. */
 static const uint8_t immediate_sizes[8][4] = {
     [IB] = {1, 1, 1, 1}, [IW] = {2, 2, 2, 2}, [EN] = {3, 3, 3, 3}, [ID] = {4, 4, 4, 4},
     [IZ] = {4, 2, 4, 4}, [IV] = {4, 2, 8, 8}, [AD] = {8, 8, 8, 8},
@@ -88,7 +84,7 @@ static bool is_rex(uint8_t byte)
 static unsigned parse_prefixes(const uint8_t *bytes, struct x86_layout *out)
 {
     unsigned at = 0;
-    for (out->rex = 0; at < LONGEST && forms[MAP_PLAIN][bytes[at]] == PF; at++) {
+    for (out->rex = 0; at < LONGEST && x86_sequels[MAP_PLAIN][bytes[at]] == PF; at++) {
         bool stray = at && is_rex(bytes[at - 1]);
         out->prefixes |= prefix_bits[bytes[at]] | (stray ? PREFIX_IDLE : 0);
         out->rex = is_rex(bytes[at]) ? bytes[at] & 15 : 0;
@@ -96,10 +92,10 @@ static unsigned parse_prefixes(const uint8_t *bytes, struct x86_layout *out)
     return at;
 }
 
-/* All instructions of a VEX or EVEX map have one form, but for those that mirror a legacy one. */
-static unsigned vector_form(const struct x86_layout *insn)
+/* All instructions of a VEX or EVEX map have one sequel, but for those that mirror a legacy one. */
+static unsigned vector_sequel(const struct x86_layout *insn)
 {
-    unsigned opcode = insn->opcode, legacy = forms[insn->map == MAP_0F][opcode];
+    unsigned opcode = insn->opcode, legacy = x86_sequels[insn->map == MAP_0F][opcode];
     bool evex = insn->encoding == X86_EVEX;
     switch (insn->map) {
     case MAP_0F:
@@ -144,15 +140,15 @@ static unsigned parse_vector_prefix(const uint8_t *prefix, struct x86_layout *ou
     return 4;
 }
 
-/* Follows the escape at `*at` to the opcode, and returns that opcode's form. */
+/* Follows the escape at `*at` to the opcode, and returns that opcode's sequel. */
 static unsigned parse_escape(const uint8_t *bytes, unsigned *at, struct x86_layout *out)
 {
     const uint8_t *escape = bytes + *at;
     if (escape[0] == 0x0f) {
-        bool longer = forms[MAP_0F][escape[1]] == ES;
+        bool longer = x86_sequels[MAP_0F][escape[1]] == ES;
         out->map = !longer ? MAP_0F : escape[1] == 0x38 ? MAP_0F38 : MAP_0F3A;
         out->opcode = bytes[ *at += 1 + longer];
-        return !longer ? forms[MAP_0F][out->opcode] : out->map == MAP_0F38 ? MR : MB;
+        return !longer ? x86_sequels[MAP_0F][out->opcode] : out->map == MAP_0F38 ? MR : MB;
     }
     if (*at && is_rex(escape[-1]))
         return XX;
@@ -161,38 +157,38 @@ static unsigned parse_escape(const uint8_t *bytes, unsigned *at, struct x86_layo
         out->rex = escape[1] & 0x7f;
         out->map = escape[1] >> 7;
         out->opcode = bytes[ *at += 2];
-        return forms[out->map][out->opcode];
+        return x86_sequels[out->map][out->opcode];
     }
     if (out->prefixes & (PREFIX_66 | PREFIX_F2 | PREFIX_F3 | PREFIX_LOCK))
         return XX;
     out->opcode = bytes[ *at += parse_vector_prefix(escape, out)];
-    return vector_form(out);
+    return vector_sequel(out);
 }
 
 /* Written for few branches: which fields an instruction has is too random to predict. */
 static bool parse(const uint8_t *bytes, struct x86_layout *out)
 {
-    unsigned at = is_rex(bytes[0]), form = forms[MAP_PLAIN][bytes[at]];
+    unsigned at = is_rex(bytes[0]), sequel = x86_sequels[MAP_PLAIN][bytes[at]];
     *out = (struct x86_layout){.rex = bytes[0] & -at & 15, .opcode = bytes[at]};
-    if (form >= XX) {
-        if (form == PF) {
+    if (sequel >= XX) {
+        if (sequel == PF) {
             at = parse_prefixes(bytes, out);
-            form = forms[MAP_PLAIN][out->opcode = bytes[at]];
+            sequel = x86_sequels[MAP_PLAIN][out->opcode = bytes[at]];
         }
-        if (form == ES)
-            form = parse_escape(bytes, &at, out);
-        if (form >= XX)
+        if (sequel == ES)
+            sequel = parse_escape(bytes, &at, out);
+        if (sequel >= XX)
             return false;
     }
-    unsigned has_modrm = form >> 3 & 1, modrm = bytes[at + 1] & -has_modrm, mode = modrm >> 6;
+    unsigned has_modrm = sequel >> 3 & 1, modrm = bytes[at + 1] & -has_modrm, mode = modrm >> 6;
     unsigned has_sib = ((modrm & 7) == RSP) & (mode != 3), sib = bytes[at + 2] & -has_sib;
     unsigned no_base = (mode == 0) & (((modrm & 7) == RBP) | ((sib & 7) == RBP));
     unsigned displacement = (mode == 1) | ((mode == 2) | no_base) << 2;
     unsigned immediate =
-        immediate_sizes[form & FORM_IMMEDIATE][(out->prefixes & PREFIX_66) | (out->rex & REX_W) >> 2];
-    if (form & FORM_TEST_ONLY && modrm & 0x30)
+        immediate_sizes[sequel & SEQUEL_IMMEDIATE][(out->prefixes & PREFIX_66) | (out->rex & REX_W) >> 2];
+    if (sequel & SEQUEL_TEST_ONLY && modrm & 0x30)
         immediate = 0;
-    if (out->prefixes & PREFIX_67 && form == AD)
+    if (out->prefixes & PREFIX_67 && sequel == AD)
         immediate = 4;
     out->has_modrm = has_modrm;
     out->modrm = modrm;
@@ -206,9 +202,9 @@ static bool parse(const uint8_t *bytes, struct x86_layout *out)
 
 bool x86_parse(const uint8_t *bytes, size_t available, struct x86_layout *out)
 {
-    uint8_t padded[READ_AHEAD];
+    uint8_t padded[X86_READ_AHEAD];
     const uint8_t *source = bytes;
-    if (available < READ_AHEAD)
+    if (available < X86_READ_AHEAD)
         source = memcpy(memset(padded, 0, sizeof padded), bytes, available);
     bool valid = parse(source, out);
     out->bytes = bytes;

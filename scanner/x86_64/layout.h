@@ -32,6 +32,27 @@ struct x86_layout {
     uint8_t vector_length;  /* 0, 1 or 2, for 128, 256 or 512 bits */
 };
 
+/* Parsing reads ahead unchecked: a run of prefixes, then at most EVEX, opcode, ModRM and SIB. */
+enum { X86_READ_AHEAD = 24 };
+
+/* What follows each opcode of the first two maps. */
+extern const uint8_t x86_sequels[2][256] __attribute__((visibility("hidden")));
+enum { X86_SEQUEL_MODRM = 8, X86_SEQUEL_SPECIAL = 32 /* and above: no opcode */ };
+
+/* The `head` of the instruction that starts with the bytes of `word`, if it is of those two maps and
+ * has no prefix but REX, as most are. Otherwise 0. */
+static inline unsigned x86_simple_head(uint64_t word)
+{
+    unsigned has_rex = (word & 0xf0) == 0x40;
+    word >>= 8 * has_rex;
+    unsigned escapes = (uint8_t)word == 0x0f;
+    word >>= 8 * escapes;
+    unsigned sequel = x86_sequels[escapes][(uint8_t)word], modrm = (uint8_t)(word >> 8);
+    unsigned has_modrm = !!(sequel & X86_SEQUEL_MODRM),
+             has_sib = has_modrm & ((modrm & 7) == RSP) & (modrm < 0xc0);
+    return sequel >= X86_SEQUEL_SPECIAL ? 0 : has_rex + escapes + 1 + has_modrm + has_sib;
+}
+
 /* Returns false if the `available` bytes start with no whole instruction. */
 bool x86_parse(const uint8_t *bytes, size_t available, struct x86_layout *out);
 
