@@ -132,6 +132,16 @@ static bool is_padding(const struct step *step)
     return step->insn.flags & INSN_NOP || step->insn.flow == FLOW_TRAP;
 }
 
+/* Whether the last run, from `first`, is unlikely to be data. */
+static bool is_island(const struct listing *listing, uint16_t first)
+{
+    const struct step *last = &listing->steps.items[listing->steps.count - 1];
+    if (falls_through(last->insn.flow) && last->next == NO_STEP)
+        return false;
+    return listing->steps.count - first >= SHORTEST_ISLAND ||
+           (last->insn.flow == FLOW_JUMP && listing_part_at(listing, last->insn.target));
+}
+
 /* Tries for an island at `position`. Returns where to go on looking. */
 static uint32_t read_island(struct decoder *decoder, uint32_t position)
 {
@@ -150,10 +160,7 @@ static uint32_t read_island(struct decoder *decoder, uint32_t position)
             position++;
         return position;
     }
-    const struct step *last = &listing->steps.items[listing->steps.count - 1];
-    bool rejoins = last->next != NO_STEP ||
-                   (last->insn.flow == FLOW_JUMP && listing_part_at(listing, last->insn.target));
-    if (!rejoins && listing->steps.count - start < SHORTEST_ISLAND) {
+    if (!is_island(listing, start)) {
         truncate_steps(listing, start);
         return position;
     }

@@ -49,7 +49,9 @@ static void keep_operands(struct x86_form *form, const struct x86_layout *insn)
 
 void x86_form_find_shape(struct x86_form *form, const struct x86_layout *insn)
 {
-    if (form->flow == FLOW_JUMP || form->flags & INSN_NOP)
+    /* Landing pads follow the processor and the system, not the program. */
+    bool is_landing_pad = form->flags & INSN_PROLOGUE && insn->map == MAP_0F;
+    if (form->flow == FLOW_JUMP || form->flags & INSN_NOP || is_landing_pad)
         return;
     if (form->flow == FLOW_BRANCH || form->flow == FLOW_CALL) {
         form->shape = form->flow == FLOW_CALL ? SHAPE_CALL : SHAPE_BRANCH | (insn->opcode & 15);
