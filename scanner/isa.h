@@ -21,10 +21,11 @@ enum trait {
     /* The others are not shown in names. */
     TRAIT_CONSTANT = 1 << 8, /* `target` is a constant that may be an address */
     TRAIT_SLOT = 1 << 9,     /* it loads the word at `target`, which may be an address */
-    TRAIT_FRAME = 1 << 10,   /* it copies or changes the stack, frame or link register */
-    TRAIT_SETS_FRAME_POINTER = 1 << 11,
-    TRAIT_FRAME_LOCAL = 1 << 12, /* it uses a word just below where the frame pointer points */
-    TRAIT_JOIN = 1 << 13,        /* set by the listing: more than one step leads here */
+    TRAIT_STACK = 1 << 10,   /* it copies or changes the stack pointer */
+    TRAIT_FRAME = 1 << 11,   /* it stores or changes the frame pointer or the link register */
+    TRAIT_SETS_FRAME_POINTER = 1 << 12,
+    TRAIT_FRAME_LOCAL = 1 << 13, /* it uses a word just below where the frame pointer points */
+    TRAIT_JOIN = 1 << 14,        /* set by the listing: more than one step leads here */
 };
 
 /* An instruction of a function. Its size, flow and shape depend on the bytes alone, never on Capstone. */
@@ -78,7 +79,7 @@ struct isa {
 
 extern const struct isa isa_aarch64, isa_x86_64;
 
-/* Those of TRAIT_FRAME and TRAIT_SETS_FRAME_POINTER that an instruction has. */
+/* Those of TRAIT_STACK, TRAIT_FRAME and TRAIT_SETS_FRAME_POINTER that an instruction has. */
 unsigned traits_of_effects(const struct convention *convention, const struct effect *effects, size_t count);
 
 /* What a fingerprint keeps of a constant that may be an address: all of it, a part, or this mark. */

@@ -1,5 +1,5 @@
 /* Interprets instructions' effects on a frame.
- * Whatever it cannot follow becomes UNKNOWN; nothing is guessed here. */
+ * Whatever it cannot follow becomes UNKNOWN. */
 #include "frame.h"
 
 /* Larger than any thread's stack is by default; keeps the sums from overflowing. */
@@ -102,7 +102,9 @@ static void move(struct frame *frame, const struct convention *convention, struc
 {
     int32_t depth = shifted(frame_depth_of(frame, convention, effect.base), -effect.amount);
     if (effect.reg != convention->stack_pointer || effect.base != effect.reg) {
-        assign(frame, convention, effect.reg, depth);
+        /* The address of a local is not worth following. */
+        bool is_anchor = !effect.amount || frame_registers(convention) >> effect.reg & 1;
+        assign(frame, convention, effect.reg, is_anchor ? depth : UNKNOWN);
         return;
     }
     set_stack(frame, depth);
@@ -118,15 +120,23 @@ static void store(struct frame *frame, const struct convention *convention, stru
             place > 0)
             kept->below_cfa = place;
     }
-    if (effect.base != convention->stack_pointer || frame->stack != UNKNOWN)
-        return;
     int32_t depth = frame_depth_of(frame, convention, effect.reg);
-    if (frame->spill == UNKNOWN || frame->spill_at == effect.amount)
+    if (effect.base != convention->stack_pointer || frame->stack != UNKNOWN || depth == UNKNOWN)
+        return;
+    if (frame_is_chained(frame, convention)) {
+        frame->has_copy = true;
+    } else {
         set_spill(frame, shifted(0, effect.amount), depth);
+        set_anchor(frame, 0, UNKNOWN);
+    }
 }
 
 static void load(struct frame *frame, const struct convention *convention, struct effect effect)
 {
+    /* An epilogue: where it takes the frame pointer from tells where the stack pointer is. */
+    if (effect.reg == convention->frame_pointer && effect.base == convention->stack_pointer &&
+        frame->stack == UNKNOWN && frame_is_chained(frame, convention) && !frame->has_copy)
+        frame->stack = shifted(frame->anchor, effect.amount);
     int32_t place = shifted(frame_depth_of(frame, convention, effect.base), -effect.amount);
     bool is_spill = effect.base == convention->stack_pointer && effect.amount == frame->spill_at;
     assign(frame, convention, effect.reg, is_spill ? frame->spill : UNKNOWN);
@@ -158,6 +168,16 @@ void frame_apply(struct frame *frame, const struct convention *convention, struc
     }
 }
 
+bool frame_settle(struct frame *frame, const struct convention *convention)
+{
+    if (!frame_is_chained(frame, convention))
+        return false;
+    frame->stack = UNKNOWN;
+    frame->kept[KEPT_RETURN_ADDRESS].in_register = false;
+    set_spill(frame, UNKNOWN, UNKNOWN);
+    return true;
+}
+
 struct frame frame_meet(const struct frame *first, const struct frame *b)
 {
     struct frame a = *first;
@@ -172,6 +192,7 @@ struct frame frame_meet(const struct frame *first, const struct frame *b)
             a.kept[i].below_cfa = UNKNOWN;
         a.kept[i].in_register &= b->kept[i].in_register;
     }
+    a.has_copy |= b->has_copy;
     if (a.is_signed != b->is_signed)
         a.kept[KEPT_RETURN_ADDRESS] = (struct kept){UNKNOWN, false};
     return a;
@@ -189,9 +210,11 @@ unsigned traits_of_effects(const struct convention *convention, const struct eff
             copied |= UINT64_C(1) << effect->reg;
         else
             written |= UINT64_C(1) << effect->reg;
-        if (effect->kind == EFFECT_MOVE && effect->base == convention->stack_pointer)
+        if (effect->kind == EFFECT_MOVE && effect->base == convention->stack_pointer && !effect->amount)
             copied |= UINT64_C(1) << effect->base;
     }
-    return ((written | copied) & frame_registers(convention) ? TRAIT_FRAME : 0) |
+    uint64_t used = written | copied, stack_pointer = UINT64_C(1) << convention->stack_pointer;
+    return (used & stack_pointer ? TRAIT_STACK : 0) |
+           (used & frame_registers(convention) & ~stack_pointer ? TRAIT_FRAME : 0) |
            (written & frame_pointer ? TRAIT_SETS_FRAME_POINTER : 0);
 }

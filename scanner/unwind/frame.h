@@ -21,6 +21,7 @@ struct frame {
     int32_t spill, spill_at;         /* CFA = the word at the stack pointer + `spill_at`, + `spill` */
     struct kept kept[KEPT_COUNT];
     int32_t is_signed; /* the return address is */
+    int32_t has_copy;  /* the frame pointer was pushed again, so its next pop is no epilogue */
 };
 
 /* The frame of a function that was just called. */
@@ -30,6 +31,10 @@ struct frame frame_at_entry(const struct convention *convention);
 struct frame frame_in_chain(const struct convention *convention);
 
 void frame_apply(struct frame *frame, const struct convention *convention, struct effect effect);
+
+/* A chained frame needs no other facts, and without them pushes and calls cannot change it. Drops them,
+ * and returns whether the frame is chained. */
+bool frame_settle(struct frame *frame, const struct convention *convention);
 
 /* What holds of both. */
 struct frame frame_meet(const struct frame *first, const struct frame *b);

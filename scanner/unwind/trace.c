@@ -91,7 +91,7 @@ static uint32_t execute(struct spread *spread, const struct step *step, uint32_t
     struct effect effects[MOST_EFFECTS];
     size_t count = 0, offset;
     if (insn_is_call(step->insn)) {
-        spread->evidence->calls_unchained |= !frame_is_chained(&frame, convention);
+        spread->evidence->calls_unchained = true;
         spread->evidence->inner = before;
         effects[count++] = (struct effect){.kind = EFFECT_CLOBBER, .amount = convention->call_clobbers};
     } else if (step->insn.flow == FLOW_RETURN) {
@@ -107,15 +107,25 @@ static uint32_t execute(struct spread *spread, const struct step *step, uint32_t
         note_effect(spread, &frame, effects[i]);
         frame_apply(&frame, convention, effects[i]);
     }
+    if (frame_settle(&frame, convention) && spread->evidence->chained)
+        before = spread->evidence->chained; /* most likely the same */
     return keep(spread, &frame, before);
 }
 
-/* Whether any instruction may change `frame`, not only those with TRAIT_FRAME. */
-static bool is_delicate(const struct spread *spread, uint32_t index)
+/* Which steps can change a frame: those with one of these traits, or flows from this one up. */
+struct concern {
+    uint16_t traits;
+    uint8_t flow;
+};
+
+static struct concern concern_of(const struct spread *spread, uint32_t index)
 {
     const struct frame *frame = &spread->trace->frames.items[index];
-    return frame->spill != UNKNOWN ||
-           (frame->anchor != UNKNOWN && frame->anchor_register != spread->convention->frame_pointer);
+    if (frame_is_chained(frame, spread->convention))
+        return (struct concern){TRAIT_FRAME, FLOW_RETURN};
+    bool has_odd_anchor =
+        frame->anchor != UNKNOWN && frame->anchor_register != spread->convention->frame_pointer;
+    return (struct concern){TRAIT_FRAME | TRAIT_STACK, has_odd_anchor ? FLOW_NEXT : FLOW_CALL};
 }
 
 /* Returns the frame to go on with, or NO_FRAME if the step has nothing new to learn. */
@@ -131,10 +141,10 @@ static uint32_t arrive(struct spread *spread, uint16_t number, uint32_t frame)
         return NO_FRAME;
     const struct frame *old = &trace->frames.items[known], *new = &trace->frames.items[frame];
     if (known < spread->first_frame) {
-        bool agrees = frame_is_chained(old, spread->convention) ? frame_is_chained(new, spread->convention)
-                                                                : old->stack == new->stack;
-        spread->evidence->agreements += agrees && old->stack != UNKNOWN;
-        spread->evidence->conflicts += !agrees && old->stack != UNKNOWN;
+        bool is_chained = frame_is_chained(old, spread->convention);
+        bool agrees = is_chained ? frame_is_chained(new, spread->convention) : old->stack == new->stack;
+        if (is_chained || old->stack != UNKNOWN)
+            ++*(agrees ? &spread->evidence->agreements : &spread->evidence->conflicts);
         return NO_FRAME;
     }
     if (!memcmp(old, new, sizeof *old))
@@ -154,7 +164,7 @@ static void walk(struct spread *spread, struct arrival from)
 {
     struct trace *trace = spread->trace;
     const struct step *steps = spread->decoder->listing.steps.items;
-    bool delicate = is_delicate(spread, from.frame);
+    struct concern concern = concern_of(spread, from.frame);
     for (uint32_t number = from.step, frame = from.frame; number != NO_STEP; number = steps[number].next) {
         if (!trace->budget) {
             spread->error = -E2BIG;
@@ -164,14 +174,14 @@ static void walk(struct spread *spread, struct arrival from)
         if ((frame = arrive(spread, number, frame)) == NO_FRAME)
             return;
         const struct step *step = &steps[number];
-        if (step->traits & TRAIT_FRAME || step->insn.flow >= FLOW_CALL || delicate) {
+        if (step->traits & concern.traits || step->insn.flow >= concern.flow) {
             frame = execute(spread, step, frame);
-            delicate = is_delicate(spread, frame);
+            concern = concern_of(spread, frame);
         }
         if (step->branch != NO_STEP && trace->frame_of.items[step->branch] != frame)
             defer(spread, &trace->pending, step->branch, frame);
         /* What follows a call that never returns belongs to another path, so other ways there go first. */
-        if (insn_is_call(step->insn) && step->next != NO_STEP && steps[step->next].traits & TRAIT_JOIN) {
+        if (step->next != NO_STEP && steps[step->next].traits & TRAIT_JOIN && insn_is_call(step->insn)) {
             defer(spread, &trace->after_calls, step->next, frame);
             return;
         }
@@ -182,8 +192,7 @@ static void walk(struct spread *spread, struct arrival from)
 static bool is_a_path(const struct trace *trace, struct arrival arrival)
 {
     uint32_t known = trace->frame_of.items[arrival.step];
-    int32_t depth = trace->frames.items[arrival.frame].stack;
-    return known == NO_FRAME || depth == UNKNOWN || trace->frames.items[known].stack == depth;
+    return known == NO_FRAME || trace->frames.items[known].stack == trace->frames.items[arrival.frame].stack;
 }
 
 int trace_spread(struct decoder *decoder, uint16_t step, struct frame frame, struct evidence *out)

@@ -15,7 +15,7 @@ struct evidence {
     int32_t return_depth;  /* of all unbalanced returns, or UNKNOWN if they differ */
     int32_t restore_depth; /* where the frame pointer was last loaded from, or UNKNOWN */
     uint32_t chained;      /* a frame in the chain of frame pointers, or NO_FRAME */
-    uint32_t inner;        /* the frame at the last call or indirect jump, or NO_FRAME */
+    uint32_t inner;        /* the frame at the last unchained call or indirect jump, or NO_FRAME */
     bool calls_unchained;
     bool saves_frame_pointer;
 

@@ -3,16 +3,6 @@
 #include "rules.h"
 #include "scanner/state.h"
 
-/* Beside enum frame_kind: every instruction runs in a chained frame that other code made. */
-enum { FRAME_BORROWED = FRAME_RULES + 1 };
-
-static bool was_called(const struct evidence *evidence)
-{
-    if (evidence->unbalanced)
-        return evidence->chained && evidence->return_depth > 0; /* its callees pop their arguments */
-    return evidence->balanced || evidence->saves_frame_pointer;
-}
-
 /* Such code never returns by itself, and has locals below a frame pointer that it never sets. */
 static bool lives_in_borrowed_frame(const struct listing *listing)
 {
@@ -34,62 +24,60 @@ static bool infer_entry(const struct convention *convention, const struct eviden
     return true;
 }
 
-static bool is_plain_stub(const struct listing *listing)
-{
-    return listing_is_stub(listing) && listing->reached == listing->steps.count;
-}
-
-/* Traces the steps that the entry leads to. Returns an enum frame_kind, FRAME_BORROWED or an error. */
+/* Traces the steps that the entry leads to. Returns 0 or an error. */
 static int trace_entry(struct decoder *decoder, struct evidence *evidence)
 {
     const struct convention *convention = &decoder->isa->convention;
     struct frame entry = frame_at_entry(convention);
     int error = trace_spread(decoder, 0, entry, evidence);
-    if (error)
+    if (error || !infer_entry(convention, evidence, &entry))
         return error;
-    if (evidence->leaves_chain && !evidence->chained)
-        return FRAME_BORROWED;
-    if (infer_entry(convention, evidence, &entry)) {
-        trace_undo(&decoder->trace);
-        if ((error = trace_spread(decoder, 0, entry, evidence)))
-            return error;
-    }
-    if (!was_called(evidence))
-        return is_plain_stub(&decoder->listing) ? FRAME_RULES : FRAME_UNKNOWN;
-    return evidence->chained && !evidence->calls_unchained ? FRAME_POINTER : FRAME_RULES;
+    trace_undo(&decoder->trace);
+    return trace_spread(decoder, 0, entry, evidence);
 }
 
 /* Keeps the spread of `frame` from `step` if the code bears it out. Returns 1 if so, 0, or an error. */
-static int try_island(struct decoder *decoder, uint16_t step, struct frame frame, bool is_entry)
+static int try_island(struct decoder *decoder, uint16_t step, struct frame frame, bool is_entry,
+                      struct evidence *evidence)
 {
-    struct evidence evidence;
-    int error = trace_spread(decoder, step, frame, &evidence);
+    int error = trace_spread(decoder, step, frame, evidence);
     if (error)
         return error;
-    bool borne_out = evidence.agreements || evidence.balanced ||
-                     (is_entry ? evidence.saves_frame_pointer : evidence.chained != NO_FRAME);
-    if (borne_out && !evidence.conflicts && !evidence.unbalanced && !evidence.leaves_chain)
+    bool borne_out = evidence->agreements || evidence->balanced ||
+                     (is_entry ? evidence->saves_frame_pointer : evidence->chained != NO_FRAME);
+    if (borne_out && !evidence->conflicts && !evidence->unbalanced && !evidence->leaves_chain)
         return 1;
     trace_undo(&decoder->trace);
     return 0;
 }
 
-/* An island is another entry, or else a case of a switch or a handler, in the frame of the body. */
-static int trace_islands(struct decoder *decoder, const struct evidence *body)
+/* An island is another entry, or else a case of a switch or a handler, in the frame of the body. The
+ * returns of the second kind count as the body's. */
+static int trace_islands(struct decoder *decoder, struct evidence *body)
 {
     struct trace *trace = &decoder->trace;
     struct frame entry = frame_at_entry(&decoder->isa->convention);
-    uint32_t inner = body->inner ? body->inner : body->chained;
+    uint32_t inner = body->chained ? body->chained : body->inner;
     vec_each (island, &decoder->listing.islands) {
         if (trace->frame_of.items[*island] != NO_FRAME)
             continue;
-        int result = try_island(decoder, *island, entry, true);
-        if (!result && inner)
-            result = try_island(decoder, *island, trace->frames.items[inner], false);
+        struct evidence evidence;
+        int result = try_island(decoder, *island, entry, true, &evidence);
+        if (!result && inner) {
+            result = try_island(decoder, *island, trace->frames.items[inner], false, &evidence);
+            body->balanced += result > 0 ? evidence.balanced : 0;
+        }
         if (result < 0)
             return result;
     }
     return 0;
+}
+
+/* Whether the entry's frame is borne out. A stub has nothing to show for it, but is made to be called. */
+static bool was_called(const struct listing *listing, const struct evidence *evidence)
+{
+    return evidence->balanced || evidence->saves_frame_pointer ||
+           (listing_is_stub(listing) && listing->reached == listing->steps.count);
 }
 
 /* `otherwise` holds wherever no frame was traced. */
@@ -112,22 +100,33 @@ static void write_rules(const struct decoder *decoder, size_t part, uint32_t oth
     }
 }
 
+/* Every instruction runs in a chained frame that other code made. */
+static int borrow_frame(struct rules *rules)
+{
+    struct frame chained = frame_in_chain(rules->convention);
+    rules_add(rules, 0, &chained);
+    return FRAME_POINTER;
+}
+
 static int derive(struct decoder *decoder, size_t part, struct rules *rules)
 {
+    if (lives_in_borrowed_frame(&decoder->listing))
+        return borrow_frame(rules);
     struct evidence evidence;
-    int kind = lives_in_borrowed_frame(&decoder->listing) ? FRAME_BORROWED : trace_entry(decoder, &evidence);
-    if (kind == FRAME_BORROWED) {
-        struct frame chained = frame_in_chain(rules->convention);
-        rules_add(rules, 0, &chained);
-        return FRAME_POINTER;
-    }
-    if (kind <= FRAME_UNKNOWN)
-        return kind;
-    int error = trace_islands(decoder, &evidence);
-    if (error)
+    int error = trace_reset(&decoder->trace, &decoder->listing);
+    if (error || (error = trace_entry(decoder, &evidence)))
         return error;
-    write_rules(decoder, part, kind == FRAME_POINTER ? evidence.chained : NO_FRAME, rules);
-    return kind;
+    if (evidence.leaves_chain && !evidence.chained)
+        return borrow_frame(rules);
+    if (evidence.unbalanced && !evidence.chained)
+        return FRAME_UNKNOWN;
+    if ((error = trace_islands(decoder, &evidence)))
+        return error;
+    if (!was_called(&decoder->listing, &evidence))
+        return FRAME_UNKNOWN;
+    bool is_chained = evidence.chained && !evidence.calls_unchained;
+    write_rules(decoder, part, is_chained ? evidence.chained : NO_FRAME, rules);
+    return is_chained ? FRAME_POINTER : FRAME_RULES;
 }
 
 int function_unwind(struct decoder *decoder, struct body body, size_t part, struct bytes *rules)
@@ -135,7 +134,7 @@ int function_unwind(struct decoder *decoder, struct body body, size_t part, stru
     if (!decoder)
         return FRAME_UNKNOWN;
     struct listing *listing = &decoder->listing;
-    if (listing_read(decoder, body) || trace_reset(&decoder->trace, listing))
+    if (listing_read(decoder, body))
         return -ENOMEM;
     if (!listing->reached || part >= listing->part_count)
         return FRAME_UNKNOWN;
