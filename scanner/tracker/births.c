@@ -118,7 +118,7 @@ static bool is_half_written(const struct tracker *tracker, const struct span *sp
         return next_live(tracker, end) - end >= LONGEST_INSN;
     struct edges edges = sweep_edges(sweep, &sweep->blocks.items[span->first], last);
     vec_each (edge, &edges)
-        if (edge->flow == FLOW_BRANCH && edge->target - end < LONGEST_BRANCH &&
+        if (edge->flow != FLOW_NEXT && edge->target - end < LONGEST_BRANCH &&
             !tracker_has_code(tracker, (struct range){edge->target, edge->target + 1}))
             return true;
     return false;
@@ -254,7 +254,15 @@ static uint64_t report_window(struct tracker *tracker, struct window window, uin
         births_emit(tracker, window.fresh, 0, 0);
         return window.fresh.end;
     }
-    return growth_report(tracker) ? window.fresh.end : report_spans(tracker, window, now);
+    enum growth growth = growth_judge(tracker);
+    if (growth == GROWTH_NONE)
+        return report_spans(tracker, window, now);
+    struct span all = {.last = tracker->sweep.blocks.count - 1};
+    if (!window.is_full && (growth == GROWTH_UNCLAIMED || is_half_written(tracker, &all)) &&
+        wait_for(tracker, window.fresh, now))
+        return window.fresh.start;
+    growth_report(tracker);
+    return window.fresh.end;
 }
 
 void births_report(struct tracker *tracker, struct range within, uint64_t now)

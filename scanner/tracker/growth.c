@@ -14,22 +14,42 @@ static bool leads_to_sibling(const struct tracker *tracker, const struct edge *e
     return edge->target >= code_range(tracker->sweep.code).end && rangemap_at(&tracker->births, edge->target);
 }
 
-static bool is_growth(struct tracker *tracker)
+/* The stubs that `edge` leads to, if an earlier look reported them a moment ago. */
+static struct range_entry *recent_stubs(const struct tracker *tracker, const struct edge *edge)
 {
-    const struct sweep *sweep = &tracker->sweep;
-    const struct range_entry *before = rangemap_before(&tracker->live, sweep->code.address);
-    if (!sweep->blocks.count || tracker->spans.items[0].has_header)
-        return false;
-    uint64_t start = sweep->code.address + sweep->blocks.items[0].start;
-    if ((before && before->number & IS_GROWING && before->range.end == start) ||
-        rangemap_overlap(&tracker->linked, code_range(sweep->code)))
-        return true;
-    if (tracker->spans.count > 1)
-        return false;
-    vec_each (edge, &tracker->sweep.edges)
-        if (edge->flow != FLOW_NEXT && leads_to_sibling(tracker, edge))
+    struct range swept = code_range(tracker->sweep.code);
+    struct range_entry *stubs = edge->target >= swept.end ? rangemap_at(&tracker->live, edge->target) : NULL;
+    if (!stubs || stubs->number & (IS_STATED | IS_LUMP | HAS_HEADER))
+        return NULL;
+    return entry_stamp(stubs) + TRACKER_PATIENCE >= births_stamp(tracker, swept) ? stubs : NULL;
+}
+
+static bool has_cold_part(const struct tracker *tracker)
+{
+    struct edges edges = tracker->sweep.edges;
+    vec_each (edge, &edges)
+        if (edge->flow != FLOW_NEXT && (leads_to_sibling(tracker, edge) || recent_stubs(tracker, edge)))
             return true;
     return false;
+}
+
+enum growth growth_judge(const struct tracker *tracker)
+{
+    enum { FREE_ROOM = 256 }; /* behind the code; where memory is filled from the top, there is none */
+    const struct sweep *sweep = &tracker->sweep;
+    if (!sweep->blocks.count || tracker->spans.items[0].has_header)
+        return GROWTH_NONE;
+    struct range swept = code_range(sweep->code);
+    const struct range_entry *before = rangemap_before(&tracker->live, swept.start);
+    bool is_packed = before && before->number & IS_GROWING &&
+                     before->range.end == swept.start + sweep->blocks.items[0].start;
+    if (!is_packed && sweep->code.size - sweep->blocks.items[sweep->blocks.count - 1].end < FREE_ROOM)
+        return GROWTH_NONE;
+    if (rangemap_overlap(&tracker->linked, swept))
+        return GROWTH_READY;
+    if ((is_packed || tracker->spans.count == 1) && has_cold_part(tracker))
+        return GROWTH_READY;
+    return is_packed ? GROWTH_UNCLAIMED : GROWTH_NONE;
 }
 
 /* Consecutive blocks of one function. */
@@ -82,6 +102,9 @@ static void add_block(struct tracker *tracker, struct piece *piece, const struct
     vec_each (edge, &edges) {
         if (edge->target >= base + edge->end)
             growth_link(tracker, base + edge->end - 1, edge->target);
+        struct range_entry *stubs = edge->flow == FLOW_NEXT ? NULL : recent_stubs(tracker, edge);
+        if (stubs)
+            stubs->number |= IS_GROWING;
         size_t callee = callee_behind(tracker, block, edge);
         if (callee) {
             piece->range.end = base + callee;
@@ -91,10 +114,8 @@ static void add_block(struct tracker *tracker, struct piece *piece, const struct
     piece->range.end = base + block->end;
 }
 
-bool growth_report(struct tracker *tracker)
+void growth_report(struct tracker *tracker)
 {
-    if (!is_growth(tracker))
-        return false;
     const struct sweep *sweep = &tracker->sweep;
     uint64_t first = sweep->code.address + sweep->blocks.items[0].start;
     /* Stubs that nothing leads to yet go with the next that something does. */
@@ -110,5 +131,5 @@ bool growth_report(struct tracker *tracker)
         add_block(tracker, &piece, block);
     }
     close_piece(tracker, &piece);
-    return true;
+    rangemap_erase(&tracker->linked, code_range(sweep->code));
 }

@@ -35,7 +35,7 @@ struct tracker {
     struct rangemap live;   /* the parts of reported and stated functions */
     struct rangemap births; /* changed bytes that are not reported yet */
     struct rangemap waits;  /* those births that looked half-written, to when patience ends */
-    struct rangemap linked; /* where growing functions were seen to branch in this look, to from where */
+    struct rangemap linked; /* where growing functions have just been seen to branch, to from where */
 
     /* The last page that had no code, in case a function starts in its last bytes. */
     struct {
@@ -71,8 +71,16 @@ uint64_t births_stamp(const struct tracker *tracker, struct range range);
 /* Reports `range` of the swept code, as a function or as more of the one at `part_of`. */
 void births_emit(struct tracker *tracker, struct range range, uint64_t part_of, unsigned traits);
 
-/* If the swept code is made of blocks of growing functions, reports them and returns true. */
-bool growth_report(struct tracker *tracker);
+/* Whether the swept code is made of blocks of growing functions. */
+enum growth {
+    GROWTH_NONE,
+    GROWTH_READY,
+    GROWTH_UNCLAIMED, /* it seems to be stubs, and the code that leads to them may come in the next look */
+};
+enum growth growth_judge(const struct tracker *tracker);
+
+/* Reports the swept code, block by block, as parts of the functions that lead to it. */
+void growth_report(struct tracker *tracker);
 
 /* Notes that the growing function with code at `source` leads to `target`. */
 void growth_link(struct tracker *tracker, uint64_t source, uint64_t target);

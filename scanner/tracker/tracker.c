@@ -267,9 +267,10 @@ static uint64_t next_deadline(struct tracker *tracker)
 
 uint64_t tracker_settle(struct tracker *tracker, uint64_t now, bool final)
 {
-    enum { KEPT_ROOM = 32 << 10 };
+    enum { KEPT_ROOM = 32 << 10, KEPT_LINKS = 4096 };
     births_report(tracker, ALL_ADDRESSES, final ? NEVER : now);
-    rangemap_free(&tracker->linked);
+    if (!tracker->waits.count || tracker->linked.count > KEPT_LINKS)
+        rangemap_free(&tracker->linked);
     tracker->passed.end = tracker->continued = 0;
     if (tracker->window.capacity > KEPT_ROOM)
         free_room(tracker);

@@ -44,6 +44,8 @@ static void print_found(void *context, const struct found *found)
     size_t name = owner ? owner->number : replay->names.count;
     if (!owner) {
         describe(replay, found);
+        if (found->tag) /* the library numbers twins instead */
+            must(bytes_printf(&replay->names, " #%04x", (unsigned)(found->tag & 0xffff)));
         must(vec_push(&replay->names, 0));
     }
     for (const struct code *part = found->body.parts; part < found->body.parts + found->body.count; part++) {

@@ -81,6 +81,29 @@ START_TEST(callee_that_its_caller_falls_into_is_a_function_and_the_return_is_not
     ck_assert_uint_eq(function_at(continuation), function_at(0));
 }
 
+START_TEST(stubs_may_be_seen_a_look_before_or_after_their_blocks)
+{
+    size_t branches[3], starts[3], blocks[3];
+    for (size_t i = 0; i < 6; i++) {
+        if (i < 3) {
+            starts[i] = scene.at;
+            branches[i] = put_entry();
+        } else {
+            bind(branches[i - 3]);
+            blocks[i - 3] = put(OTHER_WORK);
+            put_relative("e9", new_stub());
+        }
+        feed(_i ? COLD : 0, scene.now);
+        tracker_settle(scene.tracker, scene.now, false);
+        look();
+    }
+    for (size_t i = 0; i < 3; i++) {
+        ck_assert_uint_eq(function_at(blocks[i]), function_at(starts[i]));
+        ck_assert_uint_ne(function_at(starts[i]), function_at(starts[(i + 1) % 3]));
+    }
+    ck_assert_uint_eq(function_at(cold_end - 1), function_at(starts[2]));
+}
+
 START_TEST(side_trace_is_a_function_of_its_own)
 {
     size_t exits = put_times("6a01 eb00", 4);
@@ -105,5 +128,6 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, block_added_behind_another_function_goes_to_the_one_that_branches_to_it);
     tcase_add_test(tests, block_that_replaces_the_last_jump_continues_the_function);
     tcase_add_test(tests, callee_that_its_caller_falls_into_is_a_function_and_the_return_is_not);
+    tcase_add_loop_test(tests, stubs_may_be_seen_a_look_before_or_after_their_blocks, 0, 2);
     tcase_add_test(tests, side_trace_is_a_function_of_its_own);
 }
