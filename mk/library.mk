@@ -5,6 +5,9 @@ LIBRARY_OBJECTS := $(call objects,$(call sources,preload)) $(PURE)
 # -z now: a hook must never enter the lazy binder.  -z nodelete: the worker may outlive a dlclose.
 LIBRARY_LDFLAGS += -shared -pthread -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-z,noexecstack \
                    -Wl,--gc-sections,--exclude-libs,ALL,--as-needed,-Bsymbolic-functions
+# Every process pays for each mapping and each page that loading touches: two segments instead of four,
+# and the small variables side by side.
+LIBRARY_LDFLAGS += -Wl,-z,noseparate-code,--sort-section=alignment
 LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LDFLAGS) $(LIBRARY_OBJECTS) $(CAPSTONE_LIBS) -ldl
 
 # Hooks define libc's functions, which these macros would turn into others.

@@ -4,6 +4,7 @@
 #include "preload/log.h"
 #include "preload/os/sys.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -92,15 +93,18 @@ static void read_size(const char *entry, const char *value)
 
 static void keep(const char **copy, const char *name, const char *value)
 {
-    static char pool[8 * PATH_MAX];
+    /* The usual few short paths must not cost every process a page of memory each. */
+    static char pool[256];
     static size_t used;
     size_t size = strlen(value) + 1;
-    if (size > sizeof pool - used) {
-        log_warn("ignoring %s: our paths may be %zu bytes long in all", name, sizeof pool);
+    bool fits = size <= sizeof pool - used;
+    char *place = fits ? pool + used : sys_map(size);
+    if (!place) {
+        log_warn("ignoring %s: %E", name, -ENOMEM);
         return;
     }
-    *copy = memcpy(pool + used, value, size);
-    used += size;
+    *copy = memcpy(place, value, size);
+    used += fits ? size : 0;
 }
 
 static void read_path(const char *entry, const char *name, const char **copy)
@@ -138,13 +142,13 @@ static bool is_relative(const char *path)
 }
 
 /* The host may change its folder before we first use a path. */
-static void keep_cwd(void)
+__attribute__((noinline)) static void keep_cwd(void)
 {
-    static char cwd[PATH_MAX];
+    char cwd[PATH_MAX];
     bool needed = is_relative(settings.dir) || is_relative(settings.jitdumpdir) ||
                   is_relative(settings.home) || *settings.hints;
     if (needed && sys(SYS_getcwd, cwd, sizeof cwd) > 0)
-        settings.cwd = cwd;
+        keep(&settings.cwd, "the working folder", cwd);
 }
 
 void settings_load(void)

@@ -5,14 +5,16 @@
 #include "preload/engine/part.h"
 #include "preload/engine/parts.h"
 #include "preload/engine/post.h"
+#include "preload/engine/ring.h"
 #include "preload/engine/turn.h"
 #include "preload/engine/worker.h"
 #include "preload/hooks/hook.h"
 #include "preload/hooks/objects.h"
+#include "preload/log.h"
 #include "preload/os/sys.h"
 #include "preload/os/thread.h"
-#include "preload/settings.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -45,7 +47,14 @@ bool life_wake(void)
         settings_load();
         life.pid = sys(SYS_getpid);
     }
-    return is_our_process() && (life.awake = true);
+    if (!is_our_process())
+        return false;
+    if (!ring_open()) {
+        engine_set_on(false);
+        log_warn("standing down: cannot start: %E", -ENOMEM);
+        return false;
+    }
+    return life.awake = true;
 }
 
 static bool wants_worker(void)
@@ -105,6 +114,8 @@ void life_exit(void)
     if (!atomic_exchange(&life.exiting, true))
         worker_hold();
     last_look(EVENT_EXIT);
+    if (engine_has_files())
+        log_stats("the host waited %lu us for us", post_waited() / MICROSECOND);
 }
 
 bool life_exec(void)

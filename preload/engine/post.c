@@ -12,13 +12,13 @@
 
 static _Atomic uint64_t stuck_until; /* a ticket */
 static _Atomic uint64_t changes_begun, changes_ended;
+static _Atomic uint64_t waited;
 static atomic_bool doubt;
 
-static bool have_handled(uint64_t ticket, uint64_t patience)
+static bool wait_for(uint64_t ticket, uint64_t deadline)
 {
     if (turn_is_mine() || !ring_wait(stuck_until, 0))
         return false;
-    uint64_t deadline = sys_now() + patience;
     /* In steps, since the worker may stop while we wait for it. */
     const uint64_t step = 20 * MILLISECOND;
     for (uint64_t now; (now = sys_now()) < deadline;) {
@@ -32,6 +32,19 @@ static bool have_handled(uint64_t ticket, uint64_t patience)
     }
     stuck_until = worker_is_running() ? ticket : 0;
     return false;
+}
+
+static bool have_handled(uint64_t ticket, uint64_t patience)
+{
+    uint64_t start = sys_now();
+    bool handled = wait_for(ticket, start + patience);
+    waited += sys_now() - start;
+    return handled;
+}
+
+uint64_t post_waited(void)
+{
+    return waited;
 }
 
 struct event *post_begin(const struct event *event)
@@ -104,5 +117,5 @@ void post_forked(void)
 {
     ring_forked();
     changes_ended = changes_begun;
-    stuck_until = 0;
+    stuck_until = waited = 0;
 }

@@ -29,4 +29,7 @@ uint64_t post_changes(void);
 void post_doubt(void);
 bool post_take_doubt(void);
 
+/* How long the host's threads have waited for the engine, in all. */
+uint64_t post_waited(void);
+
 void post_forked(void);

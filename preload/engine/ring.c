@@ -19,11 +19,17 @@ static struct {
 } ring;
 
 /* A slot that starts near the end runs on into the overhang, instead of wrapping. */
-static _Alignas(64) char buffer[RING_SIZE + sizeof(struct slot) + RING_MAX_PAYLOAD];
+enum { BUFFER_SIZE = RING_SIZE + sizeof(struct slot) + RING_MAX_PAYLOAD };
+static void *_Atomic buffer;
+
+bool ring_open(void)
+{
+    return sys_map_once(&buffer, BUFFER_SIZE) != NULL;
+}
 
 static struct slot *slot_at(uint64_t position)
 {
-    return (struct slot *)(buffer + position % RING_SIZE);
+    return (struct slot *)((char *)buffer + position % RING_SIZE);
 }
 
 static uint64_t seal_for(uint64_t position)

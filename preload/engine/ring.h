@@ -5,6 +5,9 @@
 
 enum { RING_SIZE = 512 << 10, RING_MAX_PAYLOAD = RING_SIZE / 4 + 4096 };
 
+/* Comes before all else. Returns false if memory is short. */
+bool ring_open(void);
+
 /* Copies `event` into a slot with room for its payload. Returns NULL if the ring is full. */
 struct event *ring_reserve(const struct event *event);
 

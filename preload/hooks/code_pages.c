@@ -13,7 +13,7 @@ enum {
 typedef _Atomic uint64_t word;
 
 atomic_bool code_pages_exist;
-static word *_Atomic leaves[LEAF_COUNT];
+static void *_Atomic root; /* LEAF_COUNT pointers */
 
 static struct range pages_of(struct range range)
 {
@@ -22,13 +22,10 @@ static struct range pages_of(struct range range)
     return (struct range){range.start >> PAGE_BITS, MIN(end, limit)};
 }
 
-static word *make_leaf(size_t index)
+static inline word *leaf_at(size_t index, bool create)
 {
-    word *leaf = sys_map(LEAF_SIZE), *winner = NULL;
-    if (!leaf || atomic_compare_exchange_strong(&leaves[index], &winner, leaf))
-        return leaf;
-    sys_unmap((void *)leaf, LEAF_SIZE);
-    return winner;
+    void *_Atomic *leaves = create ? sys_map_once(&root, LEAF_COUNT * sizeof *leaves) : (void *)root;
+    return !leaves ? NULL : create ? sys_map_once(&leaves[index], LEAF_SIZE) : (void *)leaves[index];
 }
 
 /* Takes the next word of bits off the front of `pages`. Returns NULL at the end. */
@@ -36,8 +33,8 @@ static inline word *next_word(struct range *pages, bool create, uint64_t *mask)
 {
     while (pages->start < pages->end) {
         uint64_t page = pages->start;
-        word *leaf = leaves[page / LEAF_PAGES];
-        if (!leaf && !(create && (leaf = make_leaf(page / LEAF_PAGES)))) {
+        word *leaf = leaf_at(page / LEAF_PAGES, create);
+        if (!leaf) {
             pages->start = align_up(page + 1, LEAF_PAGES);
             continue;
         }

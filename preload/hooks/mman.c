@@ -16,36 +16,58 @@ static inline bool touches_code(const void *address, size_t size)
     return code_pages_touch((struct range){(uintptr_t)address, (uintptr_t)address + size});
 }
 
-HOOK void *mmap(void *address, size_t size, int prot, int flags, int fd, off_t offset)
+/* The slow paths are functions of their own, so that the quick ones end in a jump: after a system call,
+ * every return is mispredicted. */
+#define SLOW_PATH __attribute__((noinline)) static
+
+SLOW_PATH void *map_code(void *address, size_t size, int prot, int flags, int fd, off_t offset,
+                         uint64_t caller)
 {
     struct memory_change change;
-    if (!((prot & PROT_EXEC) || (flags & MAP_FIXED)) ||
-        !memory_map_begin(&change, (uintptr_t)address, size, prot, flags, fd, HOOK_CALLER))
-        return NEXT(mmap)(address, size, prot, flags, fd, offset);
+    bool noted = memory_map_begin(&change, (uintptr_t)address, size, prot, flags, fd, caller);
     void *result = NEXT(mmap)(address, size, prot, flags, fd, offset);
-    memory_end(&change, (long)result);
+    if (noted)
+        memory_end(&change, (long)result);
+    return result;
+}
+
+HOOK void *mmap(void *address, size_t size, int prot, int flags, int fd, off_t offset)
+{
+    if ((prot & PROT_EXEC) || (flags & MAP_FIXED))
+        return map_code(address, size, prot, flags, fd, offset, HOOK_CALLER);
+    return NEXT(mmap)(address, size, prot, flags, fd, offset);
+}
+
+SLOW_PATH int unmap_code(void *address, size_t size)
+{
+    struct memory_change change;
+    bool noted = memory_unmap_begin(&change, (uintptr_t)address, size);
+    int result = NEXT(munmap)(address, size);
+    if (noted)
+        memory_end(&change, result);
     return result;
 }
 
 HOOK int munmap(void *address, size_t size)
 {
+    return touches_code(address, size) ? unmap_code(address, size) : NEXT(munmap)(address, size);
+}
+
+SLOW_PATH int protect_code(void *address, size_t size, int prot, uint64_t caller)
+{
     struct memory_change change;
-    if (!touches_code(address, size) || !memory_unmap_begin(&change, (uintptr_t)address, size))
-        return NEXT(munmap)(address, size);
-    int result = NEXT(munmap)(address, size);
-    memory_end(&change, result);
+    bool noted = memory_protect_begin(&change, (uintptr_t)address, size, prot, caller);
+    int result = NEXT(mprotect)(address, size, prot);
+    if (noted)
+        memory_end(&change, result);
     return result;
 }
 
 HOOK int mprotect(void *address, size_t size, int prot)
 {
-    struct memory_change change;
-    if (!((prot & PROT_EXEC) || touches_code(address, size)) ||
-        !memory_protect_begin(&change, (uintptr_t)address, size, prot, HOOK_CALLER))
-        return NEXT(mprotect)(address, size, prot);
-    int result = NEXT(mprotect)(address, size, prot);
-    memory_end(&change, result);
-    return result;
+    if ((prot & PROT_EXEC) || touches_code(address, size))
+        return protect_code(address, size, prot, HOOK_CALLER);
+    return NEXT(mprotect)(address, size, prot);
 }
 
 HOOK void *mremap(void *address, size_t size, size_t new_size, int flags, ...)

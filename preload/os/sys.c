@@ -72,6 +72,15 @@ void *sys_map(size_t size)
     return result < 0 ? NULL : (void *)result;
 }
 
+void *sys_map_once(void *_Atomic *slot, size_t size)
+{
+    void *winner = *slot, *memory = winner ? NULL : sys_map(size);
+    if (!memory || atomic_compare_exchange_strong(slot, &winner, memory))
+        return memory ?: winner;
+    sys_unmap(memory, size);
+    return winner;
+}
+
 void sys_unmap(void *memory, size_t size)
 {
     sys(SYS_munmap, memory, size);

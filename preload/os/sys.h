@@ -24,6 +24,10 @@ enum { SYS_PLACE_ALIGNMENT = 256 << 10 };
 
 /* Zeroed private memory, or NULL. */
 void *sys_map(size_t size);
+
+/* Returns `*slot`, which it first fills with sys_map if it is NULL. Threads may race. */
+void *sys_map_once(void *_Atomic *slot, size_t size);
+
 void sys_unmap(void *memory, size_t size);
 
 /* CLOCK_MONOTONIC. */

@@ -51,7 +51,7 @@ enum { BATCH_PAGES = 4096 };
 static int ask_pagemap(struct kernel *kernel, uint64_t first_page, size_t count, unsigned char *resident)
 {
     enum { PRESENT_BIT = 63, SWAPPED_BIT = 62 };
-    static uint64_t entries[BATCH_PAGES];
+    uint64_t entries[BATCH_PAGES];
     size_t size = count * sizeof *entries;
     long got =
         kernel->pagemap ? file_read(kernel->pagemap, first_page * sizeof *entries, entries, size) : -ENOENT;

@@ -6,13 +6,10 @@
 #include "preload/watcher/state.h"
 
 enum {
-    BATCH_PAGES = 16,
     /* A page stays warm for this many reads without a birth: the first is 130 ms at the fastest pace. */
     WARM_READS = 64,
     WARM_READS_IF_NEW = 2, /* code that took a free place is seldom replaced soon */
 };
-
-static uint8_t batch[BATCH_PAGES * TRACKER_PAGE];
 
 static void set_bit(uint64_t *bits, unsigned index, bool value)
 {
@@ -88,13 +85,13 @@ static void read_run(struct watcher *watcher, struct region region, struct chunk
                      bool forced)
 {
     uint64_t now = sys_now();
-    size_t size = align_down(peek(run.start, batch, range_size(run)), TRACKER_PAGE);
+    size_t size = align_down(peek(run.start, watcher->batch, range_size(run)), TRACKER_PAGE);
     if (!forced && ring_threatens(run)) {
         watcher->put_off++;
         return;
     }
     uint64_t had_code = chunk->code, stamp = chunk->pages[(run.start - chunk->address) / TRACKER_PAGE].seen;
-    read_copy(watcher, (struct code){run.start, batch, size}, now);
+    read_copy(watcher, (struct code){run.start, watcher->batch, size}, now);
     if (watcher->kernel.without_mincore && (region.state & REGION_FILE) && (chunk->code & ~had_code))
         suspect_neighbours(watcher, region, run, stamp);
     if (size == range_size(run))
@@ -111,7 +108,7 @@ void read_slice(struct watcher *watcher, struct region region, struct slice slic
     if (slice.mask && (region.state & REGION_TRACKED))
         sweep_arm(watcher, slice);
     while (slice.mask)
-        read_run(watcher, region, slice.chunk, pages_take_run(&slice, BATCH_PAGES), forced);
+        read_run(watcher, region, slice.chunk, pages_take_run(&slice, READ_BATCH_PAGES), forced);
 }
 
 /* The tracker's shadow no longer matches the hashes there. */
@@ -143,10 +140,10 @@ bool watcher_feed(struct watcher *watcher, struct code code, uint64_t stamp)
 {
     for (size_t done = 0, size; done < code.size; done += size) {
         uint64_t address = code.address + done, seen = last_seen(watcher, address);
-        size = MIN(code.size - done, sizeof batch - address % TRACKER_PAGE);
-        if (!code.bytes && !peek_all(address, batch, size))
+        size = MIN(code.size - done, sizeof watcher->batch - address % TRACKER_PAGE);
+        if (!code.bytes && !peek_all(address, watcher->batch, size))
             return false;
-        struct code part = {address, code.bytes ? code.bytes + done : batch, size};
+        struct code part = {address, code.bytes ? code.bytes + done : watcher->batch, size};
         int change = tracker_feed(watcher->tracker, part, stamp ? MIN(seen ?: stamp, stamp) : seen);
         if (change < 0)
             return false;

@@ -19,6 +19,8 @@ struct survey {
     bool owed;
 };
 
+enum { READ_BATCH_PAGES = 16 };
+
 struct watcher {
     struct tracker *tracker;
     struct watcher_sink sink;
@@ -35,6 +37,7 @@ struct watcher {
     struct lane fresh, cold;
     struct yield yield;
     bool gave_way;
+    uint8_t batch[READ_BATCH_PAGES * TRACKER_PAGE];
 };
 
 /* watcher.c: the memory is gone. */

@@ -10,8 +10,11 @@
 struct watcher *watcher_open(struct tracker *tracker, struct watcher_sink sink)
 {
     struct watcher *watcher = mem_zalloc(sizeof *watcher);
-    if (watcher)
-        *watcher = (struct watcher){.tracker = tracker, .sink = sink, .fresh.credit = 60 * SECOND};
+    if (!watcher)
+        return NULL;
+    watcher->tracker = tracker;
+    watcher->sink = sink;
+    watcher->fresh.credit = 60 * SECOND; /* as much as it may save up */
     return watcher;
 }
 

@@ -68,8 +68,14 @@ START_TEST(fork_child_drops_all_from_an_unfinished_slot_on)
     ck_assert_int_eq(count, 2);
 }
 
+static void open_ring(void)
+{
+    ck_assert(ring_open());
+}
+
 void unit_tests(TCase *tests)
 {
+    tcase_add_checked_fixture(tests, open_ring, NULL);
     tcase_add_test(tests, events_of_each_producer_arrive_whole_and_in_order);
     tcase_add_test(tests, waiting_change_threatens_only_its_range);
     tcase_add_test(tests, fork_child_drops_all_from_an_unfinished_slot_on);
