@@ -202,6 +202,7 @@ static void make_way(struct codetable *table, struct load *load, struct range ra
         cut_piece(table, entry, cut);
         if (replaced)
             cut_load(table, old.load, replaced, cut);
+        table->has_dead |= old.stamp < load->stamp;
         if (old.stamp > load->stamp)
             load->again = MAX(load->again, old.stamp);
     }
@@ -225,8 +226,10 @@ int codetable_add(struct codetable *table, struct load *load)
 
 void codetable_erase(struct codetable *table, struct range range)
 {
-    for (const struct range_entry *entry; (entry = rangemap_overlap(&table->pieces, range));)
+    for (const struct range_entry *entry; (entry = rangemap_overlap(&table->pieces, range));) {
+        table->has_dead = true;
         cut_piece(table, *entry, range_clip(entry->range, range));
+    }
 }
 
 static uint64_t last_stamp(const struct load *load)

@@ -1,4 +1,4 @@
-/* The names lie back to back in one buffer, which is repacked whenever it has doubled. */
+/* The names lie back to back in one buffer, which is repacked once half of them are dead. */
 #include "namemap.h"
 
 enum { LEAST_REPACK = 64 * 1024 };
@@ -19,8 +19,7 @@ static void repack(struct namemap *map)
     size_t size = 0;
     rangemap_each (entry, &map->ranges, ALL_ADDRESSES)
         size += strlen(name_of(map, entry)) + 1;
-    map->repack_at = 2 * size;
-    map->has_lost_names = false;
+    map->name_count = map->ranges.count;
     if (vec_reserve(&kept, size))
         return;
     rangemap_each (entry, &map->ranges, ALL_ADDRESSES) {
@@ -34,14 +33,12 @@ static void repack(struct namemap *map)
 
 int namemap_assign(struct namemap *map, struct range range, struct text name)
 {
-    if (map->has_lost_names && map->names.count > MAX(map->repack_at, LEAST_REPACK))
+    if (map->name_count > 2 * map->ranges.count && map->names.count > LEAST_REPACK)
         repack(map);
     struct range_entry entry = {.range = range, .number = map->names.count};
-    int error = store(&map->names, name);
-    if (error || (error = rangemap_insert(&map->ranges, entry)) != -EEXIST)
-        return error;
-    map->has_lost_names = true;
-    return rangemap_assign(&map->ranges, entry);
+    int error = store(&map->names, name) ?: rangemap_insert(&map->ranges, entry);
+    map->name_count++;
+    return error == -EEXIST ? rangemap_assign(&map->ranges, entry) : error;
 }
 
 const char *namemap_within(const struct namemap *map, struct range within, struct range *range)
@@ -56,7 +53,6 @@ const char *namemap_within(const struct namemap *map, struct range within, struc
 void namemap_erase(struct namemap *map, struct range range)
 {
     rangemap_erase(&map->ranges, range);
-    map->has_lost_names = true;
     if (!map->ranges.count)
         namemap_free(map);
 }

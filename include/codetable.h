@@ -23,11 +23,12 @@ struct function {
     struct function_extras *extras;
     uint64_t fingerprint;
     uint32_t references;
-    uint32_t tag;    /* the tracker's, which tells it from others with its fingerprint; or 0 */
-    uint8_t namer;   /* enum namer */
-    uint8_t frame;   /* enum frame_kind, once it was written */
-    uint8_t version; /* counts changes of `hinted` */
-    bool stated;     /* its range is a runtime's or a hint's word, not the scanner's guess */
+    uint32_t checksum; /* of its bytes when it was stated */
+    uint32_t tag;      /* the tracker's, which tells it from others with its fingerprint; or 0 */
+    uint8_t namer;     /* enum namer */
+    uint8_t frame;     /* enum frame_kind, once it was written */
+    uint8_t version;   /* counts changes of `hinted` */
+    bool stated;       /* its range is a runtime's or a hint's word, not the scanner's guess */
 };
 
 /* Code that waits to be written. */
@@ -66,6 +67,7 @@ struct codetable {
     struct loads waiting;
     size_t waiting_bytes;
     uint64_t serial;
+    bool has_dead; /* some code has gone, or younger code has taken its place */
 };
 
 /* Returns a function with one reference and a clean copy of `name`, or NULL when memory is short. With a

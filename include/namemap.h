@@ -8,8 +8,7 @@
 struct namemap {
     struct rangemap ranges; /* to offsets in `names` */
     struct bytes names;
-    size_t repack_at; /* the size of `names` at which to drop those that no range has any more */
-    bool has_lost_names;
+    size_t name_count; /* in `names`, also those that no range has any more */
 };
 
 /* Copies `name`, which is not one of the map's own: those are no longer valid. Returns 0 or -ENOMEM. */

@@ -1,7 +1,10 @@
 /* Functions from the tracker, from runtimes and from address hints, and which of them prevails. */
 #include "state.h"
 
+#include "hash.h"
 #include "preload/os/sys.h"
+
+enum { CHECKED_BYTES = 256 }; /* the tracker sees a larger change for what it is */
 
 static struct body body_of(const struct code *code)
 {
@@ -36,15 +39,6 @@ void output_found(struct output_state *output, const struct found *found, const 
     records_add(output, load);
 }
 
-/* The earliest stamp that is safe for bytes whose birth nobody saw. */
-static uint64_t guess_birth(const struct output_state *output, struct range range)
-{
-    uint64_t stamp = output->forgotten;
-    rangemap_each (entry, &output->table.pieces, range)
-        stamp = MAX(stamp, ((struct piece *)entry->pointer)->stamp);
-    return stamp;
-}
-
 /* The function that was stated with just this range, if its bytes, born at `born`, are still there. */
 static struct piece *stated_before(const struct output_state *output, struct range range, uint64_t born)
 {
@@ -58,6 +52,42 @@ static bool has_name_of(const struct function *function, const struct function *
     return function->namer == other->namer && !strcmp(function->name, other->name);
 }
 
+static bool has_changed(struct output_state *output, struct range range, const struct function *function)
+{
+    struct bytes *bytes = &output->scratch;
+    bytes->count = 0;
+    size_t size = MIN(range_size(range), CHECKED_BYTES);
+    if (vec_reserve(bytes, size))
+        return false;
+    tracker_read(output->tracker, (struct range){range.start, range.start + size}, bytes->items);
+    return (uint32_t)hash_bytes(bytes->items, size) != function->checksum;
+}
+
+/* Since when `function` has had `range`, for a statement that does not say. */
+static uint64_t date(struct output_state *output, const struct function *function, struct range range,
+                     uint64_t born)
+{
+    uint64_t stamp = born ?: output->forgotten;
+    rangemap_each (entry, &output->table.pieces, range) {
+        const struct piece *piece = entry->pointer;
+        if (!born)
+            stamp = MAX(stamp, piece->stamp);
+        /* A new name over changed bytes: what the tracker took for a patch was new code. */
+        if (piece->stamp >= born && piece->role == JITDUMP_ENTRY && function->name &&
+            piece->function->namer == function->namer && !has_name_of(piece->function, function) &&
+            has_changed(output, entry->range, piece->function))
+            stamp = MAX(stamp, MAX(output->flushed, piece->stamp + 1));
+    }
+    return stamp;
+}
+
+static void add_stated(struct output_state *output, struct load *load)
+{
+    if (load)
+        load->function->checksum = hash_bytes(load->parts[0].bytes, MIN(load->parts[0].size, CHECKED_BYTES));
+    records_add(output, load);
+}
+
 static void set_rules(struct function *function, const uint8_t *rules, size_t size)
 {
     struct function_extras *extras = size ? function_extras(function) : NULL;
@@ -67,7 +97,7 @@ static void set_rules(struct function *function, const uint8_t *rules, size_t si
 
 static void inherit_rules(struct function *function, const struct piece *from)
 {
-    if (from && from->function->extras)
+    if (from->function->extras)
         set_rules(function, from->function->extras->rules.items, from->function->extras->rules.count);
 }
 
@@ -78,9 +108,12 @@ void claims_take_hint(struct output_state *output, struct range range, const cha
     const struct piece *before = stated_before(output, range, born);
     if (function && !(before && has_name_of(before->function, function))) {
         struct code code = {range.start, NULL, range_size(range)};
-        uint64_t stamp = before ? before->stamp : born ?: guess_birth(output, range);
-        inherit_rules(function, before);
-        records_add(output, records_load(output, function, body_of(&code), JITDUMP_ENTRY, stamp));
+        uint64_t stamp = date(output, function, range, born);
+        if (before && before->stamp >= stamp) {
+            stamp = before->stamp;
+            inherit_rules(function, before);
+        }
+        add_stated(output, records_load(output, function, body_of(&code), JITDUMP_ENTRY, stamp));
     }
     function_release(function);
 }
@@ -142,7 +175,6 @@ static void take_move(struct output_state *output, const struct claim *claim, st
     uint64_t born = tracker_state(output->tracker, claim->range), stamp = claim->stamp ?: born ?: sys_now();
     function_hold(old.function);
     codetable_erase(&output->table, from.range);
-    output->naming.has_dead = true;
     struct load *load = NULL;
     if (prevails(output, old.function, claim->range, born, &stamp))
         load = load_of(output, claim, old.function, stamp);
@@ -172,7 +204,7 @@ static bool repeats(struct output_state *output, const struct claim *claim, cons
 static void take_new(struct output_state *output, const struct claim *claim, struct function *function)
 {
     uint64_t born = tracker_state(output->tracker, claim->range);
-    uint64_t stamp = claim->stamp ?: born ?: guess_birth(output, claim->range);
+    uint64_t stamp = claim->stamp ?: date(output, function, claim->range, born);
     const struct piece *before = stated_before(output, claim->range, born);
     if (before && repeats(output, claim, function, before))
         return;
@@ -184,7 +216,7 @@ static void take_new(struct output_state *output, const struct claim *claim, str
     set_rules(function, claim->rules, claim->rules_size);
     if (before && before->stamp >= stamp)
         inherit_rules(function, before);
-    records_add(output, load_of(output, claim, function, stamp));
+    add_stated(output, load_of(output, claim, function, stamp));
 }
 
 void output_claim(struct output_state *output, const struct claim *claim)

@@ -36,6 +36,15 @@ static bool has_bytes(const struct output_state *output, struct range range)
            tracker_has_code(output->tracker, range);
 }
 
+int hint_files_take_address(struct output_state *output, const struct hint *hint)
+{
+    struct hint_files *hints = &output->hints;
+    int error = namemap_assign(&hints->addresses, hint->range, text_of(hint->name));
+    if (!error && (rangemap_overlap(&output->dump.coverage, hint->range) || has_bytes(output, hint->range)))
+        error = vec_push(&hints->checks, ((struct hint_check){hint->range, 0}));
+    return error;
+}
+
 /* Returns whether to try the hint again soon, even if no new code comes. */
 static bool try_hint(struct output_state *output, struct range range, const char *name, bool patient)
 {

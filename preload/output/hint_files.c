@@ -15,7 +15,7 @@ enum {
 #define UNFINISHED_PATIENCE (OUTPUT_PATIENCE / 2)
 
 struct hint_file {
-    struct hint_files *all;
+    struct output_state *output;
     struct text pattern; /* in settings.hints */
     struct follow follow;
     struct hint_reader reader;
@@ -29,15 +29,12 @@ struct hint_file {
 static int take(void *context, const struct hint *hint)
 {
     struct hint_file *file = context;
-    struct hint_files *all = file->all;
+    struct hint_files *all = &file->output->hints;
     if (hint->kind != HINT_ADDRESS) {
         file->has_shapes = all->shapes_changed = true;
         return all->shapes || (all->shapes = hints_open()) ? hints_add(all->shapes, hint) : -ENOMEM;
     }
-    if (file->reader.lines < file->known_lines)
-        return 0;
-    return namemap_assign(&all->addresses, hint->range, text_of(hint->name))
-               ?: vec_push(&all->checks, ((struct hint_check){hint->range, 0}));
+    return file->reader.lines < file->known_lines ? 0 : hint_files_take_address(file->output, hint);
 }
 
 static void refuse(void *context, uint64_t line, const char *cause)
@@ -73,20 +70,21 @@ static int open_file(struct hint_file *file)
     return error;
 }
 
-static void add_file(struct hint_files *hints, struct text pattern)
+static void add_file(struct output_state *output, struct text pattern)
 {
     struct hint_file *file = mem_alloc(sizeof *file);
     if (!file)
         return;
-    *file = (struct hint_file){.all = hints, .pattern = pattern, .reader = {file, take, refuse}};
-    if (open_file(file) || vec_push(&hints->files, file)) {
+    *file = (struct hint_file){.output = output, .pattern = pattern, .reader = {file, take, refuse}};
+    if (open_file(file) || vec_push(&output->hints.files, file)) {
         follow_close(&file->follow);
         mem_free(file);
     }
 }
 
-void hint_files_start(struct hint_files *hints)
+void hint_files_start(struct output_state *output)
 {
+    struct hint_files *hints = &output->hints;
     vec_each (file, &hints->files) {
         (*file)->seen = true; /* a missing file is the parent's to tell */
         if (is_per_process((*file)->pattern)) {
@@ -99,7 +97,7 @@ void hint_files_start(struct hint_files *hints)
     for (const char *at = settings.hints; *at; at += *at == ':') {
         size_t size = strcspn(at, ":");
         if (size)
-            add_file(hints, (struct text){at, size});
+            add_file(output, (struct text){at, size});
         at += size;
     }
 }
@@ -108,7 +106,7 @@ void hint_files_start(struct hint_files *hints)
  */
 static bool start_over(struct hint_file *file)
 {
-    struct hint_files *all = file->all;
+    struct hint_files *all = &file->output->hints;
     bool had_shapes = file->has_shapes;
     file->follow.restarted = false;
     file->known_lines = file->refusals = 0;

@@ -24,13 +24,16 @@ struct hint_files {
 };
 
 /* Opens the files. In a fork child, those with %p in their path are other files now. */
-void hint_files_start(struct hint_files *hints);
+void hint_files_start(struct output_state *output);
 
 /* Reads what is new, and applies address hints. Returns when to call again at the latest, or NEVER. */
 uint64_t hint_files_poll(struct output_state *output, uint64_t now, bool final);
 
 /* Warns of the files that never came. */
 void hint_files_report_missing(struct hint_files *hints);
+
+/* Keeps an address hint until it can be applied. Returns 0 or -ENOMEM. */
+int hint_files_take_address(struct output_state *output, const struct hint *hint);
 
 /* Has the next poll try the address hints in `range`, where there is new code. */
 void hint_files_check(struct hint_files *hints, struct range range);

@@ -27,8 +27,9 @@ static const char *path_of(struct map *map)
     return map->path;
 }
 
-static int wait_with_line(void *context, const struct perfmap_line *line)
+static int wait_with_line(void *context, const struct perfmap_line *line, struct text text)
 {
+    (void)text;
     struct namemap *waiting = context;
     struct range later;
     if (waiting->names.count > WAITING_LIMIT)
@@ -106,8 +107,9 @@ static bool is_untouched(struct map *map)
     return false;
 }
 
-static int cover_line(void *context, const struct perfmap_line *line)
+static int cover_line(void *context, const struct perfmap_line *line, struct text text)
 {
+    (void)text;
     return coverage_add(context, line->range);
 }
 

@@ -42,8 +42,9 @@ static bool may_be_buffered(const struct stat *file)
 #endif
 }
 
-static int leave_to_host(void *context, const struct perfmap_line *line)
+static int leave_to_host(void *context, const struct perfmap_line *line, struct text text)
 {
+    (void)text;
     namemap_erase(context, line->range);
     return 0;
 }

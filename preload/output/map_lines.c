@@ -12,20 +12,19 @@ static struct text text_in(const struct bytes *bytes)
     return (struct text){(const char *)bytes->items, bytes->count};
 }
 
-static int visit_chunk(struct bytes *chunk, void *context, int (*visit)(void *, const struct perfmap_line *))
+static int visit_chunk(struct bytes *chunk, void *context, map_visitor *visit)
 {
     struct text rest = text_in(chunk), text;
     struct perfmap_line line;
     int error = 0;
     while (!error && text_next_line(&rest, &text))
         if (!perfmap_parse(text, &line))
-            error = visit(context, &line);
+            error = visit(context, &line, text);
     memmove(chunk->items, rest.at, chunk->count = rest.size);
     return error;
 }
 
-int map_lines_each(struct file *file, uint64_t size, void *context,
-                   int (*visit)(void *context, const struct perfmap_line *line))
+int map_lines_each(struct file *file, uint64_t size, void *context, map_visitor *visit)
 {
     struct bytes chunk = {0};
     int error = 0;
@@ -83,11 +82,13 @@ static int keep_remnants(struct namemap *later, const struct perfmap_line *line)
     return error;
 }
 
-static int filter_line(void *context, const struct perfmap_line *line)
+static int filter_line(void *context, const struct perfmap_line *line, struct text text)
 {
     struct filter *filter = context;
-    if (!rangemap_overlap(&filter->later->ranges, line->range))
-        return perfmap_put(&filter->kept, *line) ?: filter->kept.count < CHUNK_SIZE ? 0 : write_kept(filter);
+    if (!rangemap_overlap(&filter->later->ranges, line->range)) {
+        int error = vec_append(&filter->kept, text.at, text.size + strlen("\n"));
+        return error || filter->kept.count < CHUNK_SIZE ? error : write_kept(filter);
+    }
     int error = filter->shifted ? 0 : write_kept(filter);
     filter->shifted = true;
     return error ?: keep_remnants(filter->later, line);

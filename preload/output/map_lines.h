@@ -5,10 +5,12 @@
 #include "perfmap.h"
 #include "preload/os/file.h"
 
+/* `text` is the whole line, and has its newline behind it. */
+typedef int map_visitor(void *context, const struct perfmap_line *line, struct text text);
+
 /* Calls `visit` with each line in the file's first `size` bytes, until it returns a negative errno value.
  * Returns that, 0, or -EBADMSG if the last line has no end. */
-int map_lines_each(struct file *file, uint64_t size, void *context,
-                   int (*visit)(void *context, const struct perfmap_line *line));
+int map_lines_each(struct file *file, uint64_t size, void *context, map_visitor *visit);
 
 /* Removes, in place, the lines that `later` overlaps, and adds to `later` what it leaves of them. Updates
  * `size`. The file must not be in append mode. Returns 0 or a negative errno value. */

@@ -163,7 +163,7 @@ uint64_t naming_catch_up(struct output_state *output, uint64_t now, bool final)
     if (!final && now < naming->next_pass)
         return naming->next_pass;
     uint64_t begun = pace_begin();
-    bool dead_too = (naming->stale && naming->has_dead) || output->hints.orphans.ranges.count;
+    bool dead_too = (naming->stale && output->table.has_dead) || output->hints.orphans.ranges.count;
     if (naming->stale)
         rename_live(output);
     if (dead_too)

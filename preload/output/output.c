@@ -40,7 +40,7 @@ bool output_start(struct output_state *output, uint64_t floor)
             dump_start(&output->dump, floor);
         if (settings.output != OUTPUT_JITDUMP)
             map_start(&output->map);
-        hint_files_start(&output->hints);
+        hint_files_start(output);
         renew_all(output);
     }
     return output->dump.file || (settings.output != OUTPUT_JITDUMP && output->map.state != MAP_FAILED);
@@ -51,8 +51,7 @@ void output_forget(struct output_state *output, struct range range)
     if (rangemap_overlap(&output->table.pieces, range)) {
         output->forgotten = sys_now();
         hint_files_poll(output, output->forgotten, false);
-        repair_settle(output, range, true);
-        output->naming.has_dead = true;
+        repair_settle(output, range, output->forgotten, true);
     }
     codetable_erase(&output->table, range);
 }
@@ -73,7 +72,7 @@ static void fill_hosts_map(struct output_state *output)
 /* Returns when more is due. */
 static uint64_t write_dump(struct output_state *output, uint64_t now, bool final)
 {
-    repair_settle(output, ALL_ADDRESSES, final);
+    repair_settle(output, ALL_ADDRESSES, now, final);
     uint64_t due = records_write(output, now, final ? NEVER : 0);
     /* After the writing, which may show that a hinted fingerprint is shared. */
     uint64_t renaming = naming_catch_up(output, now, final);
@@ -90,6 +89,7 @@ uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t no
     bool final = flush != FLUSH_DUE;
     output->cpu = cpu;
     uint64_t hints_due = hint_files_poll(output, now, final), due = write_dump(output, now, final);
+    output->flushed = now;
     if (final)
         dump_finish(&output->dump, flush == FLUSH_EXIT);
     if (output->dump.taken) {
@@ -114,7 +114,7 @@ uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t no
 void output_forked(struct output_state *output)
 {
     output->started = false;
-    output->naming.has_dead = false;
+    output->table.has_dead = false;
     dump_abandon(&output->dump);
     map_abandon(&output->map);
     repair_reset(&output->repairs);

@@ -13,6 +13,6 @@ static inline uint64_t pace_begin(void)
 /* Returns the earliest stamp for the next run. */
 static inline uint64_t pace_end(uint64_t begun)
 {
-    const uint64_t rest_for_each_unit_of_work = 300; /* a third of the library's budget of 1% */
+    const uint64_t rest_for_each_unit_of_work = 1000; /* a tenth of the library's budget of 1% */
     return sys_now() + (MAX(pace_begin(), begun) - begun) * rest_for_each_unit_of_work;
 }

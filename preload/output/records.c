@@ -75,11 +75,8 @@ static void clear_tables(struct output_state *output, struct load *load, struct 
 
 void records_add(struct output_state *output, struct load *load)
 {
-    for (size_t i = 0; load && i < load->count; i++) {
-        output->naming.has_dead |=
-            rangemap_overlap(&output->table.pieces, code_range(load->parts[i])) != NULL;
+    for (size_t i = 0; load && i < load->count; i++)
         clear_tables(output, load, code_range(load->parts[i]));
-    }
     add(output, load);
 }
 

@@ -76,11 +76,13 @@ static void repair(struct output_state *output, struct range range, uint64_t sta
     }
 }
 
-/* Repairs the entry's flip in `range` if that is worth it by now. */
-static bool judge(struct output_state *output, struct range_entry entry, struct range range, bool final)
+/* Repairs the entry's flip in `range` if that is worth it by `now`. */
+static bool judge(struct output_state *output, struct range_entry entry, struct range range, uint64_t now,
+                  bool final)
 {
     struct flip *flip = entry.pointer;
-    uint64_t lasted = output->cpu - MIN(flip->cpu, output->cpu);
+    /* A process's CPU time jumps by a tick for each of its other threads, ours too. */
+    uint64_t lasted = MIN(output->cpu - MIN(flip->cpu, output->cpu), now - MIN(flip->stamp, now));
     if (lasted < LEAST_WORTH || (!final && (flip->worth = worth_of(&output->table, range, lasted)) > lasted))
         return false;
     repair(output, range, flip->stamp);
@@ -95,20 +97,20 @@ void output_hidden(struct output_state *output, struct range range, uint64_t sta
     output->cpu = cpu;
     for (const struct range_entry *found; (found = rangemap_overlap(&repairs->flips, range));) {
         struct range_entry entry = *found;
-        judge(output, entry, range_clip(entry.range, range), false);
+        judge(output, entry, range_clip(entry.range, range), stamp, false);
         drop_flip(repairs, entry, range_clip(entry.range, range));
     }
     add_flip(repairs, range, (struct flip){stamp, cpu, 0});
     coverage_add(&repairs->hidden, range);
 }
 
-void repair_settle(struct output_state *output, struct range range, bool final)
+void repair_settle(struct output_state *output, struct range range, uint64_t now, bool final)
 {
     for (const struct range_entry *found; (found = rangemap_overlap(&output->repairs.flips, range));) {
         struct range_entry entry = *found;
         struct range common = range_clip(entry.range, range);
         const struct flip *flip = entry.pointer;
-        if ((final || output->cpu >= flip->cpu + flip->worth) && judge(output, entry, common, final))
+        if ((final || output->cpu >= flip->cpu + flip->worth) && judge(output, entry, common, now, final))
             drop_flip(&output->repairs, entry, common);
         range.start = common.end;
     }

@@ -35,7 +35,6 @@ struct naming {
     struct rangemap holders; /* hinted fingerprints, to a function that has each, or 0 if several do */
     struct rangemap twins;   /* a fingerprint and a number, to the function that has both in its name */
     bool stale;              /* functions that were written may now have other names */
-    bool has_dead;           /* some written code is no longer in the table */
     uint64_t next_pass;
 };
 
@@ -45,6 +44,7 @@ struct output_state {
     struct surroundings around;
     bool started;
     uint64_t forgotten; /* when memory with code in it last went */
+    uint64_t flushed;   /* when the look before this one ended */
     uint64_t cpu;       /* as of the last call that told it */
     struct codetable table;
     struct dump dump;
@@ -112,6 +112,6 @@ void frames_put_pointer(struct output_state *output, uint64_t stamp);
 int repair_replay(struct output_state *output, uint64_t index, struct range range, uint64_t stamp);
 
 /* Repairs the flips in `range` that have lasted for long enough, or with `final` at all. */
-void repair_settle(struct output_state *output, struct range range, bool final);
+void repair_settle(struct output_state *output, struct range range, uint64_t now, bool final);
 
 void repair_reset(struct repairs *repairs);

@@ -38,7 +38,7 @@ static void begin(void)
     settings = (struct settings){.max_output = 1 << 30, .dir = folder, .hints = "", .cwd = ""};
     tracker = tracker_open(NULL, (struct tracker_sink){.found = take_found});
     output = output_open(NULL, tracker, NULL);
-    start = sys_now();
+    start = sys_now() - SECOND;
     ck_assert(output_start(output, start));
 }
 
@@ -79,7 +79,7 @@ static void claim_new(struct range range, const char *name, uint64_t time)
 
 static void flush(enum flush how, uint64_t cpu)
 {
-    output_flush(output, how, sys_now(), cpu);
+    output_flush(output, how, start + SECOND, cpu);
     file.count = records.count = 0;
     ck_assert_int_eq(file_slurp(dump_path, &file), 0);
     struct jitdump_record record;
