@@ -25,5 +25,4 @@ struct event {
     uint32_t size; /* of the whole event: a multiple of 8 */
     uint64_t time;
     uint32_t pid, tid;
-    uint64_t words[];
 };
