@@ -1,9 +1,8 @@
 /* Messages on stderr, colour on stdout and the progress line. */
 #include "cli/terminal.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+#include "name.h"
+
 #include <unistd.h>
 
 #define PROGRESS_DELAY (500 * MILLISECOND)
@@ -27,12 +26,22 @@ char *format_text(const char *format, ...)
     return must_have(text);
 }
 
+char *clean_text(const char *text)
+{
+    struct bytes clean = {0};
+    must(name_clean(&clean, text_of(text)));
+    return (char *)clean.items;
+}
+
 void say_list(const char *format, va_list args)
 {
     char *text = format_list(format, args);
-    for (char *at = text; at && *at; at++)
-        if (((uint8_t)*at < ' ' && *at != '\n') || *at == '\x7f')
+    for (uint8_t *at = (uint8_t *)text; at && *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) /* a C1 control in UTF-8 */
+            at[0] = at[1] = '?';
+        if ((*at < ' ' && *at != '\n') || *at == 0x7f)
             *at = '?';
+    }
     progress_end();
     fflush(stdout);
     fprintf(stderr, "jitspy: %s\n", text ? text : "out of memory");
@@ -78,7 +87,7 @@ uint64_t monotonic_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    return nanoseconds(now);
 }
 
 void progress(const char *work, uint64_t done, uint64_t total)

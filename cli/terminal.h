@@ -5,6 +5,8 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
 
 /* Prints "jitspy: ", the text and a newline on stderr. Control characters in it, but for newlines,
  * are shown as '?', so arguments may come from anywhere. */
@@ -28,6 +30,14 @@ static inline void *must_have(void *block)
     return block;
 }
 
+static inline void *zeroed(size_t count, size_t size)
+{
+    return must_have(calloc(MAX(count, 1), size));
+}
+
+/* A copy of `text` that is safe to show: see name_clean. The caller frees it. */
+char *clean_text(const char *text);
+
 /* As asprintf. The caller frees the result. */
 char *format_text(const char *format, ...) PRINTF_LIKE(1, 2);
 
@@ -40,6 +50,11 @@ const char *colour(enum colour which);
  * look at the clock. progress_end, and any message, takes the line away. */
 void progress(const char *work, uint64_t done, uint64_t total);
 void progress_end(void);
+
+static inline uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
 
 /* The time on CLOCK_MONOTONIC. */
 uint64_t monotonic_now(void);

@@ -1,7 +1,7 @@
 /* The layout of a recording, shared by its writer and its reader. docs/recording.md describes it. */
 #pragma once
 
-#include "basics.h"
+#include "vec.h"
 
 #define RECORDING_DEFAULT "jitspy.data"
 #define RECORDING_TITLE "jitspy recording "
@@ -15,14 +15,43 @@ enum { RECORDING_VERSION = 1 };
 /* Frames beyond this many are cut, from the outer end. */
 enum { RECORDING_MAX_DEPTH = 1024 };
 
-enum event_kind { EVENT_SAMPLE = 1, EVENT_MAPPING, EVENT_FORK, EVENT_EXEC, EVENT_THREAD, EVENT_DROPPED };
+enum event_kind {
+    EVENT_SAMPLE = 1, /* weight, then addresses */
+    EVENT_MAPPING,    /* start, end, offset; path */
+    EVENT_FORK,       /* the parent's pid */
+    EVENT_EXEC,
+    EVENT_THREAD,  /* name */
+    EVENT_DROPPED, /* count */
+    EVENT_OBJECT,  /* path. Starts the symbols of a file, which hold for mappings from `time` on. */
+    EVENT_SYMBOL,  /* offset, address, size; name, which may be empty; then the code, or nothing */
+    EVENT_KINDS,
+};
 
-/* Followed by 64-bit words, then for some kinds a text padded with NULs:
- *   SAMPLE   weight, addresses      FORK  parent's pid    THREAD   text
- *   MAPPING  start, end, offset, text     EXEC  nothing   DROPPED  count */
+/* Followed by 64-bit words, then for some kinds by a text with a NUL, padded to a multiple of 8. */
 struct event {
     uint32_t kind;
     uint32_t size; /* of the whole event: a multiple of 8 */
     uint64_t time;
     uint32_t pid, tid;
 };
+
+struct event_body {
+    const uint64_t *words;
+    size_t count;
+    const char *text; /* or NULL */
+    const uint8_t *rest;
+    size_t rest_size; /* when read, with its padding */
+};
+
+/* Appends an event, and works out its size. */
+void event_put(struct bytes *out, struct event event, struct event_body body);
+
+/* The event at `*offset`, which moves behind it. Returns NULL at the end, and at one that is cut or
+ * malformed. One of an unknown kind is returned with its size alone checked. */
+const struct event *event_next(const uint8_t *bytes, size_t size, size_t *offset);
+
+/* The parts of an event that event_next gave. */
+struct event_body event_body(const struct event *event);
+
+/* Identifies this boot of this machine, or is "" where that cannot be told. */
+const char *boot_id(void);

@@ -2,13 +2,12 @@
 #include "cli/recording/writer.h"
 
 #include "cli/files.h"
+#include "cli/recording/seal.h"
 #include "cli/terminal.h"
-#include "vec.h"
 
 #include <dirent.h>
 #include <elf.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -28,6 +27,7 @@ struct recording_writer {
     char *jit;      /* absolute */
     char *previous; /* where the earlier recording went, or NULL */
     FILE *events;
+    struct bytes event;
     int error;
 };
 
@@ -91,9 +91,9 @@ static int write_manifest(const char *folder, const struct recording_setup *setu
     clock_gettime(CLOCK_REALTIME, &wall);
     must(bytes_printf(&text,
                       RECORDING_TITLE "%d\nwriter jitspy " JITSPY_VERSION "\nmachine %d\nsampler %s\n"
-                                      "frequency %u\nstart %" PRIu64 "\ndate %" PRIu64 "\ncommand",
+                                      "frequency %u\nstart %" PRIu64 "\ndate %" PRIu64 "\nboot %s\ncommand",
                       RECORDING_VERSION, OWN_MACHINE, setup->sampler, setup->frequency, monotonic_now(),
-                      (uint64_t)wall.tv_sec * SECOND + (uint64_t)wall.tv_nsec));
+                      nanoseconds(wall), boot_id()));
     size_t command = text.count;
     for (char *const *word = setup->argv; *word; word++)
         must(bytes_printf(&text, " %s", *word));
@@ -126,6 +126,7 @@ static void writer_free(struct recording_writer *writer)
     free(writer->folder);
     free(writer->jit);
     free(writer->previous);
+    vec_free(&writer->event);
     free(writer);
 }
 
@@ -163,23 +164,13 @@ const char *recording_jit_folder(const struct recording_writer *writer)
     return writer->jit;
 }
 
-static void put(struct recording_writer *writer, const void *bytes, size_t size)
-{
-    if (!writer->error && size && fwrite(bytes, size, 1, writer->events) != 1)
-        writer->error = -errno;
-}
-
-/* `event` comes without its size. `text` may be NULL. */
 static void put_event(struct recording_writer *writer, struct event event, const uint64_t *words,
                       size_t count, const char *text)
 {
-    static const uint64_t zeros;
-    size_t length = text ? strnlen(text, PATH_MAX) : 0, padded = text ? align_up(length + 1, 8) : 0;
-    event.size = sizeof event + count * sizeof *words + padded;
-    put(writer, &event, sizeof event);
-    put(writer, words, count * sizeof *words);
-    put(writer, text, length);
-    put(writer, &zeros, padded - length);
+    writer->event.count = 0;
+    event_put(&writer->event, event, (struct event_body){.words = words, .count = count, .text = text});
+    if (!writer->error && fwrite(writer->event.items, writer->event.count, 1, writer->events) != 1)
+        writer->error = -errno;
 }
 
 void recording_sample(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t tid,
@@ -236,6 +227,7 @@ int recording_finish(struct recording_writer *writer)
     int error = fclose(writer->events) == 0 || writer->error ? writer->error : -errno;
     if (error)
         say("the recording %s lacks its end: %s", writer->name, strerror(-error));
+    int sealed = recording_seal(writer->name);
     writer_free(writer);
-    return error;
+    return error ? error : sealed;
 }

@@ -24,7 +24,7 @@ const char *recording_folder(const struct recording_writer *writer);
 const char *recording_jit_folder(const struct recording_writer *writer);
 
 /* `weight` is the CPU time that the sample stands for. `stack[0]` is the program counter, and the others are
- * return addresses as found, innermost first. Kernel addresses are welcome; perf's context marks are not. */
+ * return addresses as found, innermost first. */
 void recording_sample(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t tid,
                       uint64_t weight, const uint64_t *stack, size_t depth);
 

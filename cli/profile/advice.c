@@ -1,0 +1,131 @@
+/* Recognises profiles that are empty, mostly unnamed, or spent in an interpreter's loop. */
+#include "cli/profile/advice.h"
+
+#include "cli/terminal.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+enum {
+    ENOUGH_SAMPLES = 20, /* shares of fewer say little */
+    MOSTLY = 50,         /* percent */
+    HARDLY = 10,
+    NOTABLE_LOSS = 1,
+};
+
+#define PYTHON_REMEDY "CPython 3.12 and later show their functions here; older ones cannot."
+#define RUBY_REMEDY "Run ruby with --yjit, and with --yjit-perf for its methods' names."
+#define PHP_REMEDY "Run php with -d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M."
+#define GENERAL_REMEDY "Turn on the runtime's JIT compiler if it has one; if not, use its own profiler."
+
+/* Distributions strip their interpreters, so most go by their file. The first row that applies is taken. */
+static const struct interpreter {
+    const char *origin, *function; /* patterns */
+    const char *remedy;
+} interpreters[] = {
+    {"*python[23]*", "*", PYTHON_REMEDY},
+    {"*ruby*", "*", RUBY_REMEDY},
+    {"*php*", "*", PHP_REMEDY},
+    {"*luajit*", "*", "See with 'luajit -jv' why its traces abort."},
+    {"*lua*", "*", "Run the script with LuaJIT, or use a profiler for Lua."},
+    {"*perl*", "*", GENERAL_REMEDY},
+    {"libtcl*", "*", GENERAL_REMEDY},
+    {"bash", "*", GENERAL_REMEDY},
+    {"dash", "*", GENERAL_REMEDY},
+    {"*awk", "*", GENERAL_REMEDY},
+    {"*", "Builtins_*Handler", "Run it for longer, and without --jitless."},
+    {"*", "*[Ii]nterpret*", GENERAL_REMEDY},
+    {"*", "*[Vv][Mm]_[Ee]xec*", GENERAL_REMEDY},
+    {"*", "*[Bb]ytecode*", GENERAL_REMEDY},
+};
+
+struct shares {
+    const struct profile *profile;
+    struct tally *tallies;
+};
+
+static bool is_interpreter(const struct interpreter *interpreter, const struct function *function)
+{
+    return fnmatch(interpreter->origin, function->origin, 0) == 0 &&
+           fnmatch(interpreter->function, function->name, 0) == 0;
+}
+
+/* The share of samples that have generated code, other than this interpreter, anywhere on their stacks. */
+static double compiled_share(const struct profile *profile, const struct interpreter *interpreter)
+{
+    uint32_t *compiled = zeroed(profile_function_count(profile), sizeof *compiled);
+    for (uint32_t id = 0; id < profile_function_count(profile); id++) {
+        const struct function *function = profile_function(profile, id);
+        compiled[id] = function->kind == FUNCTION_GENERATED && !is_interpreter(interpreter, function);
+    }
+    struct tally *tallies = profile_tally(profile, compiled, 2);
+    double share = percent_of(tallies[1].total.weight, profile->weight);
+    free(tallies);
+    free(compiled);
+    return share;
+}
+
+static bool advise_on_interpreter(struct shares shares, const struct interpreter *interpreter)
+{
+    const struct profile *profile = shares.profile;
+    uint64_t weight = 0;
+    for (uint32_t id = 0; id < profile_function_count(profile); id++)
+        if (shares.tallies[id].self.weight && is_interpreter(interpreter, profile_function(profile, id)))
+            weight += shares.tallies[id].self.weight;
+    double share = percent_of(weight, profile->weight);
+    if (share < MOSTLY || compiled_share(profile, interpreter) >= HARDLY)
+        return false;
+    say("%.0f%% of the time is inside an interpreter, whose loop looks the same whichever of your functions it\n"
+        "runs. %s",
+        share, interpreter->remedy);
+    return true;
+}
+
+static void advise_on_names(struct shares shares)
+{
+    const struct profile *profile = shares.profile;
+    uint64_t unnamed[FUNCTION_GENERATED + 1] = {0};
+    uint32_t hottest_native = NO_ID;
+    for (uint32_t id = 0; id < profile_function_count(profile); id++) {
+        const struct function *function = profile_function(profile, id);
+        uint64_t weight = function->named ? 0 : shares.tallies[id].self.weight;
+        unnamed[function->kind] += weight;
+        if (function->kind == FUNCTION_NATIVE && weight &&
+            (hottest_native == NO_ID || weight > shares.tallies[hottest_native].self.weight))
+            hottest_native = id;
+    }
+    uint64_t unknown = unnamed[FUNCTION_UNKNOWN], native = unnamed[FUNCTION_NATIVE];
+    uint64_t generated = unnamed[FUNCTION_GENERATED];
+    double share = percent_of(unknown + native + generated, profile->weight);
+    if (share < MOSTLY)
+        return;
+    if (generated >= MAX(unknown, native))
+        say("%.0f%% of the time is in unnamed functions: their runtime tells no names, so they go by fingerprint.\n"
+            "'jitspy hints' prints a hint file to fill in; 'man libjitspy' has each runtime's step to real names.",
+            share);
+    else if (native >= unknown)
+        say("%.0f%% of the time is in unnamed functions, the hottest in %s, which has no symbols for them.\n"
+            "Install its debug symbols, or build it unstripped, and record again.",
+            share, profile_function(profile, hottest_native)->origin);
+    else
+        say("%.0f%% of the time is in unnamed code that the library did not see. A static or setuid program cannot\n"
+            "load it, and one that clears LD_PRELOAD loses it. Record with JITSPY_LOG=debug for the cause, or pass\n"
+            "the runtime's perf map to --hints.",
+            share);
+}
+
+void profile_advise(const struct profile *profile)
+{
+    const struct recording *recording = &profile->recording;
+    if (percent_of(recording->dropped, recording->dropped + recording->timeline.count) >= NOTABLE_LOSS)
+        say("%" PRIu64 " samples were dropped; a lower --frequency loses fewer", recording->dropped);
+    if (profile->samples.count < ENOUGH_SAMPLES)
+        return;
+    struct shares shares = {profile, profile_tally(profile, NULL, profile_function_count(profile))};
+    bool advised = false;
+    for (size_t i = 0; i < COUNT_OF(interpreters) && !advised; i++)
+        advised = advise_on_interpreter(shares, &interpreters[i]);
+    if (!advised)
+        advise_on_names(shares);
+    free(shares.tallies);
+}

@@ -1,0 +1,7 @@
+/* Tells the user why a profile says little, and what to do about it. */
+#pragma once
+
+#include "cli/profile/profile.h"
+
+/* Says nothing about a profile that is fine. */
+void profile_advise(const struct profile *profile);

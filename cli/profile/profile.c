@@ -1,0 +1,54 @@
+/* Questions to a profile that has been built. */
+#include "cli/profile/profile.h"
+
+#include "cli/terminal.h"
+
+void profile_close(struct profile *profile)
+{
+    vec_free(&profile->processes);
+    vec_free(&profile->threads);
+    vec_free(&profile->samples);
+    free(profile->stack_amounts);
+    intern_free(&profile->names);
+    intern_free(&profile->stacks);
+    symbolizer_close(&profile->symbolizer);
+    recording_close(&profile->recording);
+}
+
+struct stack profile_stack(const struct profile *profile, uint32_t id)
+{
+    size_t size;
+    const uint32_t *functions = intern_key(&profile->stacks, id, &size);
+    return (struct stack){functions, size / sizeof *functions};
+}
+
+const char *profile_process_name(const struct profile *profile, uint32_t process)
+{
+    return intern_key(&profile->names, profile->processes.items[process].name, NULL);
+}
+
+const char *profile_thread_name(const struct profile *profile, uint32_t thread)
+{
+    const struct thread *own = &profile->threads.items[thread];
+    return own->name == NO_ID ? profile_process_name(profile, own->process)
+                              : intern_key(&profile->names, own->name, NULL);
+}
+
+struct tally *profile_tally(const struct profile *profile, const uint32_t *group_of, size_t count)
+{
+    struct tally *tallies = zeroed(count, sizeof *tallies);
+    uint32_t *counted_in = zeroed(count, sizeof *counted_in); /* the last stack, plus 1 */
+    for (uint32_t id = 0; id < intern_count(&profile->stacks); id++) {
+        struct stack stack = profile_stack(profile, id);
+        for (size_t i = 0; i < stack.depth; i++) {
+            uint32_t group = group_of ? group_of[stack.functions[i]] : stack.functions[i];
+            if (i == 0)
+                amount_add(&tallies[group].self, profile->stack_amounts[id]);
+            if (counted_in[group] != id + 1)
+                amount_add(&tallies[group].total, profile->stack_amounts[id]);
+            counted_in[group] = id + 1;
+        }
+    }
+    free(counted_in);
+    return tallies;
+}

@@ -1,0 +1,94 @@
+/* The one profile model: a recording's samples, each with its thread and its stack of functions. */
+#pragma once
+
+#include "cli/symbols/symbolizer.h"
+
+struct process {
+    uint32_t pid;
+    uint32_t name; /* in `names` */
+    struct space *space; /* while the profile is built */
+};
+
+struct thread {
+    uint32_t tid, process;
+    uint32_t name; /* in `names`, or NO_ID for its process's */
+};
+
+struct sample {
+    uint64_t weight; /* CPU time */
+    struct frame leaf;
+    uint32_t thread, stack;
+};
+
+struct amount {
+    uint64_t samples, weight;
+};
+
+struct stack {
+    const uint32_t *functions; /* innermost first */
+    size_t depth;              /* at least 1 */
+};
+
+/* A zeroed one asks for all samples, with no hints. */
+struct profile_request {
+    struct texts hints;
+    uint64_t from, to;            /* since the recording's start; a `to` of 0 is its end */
+    const char *process, *thread; /* a name or a number, or NULL */
+    bool with_callees;            /* find the callees of each routine that is sampled */
+};
+
+struct profile {
+    struct recording recording;
+    struct symbolizer symbolizer;
+    struct intern names, stacks;
+    struct processes VEC(struct process) processes;
+    struct threads VEC(struct thread) threads;
+    struct samples VEC(struct sample) samples;
+    struct amount *stack_amounts;
+    uint64_t weight;   /* of all samples */
+    uint64_t duration; /* from the start to the last event */
+};
+
+/* Fills in a zeroed profile whose recording is open. Returns 0, or a negative errno after saying why. */
+int profile_build(struct profile *profile, const struct profile_request *request);
+
+/* Accepts a zeroed or half-built profile. */
+void profile_close(struct profile *profile);
+
+static inline const struct function *profile_function(const struct profile *profile, uint32_t id)
+{
+    return &profile->symbolizer.functions.list.items[id];
+}
+
+static inline uint32_t profile_function_count(const struct profile *profile)
+{
+    return profile->symbolizer.functions.list.count;
+}
+
+struct stack profile_stack(const struct profile *profile, uint32_t id);
+const char *profile_process_name(const struct profile *profile, uint32_t process);
+const char *profile_thread_name(const struct profile *profile, uint32_t thread);
+
+struct tally {
+    struct amount self, total; /* a recursive function counts once in its total */
+};
+
+/* Sums the samples by function, or by `group_of[function]` unless that is NULL. Returns `count` tallies,
+ * which the caller frees. */
+struct tally *profile_tally(const struct profile *profile, const uint32_t *group_of, size_t count);
+
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+    sum->samples += more.samples;
+    sum->weight += more.weight;
+}
+
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static inline double seconds_of(uint64_t duration)
+{
+    return (double)duration / SECOND;
+}

@@ -1,0 +1,47 @@
+/* Opens a recording: its manifest, its files, and its events in order of time. */
+#pragma once
+
+#include "cli/files.h"
+#include "cli/recording/format.h"
+
+struct timed_event {
+    uint64_t time;
+    const struct event *event;
+};
+
+/* A jitdump or a perf map. */
+struct jit_file {
+    char *path;
+    struct contents contents;
+};
+
+struct recording {
+    char *path;
+    struct contents manifest, events, symbols;
+    struct jit_files VEC(struct jit_file) jit_files;
+    bool finished; /* it has its symbols */
+
+    char *command, *sampler; /* clean */
+    unsigned machine, frequency;
+    uint64_t start; /* on the events' clock */
+    uint64_t date;  /* the same moment, in nanoseconds since 1970 */
+    bool made_here; /* on this machine, since it last started */
+
+    struct timeline VEC(struct timed_event) timeline; /* at one time, samples come last */
+    uint64_t dropped;
+};
+
+/* Returns 0, or a negative errno after saying why. Of a damaged recording it takes what can be read, and
+ * says so. Either way, call recording_close. */
+int recording_open(struct recording *recording, const char *path);
+
+/* The part of recording_open that touches no file: fills in the rest from the first four members. */
+int recording_parse(struct recording *recording);
+
+/* Adds a file that has been put into the folder since it was opened. */
+void recording_add_jit_file(struct recording *recording, const char *path);
+
+void recording_close(struct recording *recording);
+
+/* Whether `path` ends in a name such as jit-<pid>.dump. */
+bool path_to_pid(const char *path, const char *prefix, const char *suffix, uint32_t *pid);

@@ -1,0 +1,28 @@
+/* The generated code in a recording's jitdumps and perf maps: what was where, from when on. */
+#pragma once
+
+#include "cli/options.h"
+#include "cli/recording/reader.h"
+#include "cli/symbols/routine.h"
+#include "function.h"
+
+struct placement {
+    uint64_t stamp;
+    uint32_t order; /* at one stamp, the later record holds */
+    uint32_t routine;
+    uint64_t address;
+    uint32_t pid;
+};
+
+struct generated {
+    struct routines routines;
+    struct placements VEC(struct placement) placements; /* in order of time */
+    struct texts made_names;
+};
+
+void generated_load(struct generated *generated, const struct recording *recording);
+void generated_free(struct generated *generated);
+
+/* The fingerprint of the function that `routine` belongs to. Returns false if neither its name nor its code
+ * tells. `decoder` may be NULL. */
+bool generated_fingerprint(const struct routine *routine, struct decoder *decoder, uint64_t *fingerprint);

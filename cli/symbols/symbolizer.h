@@ -1,0 +1,36 @@
+/* The one symbolizer: from an address in a process's space to a function. A hint goes before a runtime's name,
+ * and that before the scanner's; a native symbol is never renamed. */
+#pragma once
+
+#include "cli/symbols/functions.h"
+#include "cli/symbols/generated.h"
+#include "cli/symbols/hint_files.h"
+#include "cli/symbols/space.h"
+
+struct frame {
+    struct routine *routine; /* or NULL */
+    uint32_t offset;         /* in the routine */
+    uint32_t function;
+};
+
+struct symbolizer {
+    struct functions functions;
+    struct objects objects;
+    struct generated generated;
+    struct hint_files hints;
+    struct decoder *decoder; /* NULL if the recording's instruction set is not supported */
+    struct remembered *cache;
+    uint32_t unknown; /* the function of addresses where nothing is known to be */
+};
+
+/* Returns 0, or a negative errno after saying why. Either way, call symbolizer_close. */
+int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recording,
+                    const struct texts *hint_paths);
+void symbolizer_close(struct symbolizer *symbolizer);
+
+struct frame symbolizer_find(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
+                             uint64_t address);
+
+/* Fills in the callees of the routine that `frame`, found at `address`, lies in. */
+void symbolizer_find_callees(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
+                             uint64_t address, struct frame frame);
