@@ -109,8 +109,8 @@ static void sort_rows(struct rows *rows, enum order order)
 
 static void print_json_amount(const char *prefix, struct amount amount, uint64_t whole)
 {
-    printf(", \"%s_samples\": %" PRIu64 ", \"%s_seconds\": %.6f, \"%s_percent\": %.3f", prefix, amount.samples,
-           prefix, seconds_of(amount.weight), prefix, percent_of(amount.weight, whole));
+    printf(", \"%s_samples\": %" PRIu64 ", \"%s_seconds\": %.6f, \"%s_percent\": %.3f", prefix,
+           amount.samples, prefix, seconds_of(amount.weight), prefix, percent_of(amount.weight, whole));
 }
 
 static void print_json_row(const struct report *report, const struct row *row)
@@ -141,7 +141,8 @@ static void print_json(const struct report *report)
     put_json_string(stdout, profile->recording.command);
     printf(",\n  \"sampler\": ");
     put_json_string(stdout, profile->recording.sampler);
-    printf(",\n  \"frequency\": %u,\n  \"samples\": %zu,\n  \"dropped\": %" PRIu64 ",\n  \"cpu_seconds\": %.6f,\n"
+    printf(",\n  \"frequency\": %u,\n  \"samples\": %zu,\n  \"dropped\": %" PRIu64
+           ",\n  \"cpu_seconds\": %.6f,\n"
            "  \"duration_seconds\": %.6f,\n  \"by\": \"%s\",\n  \"rows\": [",
            profile->recording.frequency, profile->samples.count, profile->recording.dropped,
            seconds_of(profile->weight), seconds_of(profile->duration), groupings[report->by]);

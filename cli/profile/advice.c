@@ -15,7 +15,8 @@ enum {
 
 #define PYTHON_REMEDY "CPython 3.12 and later show their functions here; older ones cannot."
 #define RUBY_REMEDY "Run ruby with --yjit, and with --yjit-perf for its methods' names."
-#define PHP_REMEDY "Run php with -d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M."
+#define PHP_REMEDY                                                                                           \
+    "Run php with -d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M."
 #define GENERAL_REMEDY "Turn on the runtime's JIT compiler if it has one; if not, use its own profiler."
 
 /* Distributions strip their interpreters, so most go by their file. The first row that applies is taken. */
@@ -75,7 +76,8 @@ static bool advise_on_interpreter(struct shares shares, const struct interpreter
     double share = percent_of(weight, profile->weight);
     if (share < MOSTLY || compiled_share(profile, interpreter) >= HARDLY)
         return false;
-    say("%.0f%% of the time is inside an interpreter, whose loop looks the same whichever of your functions it\n"
+    say("%.0f%% of the time is inside an interpreter, whose loop looks the same whichever of your functions "
+        "it\n"
         "runs. %s",
         share, interpreter->remedy);
     return true;
@@ -100,16 +102,20 @@ static void advise_on_names(struct shares shares)
     if (share < MOSTLY)
         return;
     if (generated >= MAX(unknown, native))
-        say("%.0f%% of the time is in unnamed functions: their runtime tells no names, so they go by fingerprint.\n"
-            "'jitspy hints' prints a hint file to fill in; 'man libjitspy' has each runtime's step to real names.",
+        say("%.0f%% of the time is in unnamed functions: their runtime tells no names, so they go by "
+            "fingerprint.\n"
+            "'jitspy hints' prints a hint file to fill in; 'man libjitspy' has each runtime's step to real "
+            "names.",
             share);
     else if (native >= unknown)
         say("%.0f%% of the time is in unnamed functions, the hottest in %s, which has no symbols for them.\n"
             "Install its debug symbols, or build it unstripped, and record again.",
             share, profile_function(profile, hottest_native)->origin);
     else
-        say("%.0f%% of the time is in unnamed code that the library did not see. A static or setuid program cannot\n"
-            "load it, and one that clears LD_PRELOAD loses it. Record with JITSPY_LOG=debug for the cause, or pass\n"
+        say("%.0f%% of the time is in unnamed code that the library did not see. A static or setuid program "
+            "cannot\n"
+            "load it, and one that clears LD_PRELOAD loses it. Record with JITSPY_LOG=debug for the cause, "
+            "or pass\n"
             "the runtime's perf map to --hints.",
             share);
 }

@@ -5,7 +5,7 @@
 
 struct process {
     uint32_t pid;
-    uint32_t name; /* in `names` */
+    uint32_t name;       /* in `names` */
     struct space *space; /* while the profile is built */
 };
 

@@ -133,7 +133,8 @@ static void play_sample(struct replay *replay, const struct event *event)
     /* A call may be its function's last instruction, so look just before where it returns to. */
     for (size_t i = 1; i < depth; i++)
         functions[i] = symbolizer_find(symbolizer, space, event->pid, addresses[i] - 1).function;
-    struct sample sample = {MIN(MAX(body.words[0], 1), MAX_WEIGHT), leaf, find_thread(replay, process, event->tid),
+    struct sample sample = {MIN(MAX(body.words[0], 1), MAX_WEIGHT), leaf,
+                            find_thread(replay, process, event->tid),
                             intern_add(&profile->stacks, functions, depth * sizeof *functions)};
     must(vec_push(&profile->samples, sample));
 }

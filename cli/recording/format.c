@@ -29,7 +29,8 @@ static void put_padded(struct bytes *out, const void *bytes, size_t size)
 void event_put(struct bytes *out, struct event event, struct event_body body)
 {
     size_t text_size = body.text ? strlen(body.text) + 1 : 0;
-    event.size = sizeof event + body.count * WORD + align_up(text_size, WORD) + align_up(body.rest_size, WORD);
+    event.size =
+        sizeof event + body.count * WORD + align_up(text_size, WORD) + align_up(body.rest_size, WORD);
     put_padded(out, &event, sizeof event);
     put_padded(out, body.words, body.count * WORD);
     put_padded(out, body.text, text_size);

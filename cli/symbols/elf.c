@@ -117,7 +117,8 @@ static Elf_Scn *find_section(const struct elf_file *file, const char *wanted, GE
     if (elf_getshdrstrndx(file->elf, &names) != 0)
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        const char *name = gelf_getshdr(section, header) ? elf_strptr(file->elf, names, header->sh_name) : NULL;
+        const char *name =
+            gelf_getshdr(section, header) ? elf_strptr(file->elf, names, header->sh_name) : NULL;
         if (name && strcmp(name, wanted) == 0)
             return section;
     }
@@ -189,7 +190,8 @@ static void add_plt(struct elf_file *file)
     read_slots(file, &slots);
     const uint8_t *bytes = bytes_at(file, plt.sh_addr, plt.sh_size, PF_X);
     for (uint64_t at = 0; bytes && at + PLT_ENTRY <= plt.sh_size; at += PLT_ENTRY) {
-        struct range_entry *slot = rangemap_at(&slots, plt_slot(elf_header.e_machine, bytes + at, plt.sh_addr + at));
+        struct range_entry *slot =
+            rangemap_at(&slots, plt_slot(elf_header.e_machine, bytes + at, plt.sh_addr + at));
         if (!slot)
             continue;
         char *name = format_text("%s@plt", (const char *)slot->pointer);

@@ -137,14 +137,16 @@ static void load_map(struct loader *loader, const struct jit_file *file)
             continue;
         char *name = must_have(mem_copy(line.name.at, line.name.size));
         must(vec_push(&loader->generated->made_names, name));
-        add_routine(loader, start, (struct code){line.range.start, NULL, range_size(line.range)}, name, NO_ID);
+        add_routine(loader, start, (struct code){line.range.start, NULL, range_size(line.range)}, name,
+                    NO_ID);
     }
 }
 
 static int compare_placements(const void *left, const void *right)
 {
     const struct placement *a = left, *b = right;
-    return a->stamp != b->stamp ? (a->stamp < b->stamp ? -1 : 1) : (a->order > b->order) - (a->order < b->order);
+    return a->stamp != b->stamp ? (a->stamp < b->stamp ? -1 : 1)
+                                : (a->order > b->order) - (a->order < b->order);
 }
 
 void generated_load(struct generated *generated, const struct recording *recording)

@@ -1,4 +1,5 @@
-/* The hint files that --hints names. One with %p in its path is read for each process, and holds for it alone. */
+/* The hint files that --hints names. One with %p in its path is read for each process, and holds for it
+ * alone. */
 #pragma once
 
 #include "cli/intern.h"

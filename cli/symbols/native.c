@@ -56,7 +56,8 @@ void objects_open(struct objects *objects, const struct recording *recording)
         }
     }
     if (offset < size)
-        say("%s/" RECORDING_SYMBOLS " is truncated or damaged at byte %zu of %zu; some native code has no names",
+        say("%s/" RECORDING_SYMBOLS
+            " is truncated or damaged at byte %zu of %zu; some native code has no names",
             recording->path, offset, size);
 }
 

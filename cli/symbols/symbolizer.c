@@ -23,8 +23,8 @@ int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recor
 {
     *symbolizer = (struct symbolizer){.decoder = decoder_open(recording->machine),
                                       .cache = zeroed(1 << CACHE_BITS, sizeof(struct remembered))};
-    symbolizer->unknown = functions_add(&symbolizer->functions,
-                                        (struct function){UNKNOWN_NAME, UNKNOWN_NAME, FUNCTION_UNKNOWN, false});
+    symbolizer->unknown = functions_add(
+        &symbolizer->functions, (struct function){UNKNOWN_NAME, UNKNOWN_NAME, FUNCTION_UNKNOWN, false});
     objects_open(&symbolizer->objects, recording);
     generated_load(&symbolizer->generated, recording);
     return hint_files_open(&symbolizer->hints, hint_paths);
@@ -102,7 +102,8 @@ static struct frame native_frame(struct symbolizer *symbolizer, const struct occ
     return (struct frame){routine, offset - routine->offset, routine->function};
 }
 
-static struct frame generated_frame(struct symbolizer *symbolizer, const struct occupant *copy, uint64_t address)
+static struct frame generated_frame(struct symbolizer *symbolizer, const struct occupant *copy,
+                                    uint64_t address)
 {
     struct routine *routine = copy->routine;
     if (routine->function == NO_ID)

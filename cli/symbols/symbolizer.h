@@ -1,5 +1,5 @@
-/* The one symbolizer: from an address in a process's space to a function. A hint goes before a runtime's name,
- * and that before the scanner's; a native symbol is never renamed. */
+/* The one symbolizer: from an address in a process's space to a function. A hint goes before a runtime's
+ * name, and that before the scanner's; a native symbol is never renamed. */
 #pragma once
 
 #include "cli/symbols/functions.h"
