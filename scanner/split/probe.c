@@ -6,7 +6,7 @@
 enum {
     PROBE_LENGTH = 32,  /* instructions */
     HOPELESS = -8,      /* a sum from which code never recovers */
-    SHORT_JUMP = 128,   /* one that a probe follows */
+    SHORT_JUMP = 130,   /* one that a probe follows */
     LOOK_BACK = 32,     /* from a common instruction to the start of its function */
     BLANK_RUN = 8,      /* equal bytes that are no code */
     SPARSE_MARGIN = 64, /* filler at one end of a page that is not full */
@@ -133,6 +133,18 @@ static size_t search_after_filler(struct reader reader, struct code code, size_t
     for (; offset < to; offset += 16)
         if (code.bytes[offset] != code.bytes[offset - 1] && probe_is_blank(code, offset - BLANK_RUN) &&
             probe_at(reader, code, offset, code.bytes[offset - 1] ? EVIDENCE_ALONE : 2 * EVIDENCE_ALONE))
+            return offset;
+    return to;
+}
+
+size_t probe_behind_header(struct reader reader, struct code code, size_t from, size_t to)
+{
+    enum { WORD = 8, LONGEST_HEADER = 32 };
+    size_t offset = align_up(code.address + from + 1, WORD) - code.address;
+    for (; offset < MIN(to, from + LONGEST_HEADER + 1); offset += WORD)
+        if (!code.bytes[offset - 1] &&
+            weigh_plain(reader, code, offset, MIN(offset + WORD, code.size)) >= 0 &&
+            probe_at(reader, code, offset, EVIDENCE_ALONE))
             return offset;
     return to;
 }

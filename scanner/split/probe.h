@@ -51,6 +51,9 @@ bool probe_at(struct reader reader, struct code code, size_t offset, enum eviden
 /* The first offset in `from` up to `to` at which code starts amid data, or `to`. */
 size_t probe_search(struct reader reader, struct code code, size_t from, size_t to);
 
+/* The same for code that may have only rare instructions, right behind a short header at `from`. */
+size_t probe_behind_header(struct reader reader, struct code code, size_t from, size_t to);
+
 /* A header's last pointers may decode as instructions that lead into the function. Returns the offset
  * behind them if that seems so at `start`, and `start` otherwise. `in_data` says that data leads up to it. */
 size_t probe_past_pointers(struct reader reader, struct code code, size_t start, bool in_data);

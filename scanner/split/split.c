@@ -13,6 +13,7 @@ enum {
     LARGEST_HOLE = 32,      /* a trap's arguments, or instructions that the decoder rejects */
     LONGEST_TIE = 64 << 10, /* of a branch that holds a function with several entries together */
     OPENING_SLOTS = 64,
+    OPENING_SIZE = 7, /* LuaJIT's eighth byte is the number of the trace */
 };
 
 struct ranker {
@@ -41,8 +42,8 @@ static bool follows_header(const struct sweep *sweep, const struct block *block)
 static uint64_t opening_of(const struct sweep *sweep, const struct block *block)
 {
     uint64_t opening = 0;
-    if (block->end - block->start >= sizeof opening)
-        memcpy(&opening, sweep->code.bytes + block->start, sizeof opening);
+    if (block->end - block->start >= OPENING_SIZE)
+        memcpy(&opening, sweep->code.bytes + block->start, OPENING_SIZE);
     return opening;
 }
 
@@ -100,9 +101,11 @@ static enum rank rank_packed(struct ranker *ranker, const struct block *block)
         return RANK_SURE;
     if (ranker->has_header)
         return padded || (prologue && is_aligned(sweep, block->start, 16)) ? RANK_LIKELY : RANK_INSIDE;
+    if (block->gap == GAP_NOPS && !aligned) /* so they align nothing: they are room for a patch */
+        return RANK_SURE;
     uint64_t opening = opening_of(sweep, block);
     if ((called && aligned) || (prologue && (called || !(marks & MARK_BRANCHED))) ||
-        (opening && is_aligned(sweep, block->start, 16) && *slot_of(ranker, opening) == opening))
+        (opening && (padded || is_aligned(sweep, block->start, 16)) && *slot_of(ranker, opening) == opening))
         return RANK_SURE;
     if (padded || called || block->traits & BLOCK_SAVES)
         return RANK_LIKELY;

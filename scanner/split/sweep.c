@@ -146,7 +146,8 @@ static void find_block(const struct sweep *sweep, size_t offset, size_t fresh, s
                            block->gap & GAP_ZEROS ? EVIDENCE_ALONE : EVIDENCE_EXPECTED));
     if (!found) {
         block->gap |= GAP_DATA | (sweep->marks.items[start] & MARK_READ ? GAP_READ : 0);
-        start = skip_data(sweep, MIN(start + sweep->reader.signs->unit, sweep->code.size), fresh);
+        size_t next = skip_data(sweep, MIN(start + sweep->reader.signs->unit, sweep->code.size), fresh);
+        start = offset || next >= fresh ? next : probe_behind_header(sweep->reader, sweep->code, start, next);
     }
     if (start < sweep->code.size && (block->gap & (GAP_DATA | GAP_ZEROS) || !offset) &&
         !is_reached(sweep, start)) {

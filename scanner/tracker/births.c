@@ -52,6 +52,8 @@ void births_emit(struct tracker *tracker, struct range range, uint64_t part_of, 
     struct code swept = tracker->sweep.code;
     struct code code = {range.start, swept.bytes + (range.start - swept.address), range_size(range)};
     uint64_t tag = traits & HAS_HEADER && !part_of ? tag_of(swept, range.start - swept.address) : 0;
+    if (traits & IS_GROWING && !part_of) /* first blocks are too short to tell functions apart */
+        tag = range.start;
     tracker->sink.found(tracker->sink.context, &(struct found){{&code, 1}, stamp, part_of, tag});
 }
 

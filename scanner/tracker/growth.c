@@ -5,7 +5,8 @@
 void growth_link(struct tracker *tracker, uint64_t source, uint64_t target)
 {
     /* The first link to a target stands, and a lost one only costs a name. */
-    rangemap_insert(&tracker->linked, (struct range_entry){{target, target + 1}, .number = source});
+    if (!rangemap_at(&tracker->live, target))
+        rangemap_insert(&tracker->linked, (struct range_entry){{target, target + 1}, .number = source});
 }
 
 /* Whether `edge` leads to code that was born in this look too, apart from the swept code and above it. */
@@ -33,23 +34,31 @@ static bool has_cold_part(const struct tracker *tracker)
     return false;
 }
 
+static bool looks_like_entry(const struct block *block)
+{
+    return block->traits & (BLOCK_PROLOGUE | BLOCK_SAVES);
+}
+
 enum growth growth_judge(const struct tracker *tracker)
 {
-    enum { FREE_ROOM = 256 }; /* behind the code; where memory is filled from the top, there is none */
+    enum {
+        AREA_GAP = 16 << 10, /* Ruby moves on to the next 16 KiB when the stubs' half of the last is full */
+        FREE_ROOM = 256,     /* behind the code; where memory is filled from the top, there is none */
+    };
     const struct sweep *sweep = &tracker->sweep;
-    if (!sweep->blocks.count || tracker->spans.items[0].has_header)
-        return GROWTH_NONE;
     struct range swept = code_range(sweep->code);
-    const struct range_entry *before = rangemap_before(&tracker->live, swept.start);
-    bool is_packed = before && before->number & IS_GROWING &&
-                     before->range.end == swept.start + sweep->blocks.items[0].start;
-    if (!is_packed && sweep->code.size - sweep->blocks.items[sweep->blocks.count - 1].end < FREE_ROOM)
+    /* A page that is seen before the last may start in the middle of an instruction. */
+    if (!sweep->blocks.count || (tracker->spans.items[0].has_header && swept.start % TRACKER_PAGE))
         return GROWTH_NONE;
-    if (rangemap_overlap(&tracker->linked, swept))
-        return GROWTH_READY;
-    if ((is_packed || tracker->spans.count == 1) && has_cold_part(tracker))
-        return GROWTH_READY;
-    return is_packed ? GROWTH_UNCLAIMED : GROWTH_NONE;
+    const struct range_entry *before = rangemap_before(&tracker->live, swept.start);
+    bool is_linked = rangemap_overlap(&tracker->linked, swept);
+    if (!before || !(before->number & IS_GROWING) || swept.start - before->range.end > AREA_GAP) {
+        size_t room = sweep->code.size - sweep->blocks.items[sweep->blocks.count - 1].end;
+        if (room < FREE_ROOM || tracker->spans.items[0].has_header ||
+            !(is_linked || (tracker->spans.count == 1 && has_cold_part(tracker))))
+            return GROWTH_NONE;
+    }
+    return is_linked || looks_like_entry(sweep->blocks.items) ? GROWTH_READY : GROWTH_UNCLAIMED;
 }
 
 /* Consecutive blocks of one function. */
@@ -80,18 +89,22 @@ static uint64_t source_of(const struct tracker *tracker, uint64_t address)
     return link ? link->number : 0;
 }
 
-/* Code that makes the address of a new stub and stores it is making a call by hand. Returns the offset
- * behind the store, where the callee starts if it follows in the same block, or 0. */
-static size_t callee_behind(const struct tracker *tracker, const struct block *block, const struct edge *edge)
+/* Whether `edge` makes the address of new code, as a call by hand does with its return address. */
+static bool makes_return_address(const struct tracker *tracker, const struct edge *edge)
 {
-    enum { CALL_TAIL = 32 }; /* the rest of the call and a jump; Ruby's take 18 bytes */
-    if (edge->flow != FLOW_NEXT || !leads_to_sibling(tracker, edge) || edge->end >= block->end)
-        return 0;
-    size_t start =
-        edge->end + decoder_next(tracker->sweep.reader.decoder, tracker->sweep.code, edge->end).size;
-    return block->exit == FLOW_JUMP && block->end - edge->end <= CALL_TAIL ? 0
-           : start < block->end                                            ? start
-                                                                           : 0;
+    const struct sweep *sweep = &tracker->sweep;
+    uint64_t offset = edge->target - sweep->code.address;
+    return edge->flow == FLOW_NEXT &&
+           (offset < sweep->code.size ? offset > edge->end && !probe_is_blank(sweep->code, offset)
+                                      : leads_to_sibling(tracker, edge));
+}
+
+/* Whether the call at `edge` ends in `last`, a jump to a callee that was there before. */
+static bool jumps_to_callee(const struct tracker *tracker, const struct edge *edge, const struct edge *last)
+{
+    enum { CALL_TAIL = 24 }; /* Ruby's take 18 bytes */
+    return last == edge + 1 && last->flow == FLOW_JUMP && last->end - edge->end <= CALL_TAIL &&
+           !leads_to_sibling(tracker, last);
 }
 
 static void add_block(struct tracker *tracker, struct piece *piece, const struct block *block)
@@ -105,11 +118,14 @@ static void add_block(struct tracker *tracker, struct piece *piece, const struct
         struct range_entry *stubs = edge->flow == FLOW_NEXT ? NULL : recent_stubs(tracker, edge);
         if (stubs)
             stubs->number |= IS_GROWING;
-        size_t callee = callee_behind(tracker, block, edge);
-        if (callee) {
-            piece->range.end = base + callee;
-            switch_owner(tracker, piece, base + callee, base + callee);
-        }
+        if (!makes_return_address(tracker, edge) || edge->end >= block->end)
+            continue;
+        if (jumps_to_callee(tracker, edge, &edges.items[edges.count - 1]))
+            break;
+        /* The callee follows with no jump. It is taken to start behind the store of the address. */
+        size_t callee = edge->end + decoder_next(sweep->reader.decoder, sweep->code, edge->end).size;
+        piece->range.end = base + MIN(callee, block->end);
+        switch_owner(tracker, piece, piece->range.end, piece->range.end);
     }
     piece->range.end = base + block->end;
 }
@@ -120,13 +136,13 @@ void growth_report(struct tracker *tracker)
     uint64_t first = sweep->code.address + sweep->blocks.items[0].start;
     /* Stubs that nothing leads to yet go with the next that something does. */
     const struct range_entry *link = rangemap_overlap(&tracker->linked, code_range(sweep->code));
-    bool is_entry =
-        sweep->blocks.items[0].traits & (BLOCK_PROLOGUE | BLOCK_SAVES) && !source_of(tracker, first);
+    bool is_entry = looks_like_entry(sweep->blocks.items) && !source_of(tracker, first);
     struct piece piece = {{first, first}, link && !is_entry ? link->number : first};
     struct blocks blocks = sweep->blocks;
     vec_each (block, &blocks) {
         uint64_t start = sweep->code.address + block->start, source = source_of(tracker, start);
-        if (source || block->traits & (BLOCK_PROLOGUE | BLOCK_SAVES))
+        if (source || looks_like_entry(block) ||
+            (block > blocks.items && block->gap & (GAP_ZEROS | GAP_TRAPS)))
             switch_owner(tracker, &piece, start, source ? source : start);
         add_block(tracker, &piece, block);
     }

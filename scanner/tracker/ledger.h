@@ -75,7 +75,7 @@ void births_emit(struct tracker *tracker, struct range range, uint64_t part_of, 
 enum growth {
     GROWTH_NONE,
     GROWTH_READY,
-    GROWTH_UNCLAIMED, /* it seems to be stubs, and the code that leads to them may come in the next look */
+    GROWTH_UNCLAIMED, /* the branch that leads to it may come in the next look */
 };
 enum growth growth_judge(const struct tracker *tracker);
 

@@ -18,12 +18,12 @@ struct versions {
 
 /* Sizes of the changed instructions, by kind. */
 struct tally {
-    size_t sites;     /* became or ceased to be a branch, a call, a trap or a nop, or got another target */
-    size_t constants; /* differ in what the fingerprint leaves out */
-    size_t edits;     /* compute something else */
-    size_t scribbles; /* are no instructions */
-    bool shifted;     /* instructions no longer start where they did */
-    uint64_t first;   /* the address of the first */
+    size_t sites;        /* became or ceased to be a branch, a call, a trap or a nop, or got another target */
+    size_t constants;    /* differ in what the fingerprint leaves out */
+    size_t edits;        /* compute something else */
+    size_t scribbles;    /* are no instructions */
+    bool shifted;        /* instructions no longer start where they did */
+    struct range extent; /* from the first to the last */
 };
 
 static void read_versions(const struct tracker *tracker, struct range function, struct code snapshot,
@@ -84,7 +84,7 @@ static struct tally compare(struct tracker *tracker, const struct versions *both
                             bool grows)
 {
     struct decoder *decoder = tracker->sweep.reader.decoder;
-    struct tally tally = {.first = changed.start};
+    struct tally tally = {.extent = {changed.start, changed.start}};
     size_t end = MIN(changed.end - both->new.address, both->new.size - LONGEST_INSN);
     for (size_t offset = 0; offset < end;) {
         struct insn insn = decoder_next(decoder, both->new, offset);
@@ -94,10 +94,11 @@ static struct tally compare(struct tracker *tracker, const struct versions *both
             offset += insn.size;
             continue;
         }
-        tally.first = MIN(tally.first, address);
+        tally.extent.start = MIN(tally.extent.start, address);
         if (grows && (insn.flow == FLOW_BRANCH || insn.flow == FLOW_JUMP || insn.flags & INSN_ADDRESS))
             growth_link(tracker, address, insn.target);
         offset += count_change(decoder, both, offset, insn, &tally);
+        tally.extent.end = both->new.address + offset;
     }
     return tally;
 }
@@ -110,18 +111,37 @@ static bool is_wiped(const struct versions *both, struct range function, struct 
            (probe_run(both->new, offset, size) == size || probe_run(both->old, offset, size) == size);
 }
 
-static bool is_rewrite(struct tally tally, const struct range_entry *function)
+/* For a small function that was stated, and so never swept. */
+static bool calls_nothing(const struct tracker *tracker, struct range function)
+{
+    uint8_t bytes[SMALL_FUNCTION];
+    struct code code = {function.start, bytes, range_size(function)};
+    shadow_read(&tracker->shadow, function, bytes);
+    for (size_t offset = 0; offset < code.size;) {
+        struct insn insn = decoder_next(tracker->sweep.reader.decoder, code, offset);
+        if (flow_calls(insn.flow) || (flow_has_target(insn.flow) && !range_holds(function, insn.target)))
+            return false;
+        offset += insn.size;
+    }
+    return true;
+}
+
+static bool is_rewrite(const struct tracker *tracker, struct tally tally, const struct range_entry *function)
 {
     size_t size = range_size(function->range), foreign = tally.edits + tally.scribbles;
     if (foreign > FOREIGN_LIMIT)
         return true;
-    if (function->number & (IS_STATED | IS_LUMP | IS_GROWING))
+    if (function->number & (IS_LUMP | IS_GROWING) || !(foreign + tally.constants))
         return false;
-    if (function->number & IS_CLOSED && (foreign || tally.constants))
+    if (function->number & IS_CLOSED || (tally.edits && 2 * (foreign + tally.sites) > size))
         return true;
-    if (tally.edits && 2 * (foreign + tally.sites) > size)
-        return true;
-    return tally.edits && (!tally.sites || tally.shifted) && !tally.scribbles && size <= SMALL_FUNCTION;
+    if (size > SMALL_FUNCTION)
+        return false;
+    bool is_edited = tally.edits && !tally.scribbles && (!tally.sites || tally.shifted);
+    /* A runtime that edits a constant does not state the function again, and its name must last. */
+    if (function->number & IS_STATED)
+        return (is_edited && tally.shifted) || (!tally.scribbles && calls_nothing(tracker, function->range));
+    return is_edited;
 }
 
 enum verdict patch_judge(struct tracker *tracker, const struct range_entry *function, struct code snapshot,
@@ -129,7 +149,7 @@ enum verdict patch_judge(struct tracker *tracker, const struct range_entry *func
 {
     struct range inside = range_clip(*changed, function->range);
     bool grows = function->number & IS_GROWING;
-    bool sturdy = function->number & (IS_STATED | IS_LUMP) ||
+    bool sturdy = function->number & IS_LUMP ||
                   (range_size(function->range) > SMALL_FUNCTION && !(function->number & IS_CLOSED));
     if (!tracker->sweep.reader.signs)
         return range_size(inside) > MIN(SITE_LIMIT, range_size(function->range) / 2) ? VERDICT_REWRITE
@@ -141,10 +161,10 @@ enum verdict patch_judge(struct tracker *tracker, const struct range_entry *func
     read_versions(tracker, function->range, snapshot, inside, &both);
     struct tally tally = compare(tracker, &both, inside, grows);
     if (grows && changed->end > inside.end && range_size(inside) <= SITE_LIMIT &&
-        tally.first > function->range.start) {
-        changed->start = tally.first;
+        tally.extent.end >= inside.end && tally.extent.start > function->range.start) {
+        changed->start = tally.extent.start;
         return VERDICT_EXTENSION;
     }
-    return is_wiped(&both, function->range, inside) || is_rewrite(tally, function) ? VERDICT_REWRITE
-                                                                                   : VERDICT_PATCH;
+    return is_wiped(&both, function->range, inside) || is_rewrite(tracker, tally, function) ? VERDICT_REWRITE
+                                                                                            : VERDICT_PATCH;
 }

@@ -99,9 +99,9 @@ static int change_function(struct tracker *tracker, struct range_entry function,
     if (verdict == VERDICT_REWRITE)
         return replace_function(tracker, function, changed, stamp) ? -ENOMEM : CHANGE_REBIRTH;
     changed.end = function.range.end;
-    growth_link(tracker, changed.start - 1, changed.start);
     if (rangemap_erase(&tracker->live, changed) || add_birth(tracker, changed, stamp, 0))
         return -ENOMEM;
+    growth_link(tracker, changed.start - 1, changed.start);
     return CHANGE_BIRTH;
 }
 
@@ -269,7 +269,7 @@ uint64_t tracker_settle(struct tracker *tracker, uint64_t now, bool final)
 {
     enum { KEPT_ROOM = 32 << 10, KEPT_LINKS = 4096 };
     births_report(tracker, ALL_ADDRESSES, final ? NEVER : now);
-    if (!tracker->waits.count || tracker->linked.count > KEPT_LINKS)
+    if (tracker->linked.count > KEPT_LINKS)
         rangemap_free(&tracker->linked);
     tracker->passed.end = tracker->continued = 0;
     if (tracker->window.capacity > KEPT_ROOM)
@@ -294,6 +294,7 @@ void tracker_forget(struct tracker *tracker, struct range range)
 {
     births_report(tracker, range, NEVER);
     rangemap_erase(&tracker->live, range);
+    rangemap_erase(&tracker->linked, range);
     shadow_drop(&tracker->shadow, range);
     tracker->passed.end = 0;
 }
