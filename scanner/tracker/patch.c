@@ -55,6 +55,15 @@ static uint64_t fingerprint_at(struct decoder *decoder, struct code code, size_t
     return function_fingerprint(decoder, (struct body){&insn, 1});
 }
 
+/* Whether only the last bytes of an instruction changed, from zeros: a field left open, for when it is known.
+ */
+static bool was_blank(const struct versions *both, size_t offset, size_t size)
+{
+    enum { FIELD = 4 };
+    return size > FIELD && !memcmp(both->old.bytes + offset, both->new.bytes + offset, size - FIELD) &&
+           !both->old.bytes[offset + size - 1] && probe_run(both->old, offset + size - FIELD, FIELD) == FIELD;
+}
+
 /* Counts the instruction at `offset`, which has changed, and returns how far to go on. */
 static size_t count_change(struct decoder *decoder, const struct versions *both, size_t offset,
                            struct insn new, struct tally *tally)
@@ -69,9 +78,10 @@ static size_t count_change(struct decoder *decoder, const struct versions *both,
         tally->sites += size;
     } else if (insn_is_bad(old) || insn_is_bad(new)) {
         tally->scribbles += size;
-    } else if (old.size == new.size && (old.flags & new.flags &(INSN_ADDRESS | INSN_PC_OPERAND) ||
-                                        fingerprint_at(decoder, both->old, offset, size) ==
-                                            fingerprint_at(decoder, both->new, offset, size))) {
+    } else if (old.size == new.size &&
+               (old.flags & new.flags &(INSN_ADDRESS | INSN_PC_OPERAND) || was_blank(both, offset, size) ||
+                fingerprint_at(decoder, both->old, offset, size) ==
+                    fingerprint_at(decoder, both->new, offset, size))) {
         tally->constants += size;
     } else {
         tally->edits += size;

@@ -23,9 +23,10 @@ static const char *const patches[][2] = {
     {"0f1f440000", "e911223300"},                                           /* a nop to a jump */
     {"0f1f440000", "e811223300"},                                           /* or to a call */
     {"89842400c0feff", "e911223300"},                                       /* a jump over an entry */
-    {"488b07", "cc"},                                                       /* a breakpoint */
-    {"0f1f8000000000", "488b8710000000"},                                   /* a field, once it is known */
-    {"488b07 488b07 488b07 488b07", "1032547698000000 20000000"},           /* a free-list header */
+    {"488b8700000000", "488b8710000000"},
+    {"488b07", "cc"},                                             /* a breakpoint */
+    {"0f1f8000000000", "488b8710000000"},                         /* a field, once it is known */
+    {"488b07 488b07 488b07 488b07", "1032547698000000 20000000"}, /* a free-list header */
 };
 
 START_TEST(patch_is_no_new_function)

@@ -153,7 +153,7 @@ START_TEST(stated_code_is_not_reported_and_bounds_its_neighbours)
 {
     uint64_t before = scene.now;
     put(WORK WORK "c3");
-    size_t stated = put(ENTER WORK LEAVE), after = put(OTHER_WORK "c3");
+    size_t stated = put(ENTER WORK "ffd0" LEAVE), after = put(OTHER_WORK "c3");
     feed(0, before);
     ck_assert_uint_eq(tracker_state(scene.tracker, addresses(stated, after)), before);
     look();
@@ -164,6 +164,16 @@ START_TEST(stated_code_is_not_reported_and_bounds_its_neighbours)
     ck_assert_int_eq(look(), CHANGE_PATCH);
     ck_assert_uint_eq(tracker_state(scene.tracker, addresses(stated, after)), before);
     ck_assert_uint_eq(tracker_state(scene.tracker, addresses(9000, 9010)), 0);
+}
+
+START_TEST(stated_function_that_calls_nothing_loses_its_name_to_any_other)
+{
+    put(ENTER WORK LEAVE);
+    feed(0, scene.now);
+    tracker_state(scene.tracker, addresses(0, scene.at));
+    scene.memory[10]++;
+    ck_assert_int_eq(look(), CHANGE_REBIRTH);
+    assert_found(0, 0, scene.at);
 }
 
 START_TEST(part_of_a_page_is_kept_whatever_it_holds)
@@ -276,6 +286,7 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, second_page_seen_first_is_one_function);
     tcase_add_test(tests, birth_takes_its_earliest_stamp_and_a_rebirth_its_latest);
     tcase_add_test(tests, stated_code_is_not_reported_and_bounds_its_neighbours);
+    tcase_add_test(tests, stated_function_that_calls_nothing_loses_its_name_to_any_other);
     tcase_add_test(tests, part_of_a_page_is_kept_whatever_it_holds);
     tcase_add_loop_test(tests, heaps_and_text_are_data_and_get_no_shadow, 0, 3);
     tcase_add_test(tests, counter_beside_code_is_data);
