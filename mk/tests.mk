@@ -32,7 +32,12 @@ $(BUILD)/tests/%: tests/%.cc $(SUPPORT)
 # The toys need libc alone, so that they also build with musl and for another architecture.
 TOYS := $(filter $(BUILD)/tests/toys/%,$(PROGRAMS))
 
-FILTERING := $(BUILD)/tests/tools/confine
+$(BUILD)/tests/toys/lives: LDLIBS += -Wl,-rpath,'$$ORIGIN'
+$(BUILD)/tests/hosts/own_libraries: LDLIBS += $(shell $(PKG_CONFIG) --libs capstone libunwind)
+# The lazy binder would not fit on its signal stack.
+$(BUILD)/tests/hosts/signals: LDLIBS += -Wl,-z,now
+
+FILTERING := $(BUILD)/tests/tools/confine $(BUILD)/tests/hosts/surroundings
 $(FILTERING): $(call objects,tests/support/filter.c)
 $(FILTERING): LDLIBS += -lseccomp
 

@@ -1,0 +1,169 @@
+"""Toy JITs, whose truth is known: every way of getting code is captured, and perf shows the right names."""
+
+import re
+import signal
+import subprocess
+import time
+from collections import Counter
+
+import pytest
+
+from harness import LIBRARY, Truth, program, record
+from harness.formats import CODE_CLOSE, map_path
+from runtimes.score import paired
+
+WAYS, LIVES = program("toys/ways"), program("toys/lives")
+SIX_WAYS = ["rwx", "wx", "lasting_alias", "shared", "proc_mem", "heap"]
+ALL_WAYS = [*SIX_WAYS, "passing_alias", "core_file", "through_syscall"]
+
+
+def right_share(box, argv, env, inject=True):
+    """The percentage of samples under a symbol that their function has to itself."""
+    truth = Truth(box)
+    recording = record(box, argv, env | truth.env)
+    pairs = truth.pairs(recording.samples(inject))
+    assert pairs.total() >= 50
+    return 100 * paired(pairs) / pairs.total(), recording
+
+
+@pytest.mark.parametrize("way", ALL_WAYS)
+def test_each_function_is_dumped_once_with_its_bytes_and_bounds(box, watch, way):
+    truth = Truth(box)
+    run = box.run([WAYS, way, 8, 5], watch | truth.env)
+    assert (run.stdout, run.stderr) == ("ran 8 functions\n", "")
+    assert truth.missed(run) == []
+    dump = run.dump()
+    loads = [dump.at(ran.start) for ran in truth.read()]
+    assert [(load.start, load.code) for load in loads] == [(ran.start, ran.code) for ran in truth.read()]
+    assert len({load.name for load in loads}) == 8
+    assert all(re.match(r"jit_[0-9a-f]{10}\b", load.name) for load in loads)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ALL_WAYS)
+def test_perf_names_each_function_from_the_dump(box, watch, way):
+    assert right_share(box, [WAYS, way, 4, 60], watch | {"JITSPY_OUTPUT": "jitdump"})[0] >= 99
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["rwx", "wx", "shared", "proc_mem", "heap"])
+def test_perf_names_each_function_from_the_map(box, watch, way):
+    assert right_share(box, [WAYS, way, 4, 30], watch | {"JITSPY_OUTPUT": "map"}, inject=False)[0] >= 99
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("way", "least"), [("rewrite_rwx", 95), ("rewrite_wx", 99)])
+def test_reused_address_keeps_each_name_for_its_time(box, watch, way, least):
+    # With no flip, the time of a birth is as exact as the worker is punctual: allow for a busy moment.
+    shares = []
+    while len(shares) < 3 and max(shares, default=0) < least:
+        shares.append(right_share(box, [WAYS, way, 40, 50], watch)[0])
+    assert max(shares) >= least, shares
+
+
+@pytest.mark.slow
+def test_thousands_of_flips_hide_nothing_and_repeat_little(box, watch):
+    share, recording = right_share(box, [LIVES, "many_flips"], watch | {"JITSPY_OUTPUT": "jitdump"})
+    assert share >= 99
+    records = Counter(load.start for load in recording.run.dump(recording.pid).loads)
+    assert len(records) == 50 and max(records.values()) <= 5
+
+
+@pytest.mark.slow
+def test_raw_system_calls_are_seen_when_started_now(box, watch):
+    assert right_share(box, [WAYS, "raw", 4, 60], watch | {"JITSPY_START": "now"})[0] >= 99
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scenario", ["deepbind", "fork_and_diverge", "sibling_writes"])
+def test_perf_names_the_code_of_plugins_children_and_siblings(box, watch, scenario):
+    assert right_share(box, [LIVES, scenario], watch | {"JITSPY_OUTPUT": "jitdump"})[0] >= 99
+
+
+@pytest.mark.parametrize(
+    ("scenario", "closed"),
+    [
+        ("plain_exit", True),
+        ("compile_in_exit_handler", True),
+        ("underscore_exit", None),
+        ("exit_quickly", None),
+        ("exec_itself", True),
+        ("failed_exec", True),
+    ],
+)
+def test_ending_loses_nothing(box, watch, scenario, closed):
+    truth = Truth(box)
+    run = box.run([LIVES, scenario], watch | truth.env, check=False)
+    assert (run.status, run.stderr) == (7, "")
+    assert truth.missed(run) == []
+    dump = run.dump()
+    assert not dump.tail and CODE_CLOSE not in [record.kind for record in dump.records[:-1]]
+    assert len({load.code_index for load in dump.loads}) == len(dump.loads)
+    assert dump.closed or not closed
+
+
+@pytest.mark.parametrize("idle", [0, pytest.param(3000, marks=pytest.mark.slow)])
+def test_code_reaches_the_disk_in_250_ms_and_survives_sigkill(box, watch, idle):
+    def survives():
+        truth = Truth(box)
+        process = box.start([LIVES, "await_kill", idle], watch | truth.env)
+        assert process.stdout.readline() == "written\n"
+        time.sleep(0.25)
+        process.send_signal(signal.SIGKILL)
+        run = process.finish(check=False)
+        return not truth.missed(run) and not run.dump().closed and len(run.map()) == 2
+
+    assert any(survives() for _ in range(3))  # a loaded machine may keep the worker waiting
+
+
+def test_process_without_a_jit_gets_no_thread_and_no_file(box, watch):
+    run = box.run([LIVES, "no_jit"], watch | {"JITSPY_DIR": None})
+    assert (run.stdout, run.stderr) == ("1 threads\n" * 2, "")
+    assert list(box.dir.rglob("*")) == [run.dir] and not map_path(run.pid).exists()
+
+
+def test_process_with_a_jit_gets_one_thread_and_private_files(box, watch):
+    run = box.run([LIVES, "with_jit"], watch | {"JITSPY_DIR": None}, umask=0)
+    assert run.stdout == "2 threads\n"
+    (dump,) = box.dir.glob(f".debug/jit/jitspy.*/jit-{run.pid}.dump")
+    assert dump.stat().st_mode & 0o777 == map_path(run.pid).stat().st_mode & 0o777 == 0o600
+
+
+def test_zeros_stand_for_code_that_may_not_be_shared(box):
+    loads = box.run([WAYS, "wx", 4, 0], {"JITSPY_CODE": "zeros"}).dump().loads
+    assert len(loads) == 4 and all(load.code == bytes(load.size) for load in loads)
+
+
+def test_stale_map_is_replaced(box):
+    stale = 'echo "1000 10 stale" >/tmp/perf-$$.map; touch -d yesterday /tmp/perf-$$.map; exec "$@"'
+    spans = box.run([WAYS, "wx", 4, 0], under=["sh", "-c", stale, "sh"]).map()
+    assert [span.name[:4] for span in spans] == ["jit_"] * 4
+
+
+@pytest.mark.parametrize("mode", ["w", "a"])
+@pytest.mark.parametrize("when", ["early", "late"])
+def test_map_of_the_host_is_never_damaged(box, mode, when):
+    run = box.run([LIVES, "own_map", mode, when])
+    text = map_path(run.pid).read_text()
+    assert "1000 10 first of the host's\n2000 10 second of the host's\n" in text
+    assert len(run.map()) == len(text.splitlines()) == (4 if when == "late" else 3)
+
+
+def tool(*argv):
+    return subprocess.run([*argv, LIBRARY], check=True, capture_output=True, text=True).stdout
+
+
+def test_library_needs_only_libc():
+    assert re.findall(r"\(NEEDED\).*\[(.*)\]", tool("readelf", "-d")) == ["libc.so.6"]
+
+
+def test_library_exports_only_what_it_interposes():
+    def functions(listing):
+        return set(re.findall(r"(?m)^\w+ [^A] (\w+)", listing))
+
+    theirs = set()
+    for name in ("libc.so.6", "libgcc_s.so.1"):
+        path = subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
+        theirs |= functions(subprocess.check_output(["nm", "-D", "--defined-only", path], text=True))
+    ours = functions(tool("nm", "-D", "--defined-only"))
+    assert {"mmap", "mprotect"} <= ours and ours - theirs == set()

@@ -1,0 +1,33 @@
+"""Running a host with and without the library."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.box import Box, Run
+from harness.paths import program
+from harness.truth import Truth
+
+# Far beyond any host's second or two, and short enough that a few hangs do not hold up a whole check.
+HANG = 60
+
+
+def host(name: str) -> Path:
+    return program(f"hosts/{name}")
+
+
+def as_bare(
+    box: Box, argv: Sequence[object], env: Mapping[str, object], truth: Truth | None = None, **options: Any
+) -> Run:
+    """Asserts that status and output are those of the bare run, but for our warnings."""
+    options = {"check": False, "timeout": HANG, **options}
+    bare = box.run(argv, env, **options | {"preload": None})
+    assert 0 <= bare.status < 99 and not bare.stderr, f"the host fails by itself: {bare}"
+    if bare.stdout.splitlines()[-1:] and (last := bare.stdout.splitlines()[-1]).startswith("needs "):
+        pytest.skip(f"{argv[1]} {last}")  # of the kernel or the user: nothing that we could install
+    run = box.run(argv, {**env, **(truth.env if truth else {})}, **options)
+    assert (run.status, run.stdout) == (bare.status, bare.stdout), f"{run}\nbare: {bare}"
+    assert run.stderr.splitlines() == run.warnings, run.stderr
+    return run

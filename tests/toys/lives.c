@@ -1,0 +1,206 @@
+/* lives SCENARIO: toy JITs that fork, exec and end in every way, and hosts that have no JIT. */
+#include "tests/support/scenario.h"
+#include "tests/support/toy.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The last function is written with no system call after it, and the process ends at once. */
+static void compile_to_the_last_moment(void)
+{
+    uint8_t *area = toy_map(MIB, RWX);
+    toy_run(toy_write(area, 1), 20);
+    toy_run(toy_write(area + TOY_SLOT, 2), 0);
+}
+
+static void plain_exit(void)
+{
+    compile_to_the_last_moment();
+    exit(7);
+}
+
+static void underscore_exit(void)
+{
+    compile_to_the_last_moment();
+    _exit(7);
+}
+
+static void exit_quickly(void)
+{
+    compile_to_the_last_moment();
+    quick_exit(7);
+}
+
+static void compile_more(void)
+{
+    toy_run(toy_write(toy_map(MIB, RWX), 3), 0);
+}
+
+static void compile_in_exit_handler(void)
+{
+    atexit(compile_more);
+    plain_exit();
+}
+
+static void second_image(void)
+{
+    compile_more();
+    exit(7);
+}
+
+static void exec_itself(void)
+{
+    compile_to_the_last_moment();
+    MUST(execl(program_invocation_name, program_invocation_name, "second_image", NULL) == 0);
+}
+
+static void failed_exec(void)
+{
+    compile_to_the_last_moment();
+    MUST(execl("/no/such/program", "none", NULL) == -1 && errno == ENOENT);
+    second_image();
+}
+
+/* Says when its last function is written, and waits to be killed. It first idles for that many ms. */
+static void await_kill(void)
+{
+    uint8_t *area = toy_map(MIB, RWX);
+    toy_run(toy_write(area, 1), 20);
+    toy_sleep(scenario_number(0, 0));
+    struct toy last = toy_write(area + TOY_SLOT, 2);
+    toy_run(last, 0);
+    say("written");
+    for (;;)
+        toy_spin(last, 100);
+}
+
+/* The child runs what it inherited, also after a flip, and each side then has other code at one address. */
+static void fork_and_diverge(void)
+{
+    uint8_t *area = toy_map(MIB, RW);
+    struct toy inherited = toy_flip(area, 1);
+    toy_run(inherited, 50);
+    pid_t child = fork();
+    if (!child)
+        toy_run(inherited, 50);
+    toy_run(toy_flip(area + TOY_SLOT, child ? 2 : 3), 50);
+    toy_run(inherited, 50);
+    if (child)
+        reap(child);
+}
+
+/* As php-fpm's workers: one compiles into shared memory, and its sibling only runs the code. */
+static void sibling_writes(void)
+{
+    uint8_t *area = mmap(NULL, 64 * MIB, RX, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    int channel[2];
+    struct toy toy;
+    MUST(area != MAP_FAILED && pipe(channel) == 0);
+    pid_t runner = fork();
+    if (!runner) {
+        MUST(close(channel[1]) == 0);
+        while (read(channel[0], &toy, sizeof toy) == sizeof toy)
+            toy_run(toy, 60);
+        exit(0);
+    }
+    pid_t writer = fork();
+    for (unsigned id = 1; !writer && id <= 3; id++) {
+        toy_sleep(60);
+        toy = toy_flip(area + (id - 1) * MIB, id);
+        MUST(write(channel[1], &toy, sizeof toy) == sizeof toy);
+    }
+    MUST(close(channel[1]) == 0);
+    if (writer) {
+        reap(writer);
+        reap(runner);
+    }
+}
+
+/* As PHP: 50 functions in shared memory, which flips 5,000 times while they run. */
+static void many_flips(void)
+{
+    enum { FUNCTIONS = 50, FLIPS = 5000, FLIPS_PER_RUN = 20 };
+    static struct toy toys[FUNCTIONS];
+    uint8_t *area = mmap(NULL, 64 * MIB, RW, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    MUST(area != MAP_FAILED);
+    for (size_t flip = 0, count = 0; flip < FLIPS; flip++) {
+        MUST(mprotect(area, 64 * MIB, RW) == 0);
+        if (flip % (FLIPS / FUNCTIONS) == 0) {
+            toys[count] = toy_write(area + count * TOY_SLOT, count + 1);
+            count++;
+        }
+        MUST(mprotect(area, 64 * MIB, RX) == 0);
+        if (flip % FLIPS_PER_RUN == 0)
+            toy_run(toys[flip / FLIPS_PER_RUN * 7 % count], 3);
+    }
+    for (size_t i = 0; i < FUNCTIONS; i++)
+        toy_run(toys[i], 3);
+}
+
+/* The JIT is in a plug-in that binds straight to libc. It is found through the program's RUNPATH. */
+static void deepbind(void)
+{
+#ifdef RTLD_DEEPBIND
+    void *plugin = dlopen("plugin_lib.so", RTLD_LAZY | RTLD_DEEPBIND);
+#else
+    void *plugin = dlopen("plugin_lib.so", RTLD_LAZY);
+#endif
+    MUST(plugin);
+    ((void (*)(void))dlsym(plugin, "plugin_run"))();
+}
+
+static void say_threads(void)
+{
+    DIR *tasks = opendir("/proc/self/task");
+    int count = 0;
+    MUST(tasks);
+    for (struct dirent *task; (task = readdir(tasks));)
+        count += task->d_name[0] != '.';
+    closedir(tasks);
+    say("%d threads", count);
+}
+
+/* All that an ordinary program does with memory, libraries and children. */
+static void no_jit(void)
+{
+    uint8_t *data = toy_map(MIB, RW);
+    MUST(mprotect(data, MIB, PROT_READ) == 0);
+    data = mremap(data, MIB, 2 * MIB, MREMAP_MAYMOVE);
+    MUST(munmap(data, 2 * MIB) == 0 && dlopen("plugin_lib.so", RTLD_NOW));
+    pid_t child = fork();
+    if (child)
+        reap(child);
+    say_threads();
+}
+
+static void with_jit(void)
+{
+    toy_once(1);
+    say_threads();
+}
+
+/* Writes a perf map of its own, as stdio does: flushed in mid-line. Words: fopen's mode, early or late. */
+static void own_map(void)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    if (*scenario_word(1) == 'l') {
+        toy_once(1);
+        toy_sleep(300);
+    }
+    FILE *map = fopen(path, scenario_word(0));
+    MUST(map && fputs("1000 10 first of the host's\n2000 1", map) >= 0 && fflush(map) == 0);
+    toy_once(2);
+    toy_sleep(300);
+    MUST(fputs("0 second of the host's\n", map) >= 0 && fclose(map) == 0);
+}
+
+SCENARIO_MAIN(PLAY(plain_exit), PLAY(underscore_exit), PLAY(exit_quickly), PLAY(compile_in_exit_handler),
+              PLAY(second_image), PLAY(exec_itself), PLAY(failed_exec), PLAY(await_kill),
+              PLAY(fork_and_diverge), PLAY(sibling_writes), PLAY(many_flips), PLAY(deepbind), PLAY(no_jit),
+              PLAY(with_jit), PLAY(own_map))
