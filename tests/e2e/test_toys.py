@@ -75,9 +75,14 @@ def test_raw_system_calls_are_seen_when_started_now(box, watch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scenario", ["deepbind", "fork_and_diverge", "sibling_writes"])
+@pytest.mark.parametrize("scenario", ["deepbind run_and_unmap 300", "fork_and_diverge", "sibling_writes"])
 def test_perf_names_the_code_of_plugins_children_and_siblings(box, watch, scenario):
-    assert right_share(box, [LIVES, scenario], watch | {"JITSPY_OUTPUT": "jitdump"})[0] >= 99
+    assert right_share(box, [LIVES, *scenario.split()], watch | {"JITSPY_OUTPUT": "jitdump"})[0] >= 99
+
+
+def test_deepbind_plugin_that_is_quicker_than_its_rebinding_is_captured(box, watch):
+    truth = Truth(box)
+    assert truth.missed(box.run([LIVES, "deepbind", "run_and_keep", 0], watch | truth.env)) == []
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,8 @@ static void many_flips(void)
         toy_run(toys[i], 3);
 }
 
-/* The JIT is in a plug-in that binds straight to libc. It is found through the program's RUNPATH. */
+/* The JIT is in a plug-in that binds straight to libc. It is found through the program's RUNPATH.
+ * Words: the plug-in's function, and how many milliseconds after loading it is called. */
 static void deepbind(void)
 {
 #ifdef RTLD_DEEPBIND
@@ -151,7 +152,8 @@ static void deepbind(void)
     void *plugin = dlopen("plugin_lib.so", RTLD_LAZY);
 #endif
     MUST(plugin);
-    ((void (*)(void))dlsym(plugin, "plugin_run"))();
+    toy_sleep(scenario_number(1, 0));
+    ((void (*)(void))dlsym(plugin, scenario_word(0)))();
 }
 
 static void say_threads(void)
