@@ -124,6 +124,11 @@ void output_finish(FILE *out, const char *path)
         fail("cannot write %s: %s", path, strerror(errno));
 }
 
+bool all_zeros(const uint8_t *bytes, size_t size)
+{
+    return !size || (!bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
 const char *path_leaf(const char *path)
 {
     const char *slash = strrchr(path, '/');

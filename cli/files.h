@@ -28,4 +28,7 @@ int folder_remove(const char *path);
 FILE *output_create(const char *path);
 void output_finish(FILE *out, const char *path);
 
+/* True for no bytes, too. */
+bool all_zeros(const uint8_t *bytes, size_t size);
+
 const char *path_leaf(const char *path);

@@ -7,6 +7,8 @@ all: $(BUILD)/jitspy
 $(BUILD)/jitspy: $(CLI_OBJECTS) $(PURE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $^ $(CAPSTONE_LIBS) $(CLI_LIBS)
 
+$(call objects,cli/formats/flame.c): cli/formats/flame.js
+
 $(CLI_ARCHIVE): $(filter-out %/cli/main.o,$(CLI_OBJECTS))
 	rm -f $@ && $(AR) rcs $@ $^
 

@@ -62,11 +62,6 @@ static uint32_t add_routine(struct loader *loader, uint64_t stamp, struct code c
     return id;
 }
 
-static bool is_blank(struct code code)
-{
-    return !code.size || (!code.bytes[0] && memcmp(code.bytes, code.bytes + 1, code.size - 1) == 0);
-}
-
 static void take_load(struct loader *loader, uint64_t stamp, struct jitdump_load load)
 {
     struct routines *routines = &loader->generated->routines;
@@ -76,7 +71,7 @@ static void take_load(struct loader *loader, uint64_t stamp, struct jitdump_load
         routines->items[entry = last].parts++;
     else if (role != JITDUMP_ENTRY)
         entry = lookup_get(&loader->by_name, load.name, strlen(load.name));
-    if (is_blank(load.code))
+    if (all_zeros(load.code.bytes, load.code.size))
         load.code.bytes = NULL;
     uint32_t id = add_routine(loader, stamp, load.code, load.name, entry);
     lookup_set(&loader->by_index, &load.index, sizeof load.index, id);
@@ -123,7 +118,7 @@ static void load_dump(struct loader *loader, const struct jit_file *file)
         else if (record.kind == JITDUMP_MOVE)
             take_move(loader, stamp, &record.move);
     }
-    if (!is_blank((struct code){.bytes = bytes + at, .size = size - at}))
+    if (!all_zeros(bytes + at, size - at))
         say("%s is truncated or damaged at byte %zu of %zu; later code has no names", file->path, at, size);
 }
 

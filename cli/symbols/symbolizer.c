@@ -68,14 +68,17 @@ static char *hinted_name(struct symbolizer *symbolizer, const struct routine *ro
     return match.name ? format_text("%s%s", match.name, match.uncertain ? HINT_UNCERTAIN : "") : NULL;
 }
 
-static uint32_t name_generated(struct symbolizer *symbolizer, const struct routine *routine)
+uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine)
 {
+    if (routine->function != NO_ID)
+        return routine->function;
     char *name = hinted_name(symbolizer, routine);
     if (!name)
         name = strncmp(routine->name, "_Z", 2) == 0 || strncmp(routine->name, "_R", 2) == 0
                    ? symbol_readable(routine->name)
                    : format_text("%s", routine->name);
-    return add_generated(symbolizer, name);
+    routine->function = add_generated(symbolizer, name);
+    return routine->function;
 }
 
 static uint32_t name_native(struct symbolizer *symbolizer, const struct object *object,
@@ -102,15 +105,6 @@ static struct frame native_frame(struct symbolizer *symbolizer, const struct occ
     return (struct frame){routine, offset - routine->offset, routine->function};
 }
 
-static struct frame generated_frame(struct symbolizer *symbolizer, const struct occupant *copy,
-                                    uint64_t address)
-{
-    struct routine *routine = copy->routine;
-    if (routine->function == NO_ID)
-        routine->function = name_generated(symbolizer, routine);
-    return (struct frame){routine, address - copy->base, routine->function};
-}
-
 /* `lasting` says whether the answer holds for as long as the space keeps its version. */
 static struct frame look_up(struct symbolizer *symbolizer, const struct space *space, uint64_t address,
                             bool *lasting)
@@ -122,7 +116,8 @@ static struct frame look_up(struct symbolizer *symbolizer, const struct space *s
     *lasting = copy || in_elf;
     /* A library may be loaded where generated code once was; a mapping of any other file may be that code. */
     if (copy && !(in_elf && file->time > copy->time))
-        return generated_frame(symbolizer, copy, address);
+        return (struct frame){copy->routine, address - copy->base,
+                              symbolizer_name(symbolizer, copy->routine)};
     return file ? native_frame(symbolizer, file, address) : (struct frame){.function = symbolizer->unknown};
 }
 

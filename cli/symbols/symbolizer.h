@@ -31,6 +31,9 @@ void symbolizer_close(struct symbolizer *symbolizer);
 struct frame symbolizer_find(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
                              uint64_t address);
 
+/* The function of a generated routine, address hints aside. */
+uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine);
+
 /* Fills in the callees of the routine that `frame`, found at `address`, lies in. */
 void symbolizer_find_callees(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
                              uint64_t address, struct frame frame);

@@ -1,0 +1,166 @@
+/* jitspy hints: a hint file to fill in, or one that carries this run's names over to later runs. */
+#include "cli/commands/input.h"
+#include "cli/terminal.h"
+
+#include <inttypes.h>
+
+enum { UNNAMED_ROWS = 20 };
+
+/* A function, and one fingerprint that it had. */
+struct pairing {
+    uint64_t weight; /* of the samples in this shape of it */
+    uint64_t fingerprint;
+    uint32_t function;
+    uint64_t size;
+};
+
+struct pairings {
+    struct intern keys;
+    struct pairing_list VEC(struct pairing) list;
+};
+
+static uint64_t *weigh_routines(const struct profile *profile)
+{
+    const struct routines *routines = &profile->symbolizer.generated.routines;
+    uint64_t *weights = zeroed(routines->count, sizeof *weights);
+    vec_each (sample, &profile->samples)
+        if (sample->leaf.routine && sample->leaf.routine->entry)
+            weights[sample->leaf.routine - routines->items] += sample->weight;
+    return weights;
+}
+
+/* Code that this run never sampled counts too: it may be hot in the next, or share a hot function's shape. */
+static void pair_up(struct profile *profile, struct pairings *pairings)
+{
+    struct symbolizer *symbolizer = &profile->symbolizer;
+    struct routines *routines = &symbolizer->generated.routines;
+    uint64_t *weights = weigh_routines(profile);
+    for (size_t i = 0; i < routines->count; i++) {
+        progress("Taking fingerprints", i, routines->count);
+        struct routine *routine = &routines->items[i];
+        uint64_t key[2];
+        if (!generated_fingerprint(routine, symbolizer->decoder, &key[0]))
+            continue;
+        key[1] = symbolizer_name(symbolizer, routine);
+        /* One unnamed shape may have several descriptions, and needs one line. */
+        bool named = profile_function(profile, key[1])->named;
+        uint32_t id = intern_add(&pairings->keys, key, named ? sizeof key : sizeof *key);
+        if (id >= pairings->list.count)
+            must(vec_push(&pairings->list, (struct pairing){0, key[0], key[1], routine->entry->code.size}));
+        pairings->list.items[id].weight += weights[i];
+    }
+    progress_end();
+    free(weights);
+}
+
+static int compare_pairings(const void *left, const void *right)
+{
+    const struct pairing *a = left, *b = right;
+    if (a->weight != b->weight)
+        return a->weight > b->weight ? -1 : 1;
+    return (a->function > b->function) - (a->function < b->function);
+}
+
+static uint32_t main_caller(const struct profile *profile, uint32_t function)
+{
+    uint64_t *weights = zeroed(profile_function_count(profile), sizeof *weights);
+    uint32_t best = NO_ID;
+    for (uint32_t id = 0; id < intern_count(&profile->stacks); id++) {
+        struct stack stack = profile_stack(profile, id);
+        size_t i = 0;
+        while (i < stack.depth && stack.functions[i] == function)
+            i++;
+        if (i == 0 || i == stack.depth)
+            continue;
+        uint32_t caller = stack.functions[i];
+        weights[caller] += profile->stack_amounts[id].weight;
+        if (best == NO_ID || weights[caller] > weights[best])
+            best = caller;
+    }
+    free(weights);
+    return best;
+}
+
+static size_t put_unnamed(FILE *out, const struct profile *profile, const struct pairing_list *list,
+                          size_t limit)
+{
+    size_t count = 0;
+    vec_each (pairing, list) {
+        const struct function *function = profile_function(profile, pairing->function);
+        if (function->named || !pairing->weight || (limit && count == limit))
+            continue;
+        if (!count++)
+            fputs("\n# The hottest unnamed functions. Write a name behind each '='; empty ones are skipped.\n"
+                  "# 'jitspy annotate' with a fingerprint shows its code.\n",
+                  out);
+        fprintf(out, "\n# %.2f%%, %" PRIu64 " bytes%s", percent_of(pairing->weight, profile->weight),
+                pairing->size, function->name + strlen("jit_") + FINGERPRINT_DIGITS);
+        uint32_t caller = main_caller(profile, pairing->function);
+        if (caller != NO_ID)
+            fprintf(out, ", called by %s", profile_function(profile, caller)->name);
+        fprintf(out, "\njit_%0*" PRIx64 " = \n", FINGERPRINT_DIGITS, pairing->fingerprint);
+    }
+    return count;
+}
+
+/* Hottest last: of several names for one fingerprint the last is shown, marked as uncertain. */
+static size_t put_named(FILE *out, const struct profile *profile, const struct pairing_list *list)
+{
+    size_t count = 0;
+    for (size_t i = list->count; i--;) {
+        const struct pairing *pairing = &list->items[i];
+        const struct function *function = profile_function(profile, pairing->function);
+        if (!function->named)
+            continue;
+        if (!count++)
+            fputs("\n# Functions that have names, the hottest last. These lines name them in runs that have "
+                  "none.\n",
+                  out);
+        fprintf(out, "jit_%0*" PRIx64 " = %s\n", FINGERPRINT_DIGITS, pairing->fingerprint, function->name);
+    }
+    return count;
+}
+
+extern const struct command hints_command;
+
+static int run(int argc, char **argv)
+{
+    struct input input = {0};
+    const char *path = NULL;
+    unsigned limit = UNNAMED_ROWS;
+    const struct option_row options[] = {
+        {'o', "output", OPTION_TEXT, &path, "FILE", "where to write the hints (standard output)"},
+        INPUT_OPTIONS(input),
+        {'n', "limit", OPTION_COUNT, &limit, "COUNT",
+         "how many unnamed functions to list, or 0 for all (20)"},
+        {0},
+    };
+    options_parse(&hints_command, options, argc, argv);
+    struct profile profile;
+    input_load(&input, &profile);
+    struct pairings pairings = {0};
+    pair_up(&profile, &pairings);
+    vec_sort(&pairings.list, compare_pairings);
+
+    FILE *out = output_create(path);
+    fprintf(out, "# jitspy hints for: %s\n", profile.recording.command);
+    size_t count = put_unnamed(out, &profile, &pairings.list, limit);
+    count += put_named(out, &profile, &pairings.list);
+    output_finish(out, path);
+    if (!count)
+        say("%s has no generated code to give hints for", profile.recording.path);
+    vec_free(&pairings.list);
+    intern_free(&pairings.keys);
+    input_close(&input, &profile);
+    return 0;
+}
+
+const struct command hints_command = {
+    .name = "hints",
+    .summary = "Print a hint file that names generated functions",
+    .details = "It lists the hottest unnamed functions for you to name, and the fingerprints of those that\n"
+               "have names. Pass the file to --hints, or to the library as JITSPY_HINTS.\n",
+    .examples = "  jitspy hints -o names.hints && $EDITOR names.hints\n"
+                "  jitspy report --hints names.hints\n",
+    .run = run,
+};
