@@ -8,6 +8,9 @@ struct input {
     struct profile_request request;
 };
 
+/* What --limit holds until it is given. */
+#define LIMIT_UNSET UINT32_MAX
+
 /* Rows for an option table. */
 /* clang-format off */
 #define HINTS_OPTION(input) \

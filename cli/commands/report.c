@@ -5,14 +5,12 @@
 #include "cli/terminal.h"
 
 #include <inttypes.h>
-#include <limits.h>
 
 enum grouping { BY_FUNCTION, BY_THREAD, BY_PROCESS, BY_ORIGIN };
 enum order { ORDER_SELF, ORDER_TOTAL };
 
 /* What fits a terminal, with the heading. */
 enum { TABLE_ROWS = 40, ORIGIN_COLUMN_LIMIT = 28 };
-#define UNSET UINT_MAX
 
 struct row {
     uint64_t rank; /* the weight to sort by */
@@ -213,7 +211,7 @@ static int run(int argc, char **argv)
 {
     struct input input = {0};
     int by = BY_FUNCTION, order = ORDER_SELF;
-    unsigned limit = UNSET;
+    unsigned limit = LIMIT_UNSET;
     bool json = false;
     const struct option_row options[] = {
         INPUT_OPTIONS(input),
@@ -235,7 +233,7 @@ static int run(int argc, char **argv)
     else
         add_task_rows(&report);
     sort_rows(&report.rows, order);
-    if (limit == UNSET)
+    if (limit == LIMIT_UNSET)
         limit = json ? 0 : TABLE_ROWS;
     report.shown = limit ? MIN(limit, report.rows.count) : report.rows.count;
     if (json)
