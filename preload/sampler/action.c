@@ -72,6 +72,15 @@ bool action_install(void)
     return true;
 }
 
+/* A host with a handler of its own must be able to return from it, and so can we. */
+void action_withdraw(void)
+{
+    if (!has_handler(&first_action))
+        NEXT(sigaction)(FIRST_SIGNAL, &first_action, NULL);
+    if (timer_signal == SECOND_SIGNAL && !has_handler(&second_action))
+        NEXT(sigaction)(SECOND_SIGNAL, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+}
+
 static void send_again(int signal, siginfo_t *info)
 {
     if (info->si_code == SI_TKILL)

@@ -160,6 +160,14 @@ bool sampler_start(void)
     return outbox;
 }
 
+void sampler_before_filter(const struct filter *filter)
+{
+    if (!outbox || filter_would_allow(filter, SYS_rt_sigreturn))
+        return;
+    action_withdraw();
+    outbox_count_drops(DROP_THREAD, 1);
+}
+
 static void sampler_load(void)
 {
     sampler_start();

@@ -31,8 +31,15 @@ bool sampler_start(void);
  * recording is over. */
 bool sampler_capture(const ucontext_t *context, unsigned overruns);
 
+/* The host is about to install this seccomp filter. */
+struct filter;
+void sampler_before_filter(const struct filter *filter);
+
 /* action.c. Installs the handler. Returns whether it could. */
 bool action_install(void);
+
+/* Has the kernel discard the timers' signals, on all threads at once. */
+void action_withdraw(void);
 
 /* The signal that timers should use now. */
 int action_signal(void);
