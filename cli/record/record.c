@@ -1,0 +1,250 @@
+/* jitspy record: runs a command under the library and one of the samplers. */
+#include "cli/record/child.h"
+#include "cli/record/environment.h"
+#include "cli/record/program.h"
+#include "cli/record/source.h"
+#include "cli/terminal.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum sampler { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_BUILTIN };
+
+/* Enough for diff to see a change of a few percent in a run of seconds, and in step with no round period. */
+enum { DEFAULT_FREQUENCY = 499, MAX_FREQUENCY = 20000, DEFAULT_MAX_MIB = 1024 };
+
+/* As env and timeout have them. */
+enum { EXIT_CANNOT_RECORD = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+/* Time that the samples do not show is worth a word from this much on, if it is also a third of all. */
+#define NOTABLE_TIME (500 * MILLISECOND)
+
+struct request {
+    const char *output;
+    unsigned frequency, max_mib;
+    int sampler;
+    struct texts hints;
+    uint64_t delay, duration;
+    char **argv;
+};
+
+struct session {
+    const struct request *request;
+    struct source *source;
+    struct recording_writer *writer;
+    struct child child;
+    struct range window;
+    bool sees_all; /* nothing that we know of keeps the command's time out of the samples */
+};
+
+extern const struct command record_command;
+
+static struct request parse_request(int argc, char **argv)
+{
+    struct request request = {
+        .output = RECORDING_DEFAULT, .frequency = UINT_MAX, .max_mib = DEFAULT_MAX_MIB, .duration = NEVER};
+    const struct option_row rows[] = {
+        {'o', "output", OPTION_TEXT, &request.output, "DIR",
+         "the recording (default: " RECORDING_DEFAULT ")"},
+        {'F', "frequency", OPTION_COUNT, &request.frequency, "HZ",
+         "samples a second of CPU time (default: 499)"},
+        {0, "sampler", OPTION_CHOICE, &request.sampler, "auto|perf|builtin",
+         "auto is perf where the kernel allows it"},
+        {0, "hints", OPTION_TEXTS, &request.hints, "FILE", "name generated code from this hint file"},
+        {0, "delay", OPTION_DURATION, &request.delay, "SECONDS",
+         "start sampling this long after the command"},
+        {0, "duration", OPTION_DURATION, &request.duration, "SECONDS",
+         "finish the recording after this long; the command runs on"},
+        {0, "max-size", OPTION_COUNT, &request.max_mib, "MIB",
+         "finish it when the samples take this much (default: 1024)"},
+        {0},
+    };
+    request.argv = argv + options_parse(&record_command, rows, argc, argv);
+    if (!*request.argv)
+        misuse("a command to record is needed, as in 'jitspy record -- node app.js'");
+    if (request.frequency != UINT_MAX && (!request.frequency || request.frequency > MAX_FREQUENCY))
+        misuse("--frequency takes 1 to %d, not %u", MAX_FREQUENCY, request.frequency);
+    if (!request.duration || !request.max_mib)
+        misuse("--%s must be more than 0", request.duration ? "max-size" : "duration");
+    return request;
+}
+
+static struct source *open_source(const struct request *request)
+{
+    const struct source_kind *kind = request->sampler == SAMPLER_BUILTIN ? &builtin_source : &perf_source;
+    int error = kind->check();
+    if (error && request->sampler == SAMPLER_AUTO)
+        error = (kind = &builtin_source)->check();
+    bool chosen = request->frequency != UINT_MAX;
+    uint64_t period = SECOND / (chosen ? request->frequency : DEFAULT_FREQUENCY);
+    struct source *source = error ? NULL : kind->open(period);
+    if (!source)
+        say("the %s sampler cannot work here: %s. 'jitspy doctor' says what would", kind->name,
+            strerror(error ? -error : errno));
+    else if (chosen && source->period > period)
+        say("this kernel gives the %s sampler at most %u samples a second", kind->name,
+            (unsigned)(SECOND / source->period));
+    return source;
+}
+
+/* A command that cannot load the library still runs: its children may, and perf samples it all the same. */
+static bool preload(struct session *session)
+{
+    char *library = library_find();
+    if (!library)
+        return false;
+    const char *name = session->request->argv[0];
+    char *path = program_find(name);
+    struct obstacle obstacle = path ? program_obstacle(path, library) : (struct obstacle){0};
+    if (obstacle.cause) {
+        say("%s %s: %s. To see all of it, %s.", name, obstacle.cause,
+            session->source->kind == &perf_source ? "any code that it generates has no names"
+                                                  : "the built-in sampler cannot sample it",
+            obstacle.remedy);
+        session->sees_all = false;
+    }
+    if (!obstacle.refuses_preload)
+        environment_preload(library);
+    free(path);
+    free(library);
+    return true;
+}
+
+/* Returns 0 or an exit status. */
+static int start_command(struct session *session)
+{
+    const struct request *request = session->request;
+    int error = child_fork(&session->child, request->argv);
+    if (error) {
+        say("cannot start a process: %s", strerror(-error));
+        return EXIT_CANNOT_RECORD;
+    }
+    uint64_t start = monotonic_now() + request->delay;
+    session->window = (struct range){start, request->duration == NEVER ? NEVER : start + request->duration};
+    error = session->source->kind->attach(session->source, session->child.pid, session->window);
+    if (error) {
+        say("cannot sample through perf: %s. Try --sampler builtin",
+            error == -ENOBUFS ? "no more memory may be locked (ulimit -l)" : strerror(-error));
+        child_cancel(&session->child);
+        return EXIT_CANNOT_RECORD;
+    }
+    error = child_release(&session->child);
+    if (error)
+        say("cannot run %s: %s", request->argv[0], strerror(-error));
+    return !error ? 0 : error == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+static void await(struct child *child, const struct waits *others, int timeout_ms)
+{
+    struct waits waits = {0};
+    must(vec_push(&waits, (struct pollfd){.fd = child->signals, .events = POLLIN}));
+    must(vec_append(&waits, others->items, others->count));
+    poll(waits.items, waits.count, timeout_ms);
+    vec_free(&waits);
+    child_tend(child);
+}
+
+/* Returns how many samples were recorded. */
+static uint64_t sample(struct session *session)
+{
+    /* Code that ran just before the end needs this long to reach its dump. */
+    const uint64_t grace = 300 * MILLISECOND, limit = (uint64_t)session->request->max_mib << 20;
+    struct source *source = session->source;
+    struct collector *collector = collector_open(session->writer, source->period);
+    struct totals totals = {0};
+    uint64_t end = session->window.end == NEVER ? NEVER : session->window.end + grace;
+    for (uint64_t now = 0; !session->child.ended && now < end && totals.bytes < limit;) {
+        await(&session->child, &source->waits, DRAIN_INTERVAL / MILLISECOND);
+        now = monotonic_now();
+        source->kind->drain(source, collector);
+        totals = collector_work(collector, now);
+    }
+    if (totals.bytes >= limit)
+        say("the samples take %u MiB, so the recording ends here: raise --max-size, or lower -F",
+            session->request->max_mib);
+    totals = collector_work(collector, NEVER);
+    collector_close(collector);
+    return totals.samples;
+}
+
+static uint64_t duration_of(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
+}
+
+static void explain_missing_time(const struct rusage *usage, uint64_t explained, bool builtin)
+{
+    uint64_t user = duration_of(usage->ru_utime), kernel = duration_of(usage->ru_stime);
+    if (kernel > NOTABLE_TIME && kernel > user / 2)
+        say("%.0f%% of the command's CPU time was in the kernel, which is not sampled",
+            100.0 * (double)kernel / (double)(user + kernel));
+    if (builtin && user > explained + NOTABLE_TIME && explained < user / 3 * 2)
+        say("%.1f s of %.1f s in user mode have no samples. The built-in sampler misses programs that are "
+            "static, setuid or started with a cleared environment, and threads that libc did not start",
+            (double)(user - explained) / SECOND, (double)user / SECOND);
+}
+
+static void finish(struct session *session, uint64_t samples)
+{
+    struct source source = *session->source;
+    uint64_t dropped = source.kind->close(session->source);
+    recording_dropped(session->writer, dropped);
+    /* The kernel books all the time of a process that met no tick as user time. */
+    uint64_t explained = (samples + dropped) * source.period + source.timers * builtin_shortest_period();
+    if (session->sees_all && session->child.ended)
+        explain_missing_time(&session->child.usage, explained, source.kind == &builtin_source);
+    vec_each (file, &session->request->hints)
+        if (!strstr(*file, "%p") && access(*file, R_OK) != 0)
+            say("cannot read the hint file %s: %s", *file, strerror(errno));
+}
+
+static int record(const struct request *request)
+{
+    struct session session = {.request = request, .sees_all = !request->delay && request->duration == NEVER};
+    environment_hints(&request->hints);
+    /* It would be that of a recording around this one. */
+    unsetenv(SAMPLE_RING_VARIABLE);
+    if (!(session.source = open_source(request)))
+        return EXIT_CANNOT_RECORD;
+    unsigned frequency = (SECOND + session.source->period / 2) / session.source->period;
+    struct recording_setup setup = {session.source->kind->name, frequency, request->argv};
+    int status = EXIT_CANNOT_RECORD;
+    if (preload(&session) && (session.writer = recording_create(request->output, &setup))) {
+        environment_settings(recording_jit_folder(session.writer));
+        status = start_command(&session);
+    }
+    if (status) {
+        session.source->kind->close(session.source);
+        if (session.writer)
+            recording_discard(session.writer);
+        return status;
+    }
+    finish(&session, sample(&session));
+    int error = recording_finish(session.writer);
+    while (!session.child.ended)
+        await(&session.child, &(struct waits){0}, -1);
+    status = child_mirror(&session.child);
+    return error && !status ? EXIT_CANNOT_RECORD : status;
+}
+
+static int run(int argc, char **argv)
+{
+    struct request request = parse_request(argc, argv);
+    int status = record(&request);
+    vec_free(&request.hints);
+    return status;
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "Run a command and record where its CPU time goes",
+    .operands = "[--] COMMAND [ARGUMENT]...",
+    .details =
+        "Follows all threads and children, and needs neither root nor perf. The exit status is the\n"
+        "command's, or 125 if it could not be recorded, 126 if it could not be run, 127 if not found.\n",
+    .examples = "  jitspy record -- node app.js\n"
+                "  jitspy record -o before.data -F 99 -- java -jar bench.jar\n"
+                "  jitspy record --delay 30 --duration 10 -- ./server\n",
+    .run = run,
+};
