@@ -21,7 +21,8 @@ static int read_line(struct hint_reader *reader, struct text line, bool unfinish
     struct text name;
     const char *cause = hint_line_parse(line, &hint, &name);
     if (cause)
-        return refuse(reader, cause);
+        return refuse(reader,
+                      memchr(line.at, '\033', line.size) ? "the line has a terminal's colour codes" : cause);
     reader->name.count = 0;
     if (name_clean(&reader->name, name))
         return -ENOMEM;

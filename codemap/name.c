@@ -22,7 +22,8 @@ static size_t decode(struct text text, uint32_t *point)
 /* The character that takes the place of `point`, or 0 if it may stay. XML forbids U+FFFE and U+FFFF. */
 static char replacement(uint32_t point)
 {
-    if ((point >= '\t' && point <= '\r') || point == 0x85 || point == 0x2028 || point == 0x2029)
+    if ((point >= '\t' && point <= '\r') || point == 0x85 || point == 0xa0 || point == 0x2028 ||
+        point == 0x2029)
         return ' ';
     return point < ' ' || (point >= 0x7f && point < 0xa0) || point == 0xfffe || point == 0xffff ? '?' : 0;
 }

@@ -8,7 +8,7 @@ static struct text skip(struct text text, size_t size)
 
 static bool is_plain_blank(char c)
 {
-    return c == ' ' || c == '\t' || c == '\r';
+    return c == ' ' || c == '\t' || c == '\r' || c == '\0';
 }
 
 static bool is_no_break_space(const char *two)

@@ -18,7 +18,7 @@ static inline struct text text_of(const char *string)
  * if there is no newline in it: the line may be half-written. */
 bool text_next_line(struct text *rest, struct text *line);
 
-/* Without the blanks at either end: spaces, tabs, carriage returns and no-break spaces. */
+/* Without the blanks at either end: spaces, tabs, carriage returns, NULs and no-break spaces. */
 struct text text_trim(struct text text);
 
 /* Takes the first word, and the blanks behind it, off `rest`, which starts with no blank. */
@@ -33,8 +33,8 @@ int text_put_hex(struct bytes *out, uint64_t number, int digits);
 enum { NAME_LIMIT = 1024 }; /* bytes */
 
 /* Appends `name` as valid UTF-8 with no control character and no blank at either end, cut to NAME_LIMIT
- * bytes, with a NUL behind it that `count` leaves out. Tabs and line ends become spaces, and whatever else
- * is unfit becomes '?'. Returns 0 or -ENOMEM. */
+ * bytes, with a NUL behind it that `count` leaves out. Other blanks and line ends become spaces, and whatever
+ * else is unfit becomes '?'. Returns 0 or -ENOMEM. */
 int name_clean(struct bytes *out, struct text name);
 
 enum { FINGERPRINT_DIGITS = 10 };

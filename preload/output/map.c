@@ -165,7 +165,7 @@ static void write_lines(struct map *map, bool waiting_too)
 void map_add(struct map *map, struct range range, const char *name)
 {
     struct text text = text_of(name);
-    if (map->state == MAP_HOSTS || map->state == MAP_FILLED) {
+    if ((map->state == MAP_HOSTS || map->state == MAP_FILLED) && settings.output != OUTPUT_JITDUMP) {
         /* Live code is added once more at exit. This is for code that is gone by then. */
         if (map->waiting.names.count > WAITING_LIMIT || namemap_assign(&map->waiting, range, text))
             namemap_erase(&map->waiting, range);

@@ -1,49 +1,33 @@
 /* Reads, filters and extends a perf map a chunk at a time. */
 #include "map_lines.h"
 
+#include "chunks.h"
 #include "owner.h"
 #include "preload/os/sys.h"
 #include "preload/settings.h"
 
-enum { CHUNK_SIZE = 32 * 1024 };
+struct visit {
+    void *context;
+    map_visitor *visitor;
+};
 
-static struct text text_in(const struct bytes *bytes)
+static int visit_chunk(void *context, const uint8_t *bytes, size_t size, uint64_t offset, size_t *used)
 {
-    return (struct text){(const char *)bytes->items, bytes->count};
-}
-
-static int visit_chunk(struct bytes *chunk, void *context, map_visitor *visit)
-{
-    struct text rest = text_in(chunk), text;
+    (void)offset;
+    const struct visit *visit = context;
+    struct text rest = {(const char *)bytes, size}, text;
     struct perfmap_line line;
     int error = 0;
     while (!error && text_next_line(&rest, &text))
         if (!perfmap_parse(text, &line))
-            error = visit(context, &line, text);
-    memmove(chunk->items, rest.at, chunk->count = rest.size);
+            error = visit->visitor(visit->context, &line, text);
+    *used = size - rest.size;
     return error;
 }
 
 int map_lines_each(struct file *file, uint64_t size, void *context, map_visitor *visit)
 {
-    struct bytes chunk = {0};
-    int error = 0;
-    for (uint64_t offset = 0; !error && offset < size;) {
-        size_t wanted = MIN(size - offset, CHUNK_SIZE);
-        long count =
-            vec_reserve(&chunk, wanted) ?: file_read(file, offset, chunk.items + chunk.count, wanted);
-        if (count <= 0) {
-            error = count ? (int)count : -ESTALE;
-            break;
-        }
-        offset += count;
-        chunk.count += count;
-        error = visit_chunk(&chunk, context, visit);
-    }
-    if (!error && chunk.count)
-        error = -EBADMSG;
-    vec_free(&chunk);
-    return error;
+    return chunks_each(file, (struct range){0, size}, &(struct visit){context, visit}, visit_chunk);
 }
 
 static int cut_at(struct file *file, uint64_t size)
@@ -129,7 +113,7 @@ int map_lines_append_all(struct file *file, uint64_t *size, const struct namemap
         if ((name = namemap_within(names, (struct range){range.end, UINT64_MAX}, &range)))
             error = perfmap_put(&lines, (struct perfmap_line){range, text_of(name)});
         if (!error && (!name || lines.count >= CHUNK_SIZE)) {
-            error = map_lines_append(file, size, text_in(&lines));
+            error = map_lines_append(file, size, (struct text){(const char *)lines.items, lines.count});
             lines.count = 0;
         }
     }

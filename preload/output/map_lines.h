@@ -1,4 +1,4 @@
-/* Passes over all lines of a perf map, in little memory however large it is. */
+/* The lines of a perf map on disk: visiting, removing and appending them. */
 #pragma once
 
 #include "namemap.h"

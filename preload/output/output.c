@@ -70,15 +70,20 @@ static void fill_hosts_map(struct output_state *output)
 }
 
 /* Returns when more is due. */
-static uint64_t write_dump(struct output_state *output, uint64_t now, bool final)
+static uint64_t write_records(struct output_state *output, enum flush flush, uint64_t now)
 {
+    bool final = flush >= FLUSH_ALL;
+    uint64_t before = flush == FLUSH_DUE ? 0 : NEVER;
     repair_settle(output, ALL_ADDRESSES, now, final);
-    uint64_t due = records_write(output, now, final ? NEVER : 0);
+    uint64_t due = records_write(output, now, before);
     /* After the writing, which may show that a hinted fingerprint is shared. */
-    uint64_t renaming = naming_catch_up(output, now, final);
-    if (output->table.waiting.count)
-        due = records_write(output, now, final ? NEVER : 0);
-    dump_flush(&output->dump);
+    uint64_t serial = output->table.serial, renaming = naming_catch_up(output, now, final);
+    if (serial != output->table.serial)
+        due = records_write(output, now, before);
+    if (final)
+        dump_finish(&output->dump, flush == FLUSH_EXIT);
+    else
+        dump_flush(&output->dump);
     return MIN(due, renaming);
 }
 
@@ -86,20 +91,16 @@ uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t no
 {
     if (!output->started)
         return NEVER;
-    bool final = flush != FLUSH_DUE;
     output->cpu = cpu;
-    uint64_t hints_due = hint_files_poll(output, now, final), due = write_dump(output, now, final);
+    uint64_t hints_due = hint_files_poll(output, now, flush >= FLUSH_ALL);
+    uint64_t due = write_records(output, flush, now);
     output->flushed = now;
-    if (final)
-        dump_finish(&output->dump, flush == FLUSH_EXIT);
     if (output->dump.taken) {
         dump_start(&output->dump, output->dump.floor);
         renew_all(output);
-        due = write_dump(output, now, final);
-        if (final)
-            dump_finish(&output->dump, flush == FLUSH_EXIT);
+        due = write_records(output, flush, now);
     }
-    if (!final) {
+    if (flush < FLUSH_ALL) {
         uint64_t map_due = map_flush(&output->map, now);
         return MIN(MIN(due, hints_due), map_due);
     }

@@ -31,9 +31,10 @@ void output_hidden(struct output_state *output, struct range range, uint64_t sta
 void output_forget(struct output_state *output, struct range range);
 
 enum flush {
-    FLUSH_DUE,  /* after a look: write what has waited for long enough */
-    FLUSH_ALL,  /* the process may end or exec now, or may go on: write all, and no CODE_CLOSE */
-    FLUSH_EXIT, /* a normal exit: write all, then CODE_CLOSE. If more comes, CODE_CLOSE moves behind it. */
+    FLUSH_DUE,   /* after a look: write what has waited for long enough */
+    FLUSH_HURRY, /* as FLUSH_DUE, but the code was seen late: no record waits */
+    FLUSH_ALL,   /* the process may end or exec now, or may go on: write all, and no CODE_CLOSE */
+    FLUSH_EXIT,  /* a normal exit: write all, then CODE_CLOSE. If more comes, CODE_CLOSE moves behind it. */
 };
 
 /* Also follows the hint files. `cpu` is as above. Returns when to call again at the latest, or NEVER.

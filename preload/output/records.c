@@ -34,26 +34,25 @@ static struct code *whole_body(const struct codetable *table, const struct piece
     return parts;
 }
 
-static void add(struct output_state *output, struct load *load)
+/* A load for the written `piece` at `range`, or for its whole function if it is a part of that. */
+static struct load *renewal(struct output_state *output, const struct piece *piece, struct range range)
 {
-    if (load)
-        codetable_add(&output->table, load);
-    if (output->table.waiting_bytes > WAITING_LIMIT)
-        records_write(output, 0, NEVER);
+    struct code alone = {range.start, NULL, range_size(range)};
+    struct body body = {&alone, 1};
+    struct code *parts = whole_body(&output->table, piece, &body.count);
+    if (parts)
+        body.parts = parts;
+    enum jitdump_role role = parts || piece->role == JITDUMP_ENTRY ? JITDUMP_ENTRY : JITDUMP_ADDITION;
+    struct load *load = records_load(output, piece->function, body, role, piece->stamp);
+    mem_free(parts);
+    return load;
 }
 
 void records_renew(struct output_state *output, struct range range)
 {
     const struct piece *piece = codetable_exact(&output->table, range);
-    if (!piece || piece->load)
-        return;
-    struct code alone = {range.start, NULL, range_size(range)};
-    size_t count = 1;
-    struct code *parts = whole_body(&output->table, piece, &count);
-    enum jitdump_role role = parts || piece->role == JITDUMP_ENTRY ? JITDUMP_ENTRY : JITDUMP_ADDITION;
-    add(output,
-        records_load(output, piece->function, (struct body){parts ?: &alone, count}, role, piece->stamp));
-    mem_free(parts);
+    if (piece && !piece->load)
+        records_add(output, renewal(output, piece, range));
 }
 
 /* New code may lie where perf reads the unwind tables of the code before it, which must then do without. */
@@ -65,19 +64,20 @@ static void clear_tables(struct output_state *output, struct load *load, struct 
         return;
     if (piece->stamp > load->stamp)
         load->again = MAX(load->again, piece->stamp);
-    /* Not through `add`: it must not be written before the new code is in the table. */
-    struct code code = {before->range.start, NULL, range_size(before->range)};
-    enum jitdump_role role = piece->role == JITDUMP_ENTRY ? JITDUMP_ENTRY : JITDUMP_ADDITION;
-    struct load *bare = records_load(output, piece->function, (struct body){&code, 1}, role, piece->stamp);
+    struct load *bare = renewal(output, piece, before->range);
     if (bare)
         codetable_add(&output->table, bare);
 }
 
 void records_add(struct output_state *output, struct load *load)
 {
-    for (size_t i = 0; load && i < load->count; i++)
+    if (!load)
+        return;
+    for (size_t i = 0; i < load->count; i++)
         clear_tables(output, load, code_range(load->parts[i]));
-    add(output, load);
+    codetable_add(&output->table, load);
+    if (output->table.waiting_bytes > WAITING_LIMIT)
+        records_write(output, 0, NEVER);
 }
 
 static int put_lines(struct dump *dump, struct load *load, uint64_t stamp, uint64_t address)

@@ -1,11 +1,9 @@
 /* Gives late hints to code that is gone. Nothing of it is in memory, so the dump is read again. */
 #include "state.h"
 
+#include "chunks.h"
 #include "hash.h"
-#include "preload/os/file.h"
 #include "preload/settings.h"
-
-enum { CHUNK_SIZE = 64 * 1024 };
 
 /* A load in the dump that a hint may rename. */
 struct candidate {
@@ -15,11 +13,12 @@ struct candidate {
     uint64_t index, fingerprint;
     struct hint_match match; /* no name if only an address hint is about it */
     bool has_frame_pointer;
+    struct candidate *next;
 };
 
 struct revision {
     struct output_state *output;
-    struct candidates VEC(struct candidate) candidates;
+    struct candidate *candidates; /* a list; the two maps point into it */
     struct rangemap shown; /* what no record with the same stamp replaced; each stamp has its own addresses */
     struct rangemap last;  /* the last occupants */
     struct rangemap holders; /* fingerprints, to the address that has each, or 0 if several do */
@@ -48,25 +47,32 @@ static void note_holder(struct revision *revision, const struct candidate *load)
         holder->number = 0;
 }
 
+/* Puts `candidate` over `range`, or with NULL takes the others off it. */
+static int cover(struct rangemap *map, struct range range, struct candidate *candidate)
+{
+    return candidate ? rangemap_assign(map, (struct range_entry){range, {candidate}})
+                     : rangemap_erase(map, range);
+}
+
 static int place_held(struct revision *revision)
 {
-    struct candidate load = revision->held;
+    struct candidate load = revision->held, *kept = NULL;
     revision->held.range = (struct range){0, 0};
     if (!range_size(load.range))
         return 0;
-    bool latest = true;
-    rangemap_each (entry, &revision->last, load.range)
-        latest &= revision->candidates.items[entry->number].stamp <= load.stamp;
-    struct range_entry last = {.range = load.range, .number = revision->candidates.count}, shown = last;
-    shown.range = shifted(load.range, offset_for(load.stamp));
-    if (!load.match.name && !rangemap_overlap(&revision->output->hints.orphans.ranges, load.range))
-        return rangemap_erase(&revision->shown, shown.range)
-                   ?: latest ? rangemap_erase(&revision->last, load.range)
-                             : 0;
+    if (load.match.name || rangemap_overlap(&revision->output->hints.orphans.ranges, load.range)) {
+        if (!(kept = mem_alloc(sizeof load)))
+            return -ENOMEM;
+        load.next = revision->candidates;
+        *(revision->candidates = kept) = load;
+    }
     if (load.match.name && load.index % JITDUMP_ROLES == JITDUMP_ENTRY)
         note_holder(revision, &load);
-    return vec_push(&revision->candidates, load)
-               ?: rangemap_assign(&revision->shown, shown) ?: latest ? rangemap_assign(&revision->last, last) : 0;
+    bool latest = true;
+    rangemap_each (entry, &revision->last, load.range)
+        latest &= ((const struct candidate *)entry->pointer)->stamp <= load.stamp;
+    int error = cover(&revision->shown, shifted(load.range, offset_for(load.stamp)), kept);
+    return error || !latest ? error : cover(&revision->last, load.range, kept);
 }
 
 /* Only the scanner's names tell a fingerprint, and that no address hint gave them. */
@@ -103,28 +109,16 @@ static int take_record(struct revision *revision, const struct jitdump_record *r
     return error;
 }
 
-static int read_dump(struct revision *revision)
+static int take_chunk(void *context, const uint8_t *bytes, size_t size, uint64_t offset, size_t *used)
 {
-    struct dump *dump = &revision->output->dump;
-    struct bytes chunk = {0};
-    long result = 0;
-    for (uint64_t offset = dump->first; result >= 0 && offset < dump->size;) {
-        size_t wanted = MIN(dump->size - offset, CHUNK_SIZE), at = 0;
-        result = vec_reserve(&chunk, wanted) ?: file_read(dump->file, offset, chunk.items + chunk.count, wanted) ?: -ESTALE;
-        if (result < 0)
+    struct jitdump_record record;
+    long result;
+    while ((result = jitdump_read_record(bytes + *used, size - *used, &record)) > 0) {
+        *used += result;
+        if ((result = take_record(context, &record, offset + *used)))
             break;
-        offset += result;
-        chunk.count += result;
-        struct jitdump_record record;
-        while (result >= 0 &&
-               (result = jitdump_read_record(chunk.items + at, chunk.count - at, &record)) > 0) {
-            at += result;
-            result = take_record(revision, &record, offset - chunk.count + at);
-        }
-        memmove(chunk.items, chunk.items + at, chunk.count -= at);
     }
-    vec_free(&chunk);
-    return result < 0 ? (int)result : place_held(revision);
+    return (int)result;
 }
 
 static void write_again(struct output_state *output, const struct candidate *load, struct range range,
@@ -179,13 +173,13 @@ static void rename_all(struct revision *revision)
 {
     struct bytes buffer = {0};
     rangemap_each (entry, &revision->shown, ALL_ADDRESSES) {
-        const struct candidate *load = &revision->candidates.items[entry->number];
+        const struct candidate *load = entry->pointer;
         const char *name = name_by_shape(revision, load, &buffer);
         if (name)
             write_again(revision->output, load, shifted(entry->range, -offset_for(load->stamp)), name);
     }
     rangemap_each (entry, &revision->last, ALL_ADDRESSES) {
-        const struct candidate *load = &revision->candidates.items[entry->number];
+        const struct candidate *load = entry->pointer;
         rename_last(revision, entry->range, load, name_by_shape(revision, load, &buffer));
     }
     vec_free(&buffer);
@@ -197,9 +191,14 @@ void revise_dump(struct output_state *output)
     /* Live code is then in the dump under its new names, which rules its older records out. */
     records_write(output, 0, NEVER);
     dump_flush(&output->dump);
-    if (output->dump.file && !read_dump(&revision))
+    struct range records = {output->dump.first, output->dump.size};
+    if (output->dump.file && !chunks_each(output->dump.file, records, &revision, take_chunk) &&
+        !place_held(&revision))
         rename_all(&revision);
-    vec_free(&revision.candidates);
+    for (struct candidate *next; revision.candidates; revision.candidates = next) {
+        next = revision.candidates->next;
+        mem_free(revision.candidates);
+    }
     rangemap_free(&revision.shown);
     rangemap_free(&revision.last);
     rangemap_free(&revision.holders);

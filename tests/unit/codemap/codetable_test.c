@@ -103,7 +103,7 @@ START_TEST(the_last_word_on_each_byte_shows_in_the_end)
     uint64_t seed = 11;
     for (int round = 0; round < 500; round++, reset()) {
         char expected[SPACE] = {0};
-        for (char letter = 'a'; letter < 'm'; letter++) {
+        for (int letter = 'a'; letter < 'm'; letter++) {
             uint64_t start = unit_random(&seed) % SPACE,
                      end = start + 1 + unit_random(&seed) % (SPACE - start);
             add(letter, start, end, 1 + unit_random(&seed) % (STAMPS - 1));

@@ -60,7 +60,7 @@ static const char *const spellings[] = {
     "\xef\xbb\xbf# a comment\n\n \t\n\t0x00007F3A12C04000\t0X1A0\toperator == (a, b) \n"
     "  JIT_3FA9C1D2E0=größe = 計算 🙂\n\xef\xbb\xbf"
     "0x55\t0x48\xc2\xa0? 0x0B=Array#each\t\n\n",
-    "7f3a12c04000 1a0 = operator == (a, b)\njit_3fa9c1d2e0 [loop \"a=b\"] #2 = größe = 計算 🙂\n"
+    "7f3a12c04000 1a0 = operator\xc2\xa0== (a, b)\njit_3fa9c1d2e0 [loop \"a=b\"] #2 = größe = 計算 🙂\n"
     "jit_0000000001 =\n55 48 ?? 0b = Array#each\n",
 };
 

@@ -192,9 +192,9 @@ START_TEST(lines_come_before_their_load_and_end_with_the_code)
     const struct jitdump_line expected[] = {{BASE, 3, "a.js"}, {BASE + 8, 4, "b?"}, {BASE + SLOT, 4, "b?"}};
     ck_assert_uint_eq(records.items[0].debug.count, COUNT_OF(expected));
     struct jitdump_line line;
-    for (size_t i = 0; jitdump_next_line(&records.items[0].debug, &line); i++)
-        ck_assert(line.address == expected[i].address && line.line == expected[i].line &&
-                  !strcmp(line.file, expected[i].file));
+    for (size_t i = 0; i < COUNT_OF(expected); i++)
+        ck_assert(jitdump_next_line(&records.items[0].debug, &line) && line.address == expected[i].address &&
+                  line.line == expected[i].line && !strcmp(line.file, expected[i].file));
 }
 
 static void found_tagged(unsigned slot, uint64_t tag)
