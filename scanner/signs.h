@@ -6,9 +6,13 @@
 struct signs {
     unsigned machine;
     unsigned unit; /* instructions start at multiples of this */
-    /* The first offset from `offset` on at which a very common instruction may start, or `code.size`.
-     * This runs over whole heaps. */
+    /* The first offset from `offset` on at which a very common instruction may start, or `code.size`. */
     size_t (*seek)(struct code code, size_t offset);
+    /* The same for fewer instructions, and fast enough for whole heaps. */
+    size_t (*skim)(struct code code, size_t offset);
+    /* Passes, faster than the decoder would, `count` instructions that have FLOW_NEXT and no flag,
+     * and returns the offset behind them. It may stop at any, and may be NULL. */
+    size_t (*skip)(struct code code, size_t offset, unsigned *count);
     /* Roughly log2 of how much likelier `insn`, which is at `bytes`, is in code than in data. */
     int (*weigh)(const uint8_t *bytes, struct insn insn);
     /* Whether `insn` saves a register that calls preserve, as the first of a function often does. */

@@ -101,4 +101,4 @@ static bool dispatches(struct code code, size_t offset)
     return false;
 }
 
-const struct signs signs_aarch64 = {EM_AARCH64, 4, seek, weigh, saves, dispatches};
+const struct signs signs_aarch64 = {EM_AARCH64, 4, seek, seek, NULL, weigh, saves, dispatches};

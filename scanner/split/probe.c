@@ -4,6 +4,7 @@
 #include <string.h>
 
 enum {
+    WORD = 8,
     PROBE_LENGTH = 32,  /* instructions */
     HOPELESS = -8,      /* a sum from which code never recovers */
     SHORT_JUMP = 130,   /* one that a probe follows */
@@ -33,6 +34,20 @@ bool probe_is_blank(struct code code, size_t offset)
     return offset >= code.size || probe_run(code, offset, BLANK_RUN) == MIN(BLANK_RUN, code.size - offset);
 }
 
+/* Whether the word that ends at `end` has the top bytes of an address in a heap or a library. */
+static bool is_pointer_before(struct code code, size_t end)
+{
+    return !code.bytes[end - 1] && !code.bytes[end - 2] && code.bytes[end - 3];
+}
+
+/* Where the pointers into one heap happen to spell a common instruction, all of them do. */
+static bool is_among_pointers(struct code code, size_t offset)
+{
+    size_t end = align_down(code.address + offset, WORD) + WORD - code.address;
+    return end >= 2 * WORD && end <= code.size && is_pointer_before(code, end) &&
+           is_pointer_before(code, end - WORD);
+}
+
 /* Where a probe goes on after `insn`. */
 static size_t step(struct code code, size_t offset, struct insn insn)
 {
@@ -43,7 +58,7 @@ static size_t step(struct code code, size_t offset, struct insn insn)
 
 bool probe_at(struct reader reader, struct code code, size_t offset, enum evidence needed)
 {
-    int sum = 0, enough = MAX(needed, EVIDENCE_AMID_DATA) + (needed < EVIDENCE_IN_HEAP ? 8 : 0);
+    int sum = 0, enough = MIN(MAX(needed + 8, EVIDENCE_AMID_DATA), EVIDENCE_IN_HEAP);
     bool may_end = false; /* the last instruction was a call, which need not return */
     for (unsigned count = 0; count < PROBE_LENGTH && offset < code.size; count++) {
         struct insn insn = decoder_next(reader.decoder, code, offset);
@@ -55,7 +70,7 @@ bool probe_at(struct reader reader, struct code code, size_t offset, enum eviden
             return true;
         if (sum <= HOPELESS)
             return false;
-        may_end = flow_calls(insn.flow) || (may_end && insn.flags & INSN_NOP);
+        may_end = insn_is_call(insn) || (may_end && insn.flags & INSN_NOP);
         offset = step(code, offset, insn);
     }
     return sum >= (int)needed;
@@ -111,11 +126,11 @@ static int weigh_plain(struct reader reader, struct code code, size_t start, siz
 
 size_t probe_past_pointers(struct reader reader, struct code code, size_t start, bool in_data)
 {
-    enum { WORD = 8, HEADER_WORDS = 2 };
+    enum { HEADER_WORDS = 2 };
     uint64_t address = code.address + start;
     size_t end = align_down(address, WORD) + HEADER_WORDS * WORD - code.address;
     for (; end > start && end >= WORD; end -= WORD) {
-        if (end >= code.size || code.bytes[end - 1] || code.bytes[end - 2] || !code.bytes[end - 3])
+        if (end >= code.size || !is_pointer_before(code, end))
             continue;
         int weight = weigh_plain(reader, code, start, end);
         bool aligns_better = address % 16 && (code.address + end) % 16 == 0;
@@ -139,7 +154,7 @@ static size_t search_after_filler(struct reader reader, struct code code, size_t
 
 size_t probe_behind_header(struct reader reader, struct code code, size_t from, size_t to)
 {
-    enum { WORD = 8, LONGEST_HEADER = 32 };
+    enum { LONGEST_HEADER = 32 };
     size_t offset = align_up(code.address + from + 1, WORD) - code.address;
     for (; offset < MIN(to, from + LONGEST_HEADER + 1); offset += WORD)
         if (!code.bytes[offset - 1] &&
@@ -157,7 +172,7 @@ size_t probe_search(struct reader reader, struct code code, size_t from, size_t 
         size_t found = search_after_filler(reader, code, MAX(from, passed - MIN(passed, BLANK_RUN)), sign);
         if (found < sign || sign == to)
             return found;
-        if (probe_at(reader, code, sign, EVIDENCE_AMID_DATA))
+        if (!is_among_pointers(code, sign) && probe_at(reader, code, sign, EVIDENCE_AMID_DATA))
             return find_start(reader, code, from, sign);
     }
 }
@@ -175,11 +190,13 @@ bool probe_page(struct reader reader, struct code page)
     if (probe_run(page, 0, margin) == margin || probe_run(page, page.size - margin, margin) == margin)
         return starts_with_code(reader, page, EVIDENCE_ALONE) ||
                probe_search(reader, page, 0, page.size) < page.size;
-    if (starts_with_code(reader, page, EVIDENCE_IN_HEAP))
+    size_t first = reader.signs->seek((struct code){page.address, page.bytes, margin}, 0);
+    if (starts_with_code(reader, page, EVIDENCE_IN_HEAP) ||
+        (first < margin && probe_at(reader, page, first, EVIDENCE_IN_HEAP)))
         return true;
     unsigned finds = 0;
-    for (size_t sign = 0; (sign = reader.signs->seek(page, sign)) < page.size; sign += reader.signs->unit)
-        if (probe_at(reader, page, sign, EVIDENCE_AMID_DATA) &&
+    for (size_t sign = 0; (sign = reader.signs->skim(page, sign)) < page.size; sign += reader.signs->unit)
+        if (!is_among_pointers(page, sign) && probe_at(reader, page, sign, EVIDENCE_AMID_DATA) &&
             (++finds == HEAP_STUBS || probe_at(reader, page, sign, EVIDENCE_IN_HEAP)))
             return true;
     return false;

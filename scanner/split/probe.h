@@ -29,14 +29,16 @@ static inline bool flow_stops(unsigned flow)
     return flow == FLOW_JUMP || flow == FLOW_INDIRECT_JUMP || flow == FLOW_RETURN || flow == FLOW_TRAP;
 }
 
-static inline bool flow_calls(unsigned flow)
-{
-    return flow == FLOW_CALL || flow == FLOW_INDIRECT_CALL;
-}
-
 static inline bool flow_has_target(unsigned flow)
 {
     return flow == FLOW_BRANCH || flow == FLOW_JUMP || flow == FLOW_CALL;
+}
+
+/* See `skip` in struct signs. */
+static inline size_t skip_plain(struct reader reader, struct code code, size_t offset, unsigned *count)
+{
+    *count = 0;
+    return reader.signs->skip ? reader.signs->skip(code, offset, count) : offset;
 }
 
 /* How many times the byte at `offset` repeats from there on, up to `limit`. */

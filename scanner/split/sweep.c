@@ -35,12 +35,21 @@ struct last_call {
     unsigned since; /* instructions, not counting padding */
 };
 
+static size_t pass_plain(const struct sweep *sweep, struct block *block, struct last_call *call)
+{
+    unsigned count;
+    block->end = skip_plain(sweep->reader, sweep->code, block->end, &count);
+    block->length = MIN(block->length + count, UINT8_MAX);
+    call->since += count;
+    return block->end;
+}
+
 /* Extends `block` from its start. */
 static int read_block(struct sweep *sweep, struct block *block)
 {
     struct last_call call = {.since = AFTER_CALL};
     struct code code = sweep->code;
-    for (size_t offset = block->start; offset < code.size; offset = block->end) {
+    for (size_t offset = block->start; offset < code.size; offset = pass_plain(sweep, block, &call)) {
         struct insn insn = decoder_next(sweep->reader.decoder, code, offset);
         bool next_function = insn.flags & INSN_PROLOGUE && !call.since && (code.address + offset) % 16 == 0;
         if (insn_is_bad(insn) || next_function) {
@@ -59,7 +68,7 @@ static int read_block(struct sweep *sweep, struct block *block)
         call.since += !(insn.flags & INSN_NOP);
         if (insn.target && note_target(sweep, insn, block->end))
             return -ENOMEM;
-        if (flow_calls(insn.flow)) {
+        if (insn_is_call(insn)) {
             block->traits |= BLOCK_CALLS;
             call = (struct last_call){*block, sweep->edges.count, 0};
             call.block.exit = FLOW_CALL;

@@ -46,7 +46,7 @@ static void read_versions(const struct tracker *tracker, struct range function, 
 static bool is_cover(struct insn insn)
 {
     return !insn_is_bad(insn) && (insn.flow == FLOW_JUMP || insn.flow == FLOW_INDIRECT_JUMP ||
-                                  insn.flow == FLOW_TRAP || flow_calls(insn.flow) || insn.flags & INSN_NOP);
+                                  insn.flow == FLOW_TRAP || insn_is_call(insn) || insn.flags & INSN_NOP);
 }
 
 static uint64_t fingerprint_at(struct decoder *decoder, struct code code, size_t offset, size_t size)
@@ -96,7 +96,10 @@ static struct tally compare(struct tracker *tracker, const struct versions *both
     struct decoder *decoder = tracker->sweep.reader.decoder;
     struct tally tally = {.extent = {changed.start, changed.start}};
     size_t end = MIN(changed.end - both->new.address, both->new.size - LONGEST_INSN);
-    for (size_t offset = 0; offset < end;) {
+    unsigned count;
+    struct code before = {both->new.address, both->new.bytes, changed.start - both->new.address};
+    size_t offset = skip_plain(tracker->sweep.reader, before, 0, &count);
+    while (offset < end && tally.edits + tally.scribbles <= FOREIGN_LIMIT) {
         struct insn insn = decoder_next(decoder, both->new, offset);
         uint64_t address = both->new.address + offset;
         if (address + insn.size <= changed.start ||
@@ -129,7 +132,7 @@ static bool calls_nothing(const struct tracker *tracker, struct range function)
     shadow_read(&tracker->shadow, function, bytes);
     for (size_t offset = 0; offset < code.size;) {
         struct insn insn = decoder_next(tracker->sweep.reader.decoder, code, offset);
-        if (flow_calls(insn.flow) || (flow_has_target(insn.flow) && !range_holds(function, insn.target)))
+        if (insn_is_call(insn) || (flow_has_target(insn.flow) && !range_holds(function, insn.target)))
             return false;
         offset += insn.size;
     }

@@ -7,23 +7,24 @@
 
 typedef uint8_t lanes __attribute__((vector_size(16)));
 
-/* All ones in each lane where `a` and then `b` open a common instruction. */
-static lanes find_openings(lanes a, lanes b)
+/* These give all ones in each lane where `a` and then `b` open a common instruction. */
+static inline lanes find_commonest(lanes a, lanes b)
 {
-    lanes rex = (lanes)((a & 0xf0) == 0x40), wide = (lanes)((a & 0xfa) == 0x48);
-    lanes move_or_test = (lanes)(((b & 0xf1) == 0x81) | (b == 0x80)), group_ff = (lanes)(b == 0xff);
-    lanes immediate = (lanes)(((b & 0xf8) == 0xb8) | (b == 0xc7));
-    lanes arithmetic = (lanes)((b & 0xc5) == 0x01);
+    return (lanes)((((a & 0xf0) == 0x40) & ((b & 0xf0) == 0x80)) | ((a == 0xff) & (b == 0x25)));
+}
+
+static inline lanes find_common(lanes a, lanes b)
+{
+    lanes wide = (lanes)(((a & 0xfa) == 0x48) & (((b & 0xf8) == 0xb8) | ((b & 0xc5) == 0x01) | (b == 0xc7)));
+    lanes group_ff = (lanes)(((a & 0xf0) == 0x40) & (b == 0xff));
     lanes branch = (lanes)((a == 0x0f) & ((b & 0xf0) == 0x80));
     lanes scalar = (lanes)(((a & 0xfe) == 0xf2) & (b == 0x0f));
     lanes vector = (lanes)(((a == 0xc5) | (a == 0x62)) & (b >= 0xf0));
-    lanes stub = (lanes)((a == 0xff) & (b == 0x25));
-    return (rex & (move_or_test | group_ff)) | (wide & (immediate | arithmetic)) | branch | scalar | vector |
-           stub;
+    return find_commonest(a, b) | wide | group_ff | branch | scalar | vector;
 }
 
 /* The first lane of `found` that is set, or the number of lanes. */
-static size_t first_lane(lanes found)
+static inline size_t first_lane(lanes found)
 {
     uint64_t halves[2];
     memcpy(halves, &found, sizeof halves);
@@ -35,22 +36,91 @@ static size_t first_lane(lanes found)
     return lane;
 }
 
-static size_t seek(struct code code, size_t offset)
+static inline __attribute__((always_inline)) size_t seek_with(lanes find(lanes, lanes), struct code code,
+                                                              size_t offset)
 {
     lanes a, b;
     for (; offset + sizeof a < code.size; offset += sizeof a) {
         memcpy(&a, code.bytes + offset, sizeof a);
         memcpy(&b, code.bytes + offset + 1, sizeof b);
-        size_t lane = first_lane(find_openings(a, b));
+        size_t lane = first_lane(find(a, b));
         if (lane < sizeof a)
             return offset + lane;
     }
     if (offset >= code.size)
         return code.size;
-    a = b = (lanes){0};
-    memcpy(&a, code.bytes + offset, code.size - offset);
-    memcpy(&b, code.bytes + offset + 1, code.size - offset - 1);
-    return MIN(offset + first_lane(find_openings(a, b)), code.size);
+    uint8_t rest[sizeof a + 1] = {0};
+    memcpy(rest, code.bytes + offset, code.size - offset);
+    memcpy(&a, rest, sizeof a);
+    memcpy(&b, rest + 1, sizeof b);
+    return MIN(offset + first_lane(find(a, b)), code.size);
+}
+
+static size_t seek(struct code code, size_t offset)
+{
+    return seek_with(find_common, code, offset);
+}
+
+static size_t skim(struct code code, size_t offset)
+{
+    return seek_with(find_commonest, code, offset);
+}
+
+enum { MODRM = 0x80, UNSURE = 0x40 };
+
+/* The size of the opcode and the immediate, for the commonest instructions that only go on. */
+static const uint8_t plain_sizes[256] = {
+    [0x01] = MODRM | 1,
+    [0x03] = MODRM | 1,
+    [0x09] = MODRM | 1,
+    [0x0b] = MODRM | 1,
+    [0x21] = MODRM | 1,
+    [0x23] = MODRM | 1,
+    [0x29] = MODRM | 1,
+    [0x2b] = MODRM | 1,
+    [0x31] = MODRM | 1,
+    [0x33] = MODRM | 1,
+    [0x38 ... 0x3b] = MODRM | 1,
+    [0x3c] = 2,
+    [0x3d] = 5,
+    [0x50 ... 0x54] = 1,
+    [0x56 ... 0x5f] = 1,
+    [0x63] = MODRM | 1,
+    [0x68] = 5,
+    [0x6a] = 2,
+    [0x80] = MODRM | 2,
+    [0x81] = MODRM | 5,
+    [0x83] = MODRM | 2,
+    [0x84 ... 0x85] = MODRM | 1,
+    [0x88 ... 0x8b] = MODRM | 1,
+    [0x8d] = MODRM | 1,
+    [0xa8] = 2,
+    [0xb8 ... 0xbf] = UNSURE | 5, /* with REX.W, an address */
+    [0xc1] = MODRM | 2,
+    [0xc7] = MODRM | 5,
+    [0xc9] = 1,
+    [0xd1] = MODRM | 1,
+};
+
+/* Branch-free but for its end: which fields an instruction has is too random to predict. */
+static size_t skip(struct code code, size_t offset, unsigned *count)
+{
+    enum { LONGEST = 12 };
+    unsigned passed = 0;
+    for (; offset + LONGEST <= code.size; passed++) {
+        const uint8_t *at = code.bytes + offset;
+        uint32_t word = at[0] | at[1] << 8 | at[2] << 16 | (uint32_t)at[3] << 24;
+        unsigned has_rex = (word & 0xf0) == 0x40, wide = (word & 0xf8) == 0x48;
+        word >>= 8 * has_rex;
+        unsigned form = plain_sizes[word & 0xff], has_modrm = form / MODRM;
+        unsigned mode = word >> 14 & 3, rm = word >> 8 & 7, has_sib = (rm == 4) & (mode != 3);
+        unsigned no_base = (mode == 0) & ((has_sib ? word >> 16 & 7 : rm) == 5);
+        if ((form == 0) | (has_modrm & no_base) | (wide & (form / UNSURE & 1)))
+            break;
+        offset += has_rex + form % UNSURE + (-has_modrm & (1 + has_sib + (0x0410 >> 4 * mode & 15)));
+    }
+    *count = passed;
+    return offset;
 }
 
 enum { RARE = -2, COMMON = 2, WITH_REX = 5, WITH_REX_W = 8, NEAR = 4, POINTER_STUB = 16 };
@@ -166,4 +236,4 @@ static bool dispatches(struct code code, size_t offset)
     return memmem(code.bytes + offset - distance, distance, "\x0f\xb6", 2);
 }
 
-const struct signs signs_x86_64 = {EM_X86_64, 1, seek, weigh, saves, dispatches};
+const struct signs signs_x86_64 = {EM_X86_64, 1, seek, skim, skip, weigh, saves, dispatches};
