@@ -7,13 +7,15 @@
 #include "symbol_file.h"
 
 #include <limits.h>
+#include <stdatomic.h>
 
 #define DESCRIPTOR "__jit_debug_descriptor"
 
 static struct {
     struct gdb_lists VEC(struct gdb_list) lists;
-    struct rangemap searched; /* the objects' dynamic sections */
+    struct rangemap searched; /* the objects' dynamic sections, and whether their files were read too */
     struct loaded last_loaded;
+    atomic_bool new_maker;
 } gdb;
 
 struct search {
@@ -33,7 +35,6 @@ static void check_symbol(void *context, const Elf64_Sym *symbol, uint32_t index)
         search->value = symbol->st_value;
 }
 
-/* GDB needs no export, so programs seldom have one. */
 static uint64_t search_file(const struct loaded *object)
 {
     char path[PATH_MAX] = "/proc/thread-self/exe";
@@ -47,12 +48,8 @@ static uint64_t search_file(const struct loaded *object)
     return search.value ? object->bias + search.value : 0;
 }
 
-static void search_object(const struct loaded *object)
+static void follow(uint64_t address)
 {
-    uint64_t address = loaded_lookup(object, DESCRIPTOR);
-    /* The symbol tables of V8 and HotSpot are large, and we have better from them. */
-    if (!address && !names_are_told())
-        address = search_file(object);
     vec_each (list, &gdb.lists)
         if (list->address == address)
             return;
@@ -60,23 +57,43 @@ static void search_object(const struct loaded *object)
         log_debug("gdb: following the descriptor at %lx", address);
 }
 
-static void search_new_objects(void)
+/* GDB needs no export, so programs seldom have one. Reading a symbol table takes up to milliseconds, so only
+ * those of objects that make code are read, and not those of V8 or HotSpot. The program's own is read at the
+ * end, in case it made raw system calls. */
+static bool is_worth_reading(const struct loaded *object, bool last)
+{
+    struct range code = {object->bias, object->dynamic};
+    return names_telling() == TELLING_NONE && (names_have_maker_in(code) || (last && object->position == 1));
+}
+
+static void search_objects(bool last)
 {
     struct rangemap present = {0};
     for (gdb.last_loaded = (struct loaded){0}; loaded_next(&gdb.last_loaded);) {
-        uint64_t dynamic = gdb.last_loaded.dynamic;
-        if (!rangemap_at(&gdb.searched, dynamic))
-            search_object(&gdb.last_loaded);
-        rangemap_insert(&present, (struct range_entry){.range = {dynamic, dynamic + 1}});
+        const struct loaded *object = &gdb.last_loaded;
+        const struct range_entry *before = rangemap_at(&gdb.searched, object->dynamic);
+        uint64_t address = before ? 0 : loaded_lookup(object, DESCRIPTOR);
+        bool done = address || (before && before->number);
+        if (!done && (done = is_worth_reading(object, last)))
+            address = search_file(object);
+        follow(address);
+        rangemap_insert(&present,
+                        (struct range_entry){{object->dynamic, object->dynamic + 1}, .number = done});
     }
     rangemap_free(&gdb.searched);
     gdb.searched = present;
 }
 
+static void maker_seen(void)
+{
+    gdb.new_maker = true;
+}
+
 static void poll_lists(uint64_t now, bool last)
 {
-    if (!gdb.searched.count || loaded_changed(&gdb.last_loaded))
-        search_new_objects();
+    if (atomic_exchange(&gdb.new_maker, false) || last || !gdb.searched.count ||
+        loaded_changed(&gdb.last_loaded))
+        search_objects(last);
     vec_each (list, &gdb.lists)
         gdb_list_poll(list, now, last);
 }
@@ -88,4 +105,5 @@ static const char *answer(const char *name, uint64_t caller)
     return strcmp(name, "ENABLE_GDBLISTENER") == 0 && loaded_find("jl_ver_major", &julia) ? "1" : NULL;
 }
 
-const struct source gdb_source = {.bit = NAMES_GDB, .variable = answer, .poll = poll_lists};
+const struct source gdb_source = {
+    .bit = NAMES_GDB, .variable = answer, .maker_seen = maker_seen, .poll = poll_lists};

@@ -14,6 +14,9 @@ enum { MOST_ENTRIES = 1 << 20, LARGEST_ENTRY = 32 << 20 };
 /* malloc gives a new entry the addresses of an old one. An object's names and addresses are at its ends. */
 enum { DIGESTED_END = 1024 };
 
+/* No code starts with this many zeros. Erlang's modules start with a header, which has fewer. */
+enum { BLANK_SIZE = 256 };
+
 /* Walks to the end of the list take at most this share of the time. */
 enum { SWEEP_SHARE = 1000 };
 
@@ -46,21 +49,61 @@ static bool points_to(uint64_t link, uint64_t address)
     return link && peek_all(link, &value, sizeof value) && value == address;
 }
 
-static void apply(void *context, const struct claim *claim)
+/* An entry's functions, and a copy of the code if they lie close together. */
+struct functions {
+    struct range span;
+    uint64_t size;
+    uint8_t *code;
+};
+
+static void measure(void *context, const struct claim *claim)
 {
-    (void)context;
-    if (source_range_is_sane(claim->range))
-        claim_apply(claim);
+    struct functions *all = context;
+    if (!source_range_is_sane(claim->range))
+        return;
+    all->span.start = all->size ? MIN(all->span.start, claim->range.start) : claim->range.start;
+    all->span.end = MAX(all->span.end, claim->range.end);
+    all->size += range_size(claim->range);
 }
 
-static void parse(const uint8_t *file, size_t size)
+static void apply(void *context, const struct claim *given)
+{
+    const struct functions *all = context;
+    struct claim claim = *given;
+    if (!source_range_is_sane(claim.range))
+        return;
+    claim.code = all->code ? all->code + (claim.range.start - all->span.start) : NULL;
+    claim_apply(&claim);
+}
+
+static void parse(const uint8_t *file, size_t size, struct claim_sink sink)
 {
     static bool warned;
-    struct claim_sink sink = {.take = apply};
     if (gdb_elf_parse(file, size, sink) && gdb_erlang_parse(file, size, sink) == -ENOEXEC && !warned) {
         warned = true;
         log_stats("gdb: leaving out entries that are neither ELF objects nor Erlang's");
     }
+}
+
+/* Returns false if the code is not there yet: Julia registers it first, and copies it into place later. */
+static bool claim_functions(const uint8_t *file, size_t size)
+{
+    struct functions all = {0};
+    parse(file, size, (struct claim_sink){&all, measure});
+    uint8_t front[BLANK_SIZE], blank[BLANK_SIZE] = {0};
+    if (!all.size)
+        return true;
+    if (peek_all(all.span.start, front, sizeof front) && memcmp(front, blank, sizeof blank) == 0)
+        return false;
+    size_t span = range_size(all.span);
+    all.code = span <= MIN(2 * all.size, SOURCE_LARGEST_FUNCTION) ? mem_alloc(span) : NULL;
+    if (all.code && !peek_all(all.span.start, all.code, span)) {
+        mem_free(all.code);
+        all.code = NULL;
+    }
+    parse(file, size, (struct claim_sink){&all, apply});
+    mem_free(all.code);
+    return true;
 }
 
 /* Returns false if the entry should be tried again. */
@@ -74,10 +117,9 @@ static bool take_entry(struct sighting sighting)
     bool steady = read_entry(sighting.address, &after) == sighting.digest && after.file == entry.file &&
                   after.size == entry.size &&
                   (points_to(sighting.link, sighting.address) || points_to(after.previous, sighting.address));
-    if (copied && steady)
-        parse(file, entry.size);
+    bool done = steady && (!copied || claim_functions(file, entry.size));
     mem_free(file);
-    return steady;
+    return done;
 }
 
 static struct range_entry known_entry(struct sighting sighting)

@@ -138,7 +138,7 @@ static void read_dump(struct dump *dump)
 
 static void poll_dumps(uint64_t now, bool last)
 {
-    if (names_are_told() || !engine_output())
+    if (names_telling() == TELLING_NOW || !engine_output())
         return;
     if (last || (engine_host_opened_dump() && now >= next_search)) {
         search_pause = MAX(2 * search_pause, 5 * MILLISECOND);

@@ -43,7 +43,7 @@ static bool open_map(void)
 static void poll_map(uint64_t now, bool last)
 {
     (void)now, (void)last;
-    if (refused || names_are_told() || (!map.path && !open_map()))
+    if (refused || names_telling() == TELLING_NOW || (!map.path && !open_map()))
         return;
     while (!refused && follow_read(&map) > 0) {
         struct text rest = {(const char *)map.unread.items, map.unread.count}, line;

@@ -10,6 +10,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #define THREAD_NAME "jitspy-jvm"
@@ -22,37 +23,32 @@ enum { MOST_TRIES = 48 };
 /* Up to JDK 20, JNI_GetCreatedJavaVMs gives out a JVM that is still being built, and attaching to that
  * crashes. The main, reference and finalizer threads start before it can take a visitor, and all others
  * after. */
-enum { THREADS_WHEN_BUILT = 4, MOST_FIELDS = 4096 };
+enum { THREADS_WHEN_BUILT = 4, LARGEST_FIELD = 256 };
 
 static struct loaded libjvm;
 static int (*created_vms)(struct java_interface **vms, int room, int *count);
 
-static uint64_t exported_word(const char *name)
-{
-    uint64_t word;
-    return peek_all(loaded_lookup(&libjvm, name), &word, sizeof word) ? word : 0;
-}
+/* The number that libjvm exports as gHotSpotVMStruct<what>, or UINT64_MAX. */
+#define DESCRIBED(what)                                                                                      \
+    ({                                                                                                       \
+        uint64_t number_;                                                                                    \
+        peek_all(loaded_lookup(&libjvm, "gHotSpotVMStruct" what), &number_, sizeof number_) ? number_        \
+                                                                                            : UINT64_MAX;    \
+    })
 
-static uint64_t word_in(uint64_t entry, uint64_t offset)
-{
-    uint64_t word;
-    return peek_all(entry + offset, &word, sizeof word) ? word : 0;
-}
-
-/* HotSpot describes its own variables for debuggers. Returns the address of one, or 0. */
+/* HotSpot describes its own variables for debuggers, in a constant table. Returns the address of one, or 0.
+ */
 static uint64_t find_variable(const char *class, const char *field)
 {
-    uint64_t entry = exported_word("gHotSpotVMStructs"),
-             stride = exported_word("gHotSpotVMStructEntryArrayStride");
-    uint64_t class_at = exported_word("gHotSpotVMStructEntryTypeNameOffset");
-    uint64_t field_at = exported_word("gHotSpotVMStructEntryFieldNameOffset");
-    for (int i = 0; entry && i < MOST_FIELDS; i++, entry += stride) {
-        uint64_t name = word_in(entry, field_at);
-        if (!name)
-            break;
-        if (loaded_string_is(name, field) && loaded_string_is(word_in(entry, class_at), class))
-            return word_in(entry, exported_word("gHotSpotVMStructEntryAddressOffset"));
-    }
+    uint64_t entry = DESCRIBED("s"), stride = DESCRIBED("EntryArrayStride");
+    uint64_t class_at = DESCRIBED("EntryTypeNameOffset"), field_at = DESCRIBED("EntryFieldNameOffset");
+    uint64_t address_at = DESCRIBED("EntryAddressOffset");
+    if (!entry || entry == UINT64_MAX || stride > LARGEST_FIELD ||
+        MAX(MAX(class_at, field_at), address_at) >= stride)
+        return 0;
+    for (const char *name; (name = *(const char **)(entry + field_at)); entry += stride)
+        if (strcmp(name, field) == 0 && strcmp(*(const char **)(entry + class_at), class) == 0)
+            return *(const uint64_t *)(entry + address_at);
     return 0;
 }
 
@@ -121,7 +117,7 @@ static void *join_vm(void *unused)
     if (error)
         log_stats("hotspot: JNI or JVMTI refused with error %d; the scanner names its code", error);
     else
-        names_set_told();
+        names_set_telling(TELLING_NOW);
     return unused;
 }
 
@@ -132,6 +128,7 @@ static void look_for_jvm(void)
     uint64_t function = found ? 0 : loaded_find("JNI_GetCreatedJavaVMs", &object);
     if (!function || atomic_exchange(&found, true))
         return;
+    names_set_telling(TELLING_SOON);
     libjvm = object;
     created_vms = (void *)function;
     /* The thread starts with our mask, and must take none of the host's signals. */

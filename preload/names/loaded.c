@@ -61,7 +61,7 @@ bool loaded_path(const struct loaded *object, char *out, size_t size)
     return memchr(out, '\0', peek(object->path, out, size)) != NULL;
 }
 
-bool loaded_string_is(uint64_t address, const char *text)
+static bool string_is(uint64_t address, const char *text)
 {
     char found[LONGEST_NAME];
     size_t size = strlen(text) + 1;
@@ -101,7 +101,7 @@ static uint64_t value_if_named(const struct tables *tables, uint32_t index, cons
 {
     Elf64_Sym symbol;
     bool matches = peek_all(tables->symbols + index * sizeof symbol, &symbol, sizeof symbol) &&
-                   symbol.st_shndx != SHN_UNDEF && loaded_string_is(tables->strings + symbol.st_name, name);
+                   symbol.st_shndx != SHN_UNDEF && string_is(tables->strings + symbol.st_name, name);
     return matches ? symbol.st_value : 0;
 }
 

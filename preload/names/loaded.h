@@ -25,6 +25,3 @@ uint64_t loaded_lookup(const struct loaded *object, const char *name);
 
 /* The same in the first object that exports it, which is stored in `object`. */
 uint64_t loaded_find(const char *name, struct loaded *object);
-
-/* Whether the host has the string `text`, shorter than 128 bytes, at `address`. */
-bool loaded_string_is(uint64_t address, const char *text);

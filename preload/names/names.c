@@ -12,21 +12,29 @@ static const struct source *const sources[] = {
 
 /* Places that make memory executable. Runtimes have one to three; beyond these, none is looked for. */
 static _Atomic uint64_t makers[32];
-static atomic_bool told;
+static _Atomic enum telling telling;
 
 #define CALL_SOURCES(member, ...)                                                                            \
     for (size_t i = 0; i < COUNT_OF(sources); i++)                                                           \
         if (sources[i]->member && settings.names & sources[i]->bit)                                          \
     sources[i]->member(__VA_ARGS__)
 
-void names_set_told(void)
+void names_set_telling(enum telling value)
 {
-    told = true;
+    telling = value;
 }
 
-bool names_are_told(void)
+enum telling names_telling(void)
 {
-    return told;
+    return telling;
+}
+
+bool names_have_maker_in(struct range range)
+{
+    for (size_t i = 0; i < COUNT_OF(makers) && makers[i]; i++)
+        if (range_holds(range, makers[i]))
+            return true;
+    return false;
 }
 
 const char *names_answer(const char *name, uint64_t caller)

@@ -40,9 +40,14 @@ static inline size_t hash_address(uint64_t address, int bits)
     return address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
-/* Says that the runtime now tells us of all its code directly, so its own map would only repeat that. */
-void names_set_told(void);
-bool names_are_told(void);
+/* Whether the runtime tells us of all its code through callbacks, so that its own files would only repeat
+ * that. */
+enum telling { TELLING_NONE, TELLING_SOON, TELLING_NOW };
+void names_set_telling(enum telling telling);
+enum telling names_telling(void);
+
+/* Whether code in `range` has made memory executable. */
+bool names_have_maker_in(struct range range);
 
 /* The value that the user gave a variable, or NULL: getenv without our answers. */
 char *variable_of_user(const char *name);

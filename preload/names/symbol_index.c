@@ -1,5 +1,5 @@
-/* A hash table from a function's value to its number in the symbol table. A slot also holds some bits of the
- * hash, so that few candidates have to be read. */
+/* The low half of each symbol's value, in the table's order. A run asks about ten to some hundred addresses,
+ * and for so few, searching the whole array each time costs less than sorting or hashing it. */
 #include "symbol_index.h"
 
 #include "loaded.h"
@@ -9,19 +9,19 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/auxv.h>
+#include <wchar.h>
 
-/* node's 110,000 symbols take 0.5 MiB of the budget, and 1 ms. */
-enum { BUDGET = 1280 << 10, NUMBER_BITS = 20, NUMBER_MASK = (1 << NUMBER_BITS) - 1, LONGEST_NAME = 256 };
+/* node's 110,000 symbols take 0.4 MiB of the budget. */
+enum { BUDGET = 1280 << 10, LONGEST_NAME = 256 };
 
-/* Aliases of one function, and clusters in the table, are shorter. It bounds the work on an odd file. */
-enum { MOST_PROBES = 256 };
+/* Of more aliases than these, the rest are not considered. */
+enum { MOST_ALIASES = 16 };
 
 struct symbol_index {
     struct symbol_file table; /* closed between questions */
     uint64_t bias;            /* if indirect functions are resolved, what the loader added to values */
     struct stat status;
-    size_t size;
-    uint32_t slots[];
+    wchar_t values[]; /* for wmemchr, which libc has vectorized */
 };
 
 static size_t spent;
@@ -56,30 +56,10 @@ static uint64_t function_value(const struct symbol_index *index, const Elf64_Sym
     return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ? symbol->st_value : 0;
 }
 
-static size_t first_slot(const struct symbol_index *index, uint64_t value, uint32_t *tag)
-{
-    uint64_t hash = value * UINT64_C(0x9e3779b97f4a7c15);
-    *tag = (uint32_t)hash & ~NUMBER_MASK;
-    return (hash >> 32) * index->size >> 32;
-}
-
-static size_t next_slot(const struct symbol_index *index, size_t slot)
-{
-    return slot + 1 < index->size ? slot + 1 : 0;
-}
-
 static void insert(void *context, const Elf64_Sym *symbol, uint32_t number)
 {
     struct symbol_index *index = context;
-    uint64_t value = function_value(index, symbol);
-    uint32_t tag;
-    size_t slot = first_slot(index, value, &tag);
-    for (int probes = 0; value && probes < MOST_PROBES; probes++, slot = next_slot(index, slot)) {
-        if (!index->slots[slot]) {
-            index->slots[slot] = tag | number;
-            return;
-        }
-    }
+    index->values[number] = (wchar_t)function_value(index, symbol);
 }
 
 /* After a chroot the path may lead to another file. Inodes cannot tell: on an overlay, those in the maps are
@@ -98,13 +78,12 @@ struct symbol_index *symbol_index_open(const struct mapping *mapping)
     if (symbol_file_open(&table, mapping->path))
         return NULL;
     struct symbol_index *index = NULL;
-    size_t size = table.count + table.count / 4 + 1;
-    if (table.count <= NUMBER_MASK && spent + size * sizeof(uint32_t) <= BUDGET && is_mapped(&table, mapping))
-        index = mem_zalloc(sizeof *index + size * sizeof(uint32_t));
+    size_t size = table.count * sizeof *index->values;
+    if (spent + size <= BUDGET && is_mapped(&table, mapping))
+        index = mem_zalloc(sizeof *index + size);
     if (index) {
-        *index =
-            (struct symbol_index){.table = table, .bias = bias_if_resolvable(mapping->path), .size = size};
-        spent += size * sizeof(uint32_t);
+        *index = (struct symbol_index){.table = table, .bias = bias_if_resolvable(mapping->path)};
+        spent += size;
         if (file_stat(table.file, &index->status) || symbol_file_each(&table, insert, index)) {
             symbol_index_close(index);
             index = NULL;
@@ -117,7 +96,7 @@ struct symbol_index *symbol_index_open(const struct mapping *mapping)
 void symbol_index_close(struct symbol_index *index)
 {
     if (index)
-        spent -= index->size * sizeof(uint32_t);
+        spent -= index->table.count * sizeof *index->values;
     mem_free(index);
 }
 
@@ -141,19 +120,14 @@ bool symbol_index_find(const struct symbol_index *index, const struct mapping *m
     struct symbol_file table = index->table;
     table.file = NULL;
     uint64_t value = address - mapping->range.start + mapping->offset + table.code_bias;
-    uint32_t tag;
-    size_t slot = first_slot(index, value, &tag);
+    const wchar_t *at = index->values, *end = at + table.count;
     out[0] = '\0';
-    for (int probes = 0; index->slots[slot] && probes < MOST_PROBES;
-         probes++, slot = next_slot(index, slot)) {
-        if ((index->slots[slot] & ~NUMBER_MASK) != tag)
-            continue;
+    for (int i = 0; i < MOST_ALIASES && (at = wmemchr(at, (wchar_t)value, end - at)); i++, at++) {
         if (!table.file && !reopen(index, mapping->path, &table))
             break;
         Elf64_Sym symbol;
         char name[LONGEST_NAME];
-        if (!symbol_file_get(&table, index->slots[slot] & NUMBER_MASK, &symbol) ||
-            function_value(index, &symbol) != value)
+        if (!symbol_file_get(&table, at - index->values, &symbol) || function_value(index, &symbol) != value)
             continue;
         symbol_file_name(&table, &symbol, name, MIN(size, sizeof name));
         if (name[0] && (!out[0] || is_plainer(name, out)))

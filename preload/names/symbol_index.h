@@ -1,4 +1,4 @@
-/* Finds a file's functions by where they start. It keeps five bytes for each symbol, and reads the rest from
+/* Finds a file's functions by where they start. It keeps four bytes for each symbol, and reads the rest from
  * the file when asked. For the engine only. */
 #pragma once
 

@@ -85,7 +85,7 @@ static bool layout_holds(const struct v8_event *event)
     if (isolate) {
         v8.state = event->isolate == isolate ? V8_CHECKED : V8_REFUSED;
         if (v8.state == V8_CHECKED)
-            names_set_told();
+            names_set_telling(TELLING_NOW);
         else
             log_warn("v8: its code events have a layout that we do not know; the scanner names its code");
     }
@@ -166,7 +166,11 @@ static void look_for_v8(void)
     const char *version = ((const char *(*)(void))get_version)();
     bool usable = strtol(version, NULL, 10) >= FIRST_VERSION && bind_calls(&object);
     enum state absent = V8_ABSENT;
-    if (atomic_compare_exchange_strong(&v8.state, &absent, usable ? V8_FOUND : V8_REFUSED) && !usable)
+    if (!atomic_compare_exchange_strong(&v8.state, &absent, usable ? V8_FOUND : V8_REFUSED))
+        return;
+    if (usable)
+        names_set_telling(TELLING_SOON);
+    else
         log_warn("v8: version %s lacks the calls that we need; the scanner names its code", version);
 }
 

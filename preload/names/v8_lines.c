@@ -87,10 +87,11 @@ static bool copy_file(const char *name, char *out, size_t size)
  * Returns 0 if they are not there, as with compressed pointers. */
 static uint32_t find_end(const void *script, uint32_t start)
 {
-    uint64_t record = 0, members[4], scope[128];
-    if (!peek_all((uintptr_t)script, &record, sizeof record) ||
-        !peek_all(record - TAG + sizeof record, members, sizeof members))
+    uint64_t record = (uintptr_t)script & TAG ? (uintptr_t)script : *(const uint64_t *)script;
+    uint64_t members[4], scope[128];
+    if (!(record & TAG))
         return 0;
+    memcpy(members, (const char *)(record - TAG) + sizeof record, sizeof members);
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         /* The scope is the second member, or from V8 12 on the third. */
         uint64_t member = members[(i + 1) % COUNT_OF(members)];

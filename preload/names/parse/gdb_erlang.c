@@ -3,6 +3,8 @@
 #include "cursor.h"
 #include "parse.h"
 
+#define PROLOGUE "-CodeInfoPrologue"
+
 enum { KIND_EMULATOR = 0, KIND_MODULE = 1, EMULATOR_SIZE = 32 };
 enum { MODULE_PADDING = 6, RECORD_PADDING = 2 };
 
@@ -12,6 +14,7 @@ struct module {
     struct claim_lines VEC(struct claim_line) lines;
     struct bytes files;
     const char *last_file;
+    struct claim prologue; /* waits for its function, if it has a name */
 };
 
 static const char *take_name(struct cursor *cursor, size_t padding)
@@ -42,26 +45,45 @@ static int take_line(struct module *module, struct cursor *cursor, struct range 
     return vec_push(&module->lines, line);
 }
 
+/* Before each function stands a stretch called "<function>-CodeInfoPrologue", in which it starts. */
+static void join_prologue(struct module *module, struct claim *claim, struct claim_sink sink)
+{
+    const struct claim *prologue = &module->prologue;
+    size_t size = strlen(claim->name);
+    if (prologue->name && prologue->range.end == claim->range.start &&
+        strncmp(prologue->name, claim->name, size) == 0 && strcmp(prologue->name + size, PROLOGUE) == 0)
+        claim->range.start = prologue->range.start;
+    else if (prologue->name)
+        sink.take(sink.context, prologue);
+    module->prologue.name = NULL;
+}
+
 static int take_function(struct module *module, struct cursor *cursor, struct claim_sink sink)
 {
     uint32_t start = cursor_get(cursor, uint32_t), end = cursor_get(cursor, uint32_t);
     uint32_t line_count = cursor_get(cursor, uint32_t);
     struct claim claim = {{module->base + start, module->base + end},
                           .name = take_name(cursor, RECORD_PADDING)};
-    module->lines.count = module->files.count = 0;
-    for (; line_count && !cursor->failed; line_count--) {
-        /* The pass that only checks keeps no lines. */
-        if (take_line(module, cursor, sink.take ? claim.range : (struct range){0}))
-            return -ENOMEM;
-    }
     if (cursor->failed || start > end || end > module->size)
         return -ENOEXEC;
+    bool wanted = sink.take && start < end && claim.name[0];
+    if (wanted)
+        join_prologue(module, &claim, sink);
+    module->lines.count = module->files.count = 0;
+    for (; line_count && !cursor->failed; line_count--)
+        if (take_line(module, cursor, wanted ? claim.range : (struct range){0}))
+            return -ENOMEM;
+    if (!wanted)
+        return cursor->failed ? -ENOEXEC : 0;
+    if (strstr(claim.name, PROLOGUE)) {
+        module->prologue = claim;
+        return 0;
+    }
     claim.lines = module->lines.items;
     claim.line_count = module->lines.count;
     claim.files = (const char *)module->files.items;
     claim.files_size = module->files.count;
-    if (sink.take && start < end && claim.name[0])
-        sink.take(sink.context, &claim);
+    sink.take(sink.context, &claim);
     return 0;
 }
 
@@ -74,6 +96,8 @@ static int take_module(struct cursor cursor, struct claim_sink sink)
     int error = cursor.failed || module.base > UINT64_MAX - UINT32_MAX ? -ENOEXEC : 0;
     for (; !error && count; count--)
         error = take_function(&module, &cursor, sink);
+    if (sink.take && module.prologue.name)
+        sink.take(sink.context, &module.prologue);
     vec_free(&module.lines);
     vec_free(&module.files);
     return !error && cursor.left ? -ENOEXEC : error;

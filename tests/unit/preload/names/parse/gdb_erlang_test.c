@@ -23,8 +23,9 @@ static void build(uint32_t last_end)
     entry.count = 0;
     put((uint32_t[]){1, 0x7fff}, 8);
     put(&(uint64_t){0x9000}, 8);
-    put_record((uint32_t[]){3, 0x100}, 2, "work", 6);
+    put_record((uint32_t[]){4, 0x100}, 2, "work", 6);
     put_record((uint32_t[]){0, 0, 0}, 3, "work::empty", 2);
+    put_record((uint32_t[]){8, 0x10, 0}, 3, "work:fib/1-CodeInfoPrologue", 2);
     put_record((uint32_t[]){0x10, 0x80, 4}, 3, "work:fib/1", 2);
     put_record((uint32_t[]){0x18, 4}, 2, "work.erl", 2);
     put_record((uint32_t[]){0x20, 9}, 2, "work.hrl", 2);
@@ -33,11 +34,11 @@ static void build(uint32_t last_end)
     put_record((uint32_t[]){0x80, last_end, 0}, 3, "work:main/0", 2);
 }
 
-START_TEST(module_gives_functions_and_lines)
+START_TEST(module_gives_functions_with_their_prologues_and_lines)
 {
     build(0x100);
     ck_assert_int_eq(gdb_erlang_parse(entry.items, entry.count, spelling()), 0);
-    ck_assert_str_eq(SPELT, "9010-9080 work:fib/1 +8=work.erl:4 +16=work.hrl:9 +32=work.hrl:10\n"
+    ck_assert_str_eq(SPELT, "9008-9080 work:fib/1 +16=work.erl:4 +24=work.hrl:9 +40=work.hrl:10\n"
                             "9080-9100 work:main/0\n");
 }
 
@@ -61,7 +62,7 @@ START_TEST(any_other_size_is_refused)
 
 void unit_tests(TCase *tests)
 {
-    tcase_add_test(tests, module_gives_functions_and_lines);
+    tcase_add_test(tests, module_gives_functions_with_their_prologues_and_lines);
     tcase_add_test(tests, one_function_outside_its_module_refuses_all);
     tcase_add_test(tests, any_other_size_is_refused);
 }
