@@ -84,7 +84,8 @@ static void put_name(const char *given, uint64_t caller, char *out, size_t size)
     }
     struct client client = {.address = caller};
     objects_each(find_client, &client);
-    const char *file = client.path && client.path[0] ? basename(client.path) : program_invocation_short_name;
+    const char *slash = client.path ? strrchr(client.path, '/') : NULL;
+    const char *file = slash ? slash + 1 : program_invocation_short_name;
     snprintf(out, size, "%.*s:%s", (int)strcspn(file, "."), file, given);
 }
 
