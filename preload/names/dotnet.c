@@ -25,9 +25,8 @@ static void add_to_environment(char *entry)
     __atomic_store_n(&environ, longer, __ATOMIC_RELEASE);
 }
 
-static const char *answer(const char *name, uint64_t caller)
+static const char *answer(const char *name)
 {
-    (void)caller;
     if ((strncmp(name, "DOTNET_", 7) != 0 && strncmp(name, "COREHOST_", 9) != 0) ||
         !(settings.names & NAMES_PERFMAP))
         return NULL;

@@ -62,6 +62,7 @@ static void follow(uint64_t address)
  * end, in case it made raw system calls. */
 static bool is_worth_reading(const struct loaded *object, bool last)
 {
+    /* Linkers put the code before the dynamic section. */
     struct range code = {object->bias, object->dynamic};
     return names_telling() == TELLING_NONE && (names_have_maker_in(code) || (last && object->position == 1));
 }
@@ -98,9 +99,8 @@ static void poll_lists(uint64_t now, bool last)
         gdb_list_poll(list, now, last);
 }
 
-static const char *answer(const char *name, uint64_t caller)
+static const char *answer(const char *name)
 {
-    (void)caller;
     struct loaded julia;
     return strcmp(name, "ENABLE_GDBLISTENER") == 0 && loaded_find("jl_ver_major", &julia) ? "1" : NULL;
 }

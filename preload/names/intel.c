@@ -125,9 +125,8 @@ static int initialize(void)
     return SAMPLING_ON;
 }
 
-static const char *answer(const char *name, uint64_t caller)
+static const char *answer(const char *name)
 {
-    (void)caller;
     /* The client prefers our variable to VS_PROFILER, which would then be lost. A client has the name as a
      * constant; a script that looks at its environment does not. */
     if (strcmp(name, "INTEL_JIT_PROFILER64") != 0 || variable_of_user("VS_PROFILER") ||

@@ -37,12 +37,12 @@ bool names_have_maker_in(struct range range)
     return false;
 }
 
-const char *names_answer(const char *name, uint64_t caller)
+const char *names_answer(const char *name)
 {
     const char *answer = NULL;
     for (size_t i = 0; i < COUNT_OF(sources) && !answer; i++)
         if (sources[i]->variable && settings.names & sources[i]->bit)
-            answer = sources[i]->variable(name, caller);
+            answer = sources[i]->variable(name);
     return answer;
 }
 

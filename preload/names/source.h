@@ -7,9 +7,9 @@
 
 struct source {
     enum names bit; /* the word of JITSPY_NAMES that turns it on */
-    /* Code at `caller` asked getenv for `name`, which is not set. Returns the answer, or NULL. It runs in
+    /* The host asked getenv for `name`, which is not set. Returns the answer, or NULL. It runs in
      * every process, maybe inside malloc: look at the name first. */
-    const char *(*variable)(const char *name, uint64_t caller);
+    const char *(*variable)(const char *name);
     /* On a host's thread, where malloc is safe: memory was made executable from a place that has not done
      * so before. The time to look for a runtime. */
     void (*maker_seen)(void);
@@ -53,4 +53,4 @@ bool names_have_maker_in(struct range range);
 char *variable_of_user(const char *name);
 
 /* The first answer of a source's `variable`. */
-const char *names_answer(const char *name, uint64_t caller);
+const char *names_answer(const char *name);

@@ -29,7 +29,7 @@ HOOK char *getenv(const char *name)
     if (value)
         return value;
     int saved = errno;
-    value = (char *)names_answer(name, (uintptr_t)__builtin_return_address(0));
+    value = (char *)names_answer(name);
     errno = saved;
     return value;
 }

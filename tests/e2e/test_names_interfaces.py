@@ -49,7 +49,9 @@ def test_intel_lines_cover_the_code_before_their_offsets(box):
     run, made = tell(box, "intel")
     tables = [each.body for each in run.dump().records if each.kind == DEBUG_INFO]
     for number, function in enumerate(made, 1):
-        entries = [struct.pack("=QII", function.start + at, line, 0) for at, line in [(0, 10), (1, 20 + number)]]
+        entries = [
+            struct.pack("=QII", function.start + at, line, 0) for at, line in [(0, 10), (1, 20 + number)]
+        ]
         assert any(b"told.src\0".join(entries) in table for table in tables)
 
 
@@ -67,7 +69,9 @@ def test_registered_frames_reach_a_plugins_libgcc_and_fix_the_range(box):
 def test_registered_frames_reach_libgcc_with_the_source_off(box):
     need(os.uname().machine == "x86_64", "x86-64, which the toy's frames are for")
     run, made = tell(box, "frames", {"JITSPY_NAMES": "scan"})
-    assert all(found.size < function.size + 24 for found, function in zip(dumped(run, made), made, strict=True))
+    assert all(
+        found.size < function.size + 24 for found, function in zip(dumped(run, made), made, strict=True)
+    )
 
 
 @pytest.mark.slow
@@ -83,4 +87,7 @@ def test_hosts_own_jitdump_wins_and_no_sample_counts_twice(box):
     "variable", ["DOTNET_PerfMapEnabled", "ENABLE_GDBLISTENER", "INTEL_JIT_PROFILER64", "PYTHONPERFSUPPORT"]
 )
 def test_other_programs_see_no_variable_of_ours(box, variable):
-    assert box.run([program("names/asker"), "DOTNET_ROOT", variable, variable], {"DOTNET_ROOT": None}).stdout == ""
+    assert (
+        box.run([program("names/asker"), "DOTNET_ROOT", variable, variable], {"DOTNET_ROOT": None}).stdout
+        == ""
+    )

@@ -76,7 +76,9 @@ COMPARED = {
 @pytest.mark.parametrize(("runtime", "way"), COMPARED.items(), indirect=["runtime"], ids=COMPARED)
 def test_samples_get_the_function_that_the_runtime_lists(box, runtime, way):
     source, same, more = way
-    env = runtime.environment(box, own_flag=True) | more | {"JITSPY_NAMES": source, "JITSPY_OUTPUT": "jitdump"}
+    env = (
+        runtime.environment(box, own_flag=True) | more | {"JITSPY_NAMES": source, "JITSPY_OUTPUT": "jitdump"}
+    )
     recording = record(box, runtime.argv(own_flag=True), env, hertz=1000)
     truth = runtime.truth(box.dir, recording.pid)
     samples = [sample for sample in recording.generated() if sample.pid == recording.pid]
@@ -103,7 +105,10 @@ def test_v8_code_keeps_its_name_when_it_is_moved(box, node):
     dump, samples = recording.run.dump(recording.pid), recording.generated()
     moves = [each for each in dump.records if each.kind == CODE_MOVE and each.body[16:24] != each.body[24:32]]
     assert moves
-    assert share([each for each in samples if each.stamp > moves[0].stamp], r"survivor|dropped|moves\.js|node:") > 0.95
+    assert (
+        share([each for each in samples if each.stamp > moves[0].stamp], r"survivor|dropped|moves\.js|node:")
+        > 0.95
+    )
 
 
 def hottest(recording):
@@ -125,7 +130,10 @@ def test_hotspot_samples_have_names_and_source_lines(box, java):
 
 def test_v8_compiles_the_same(box, node):
     argv = [node, "--predictable", "--trace-opt", "--trace-deopt", "--print-opt-code", SCRIPTS / "lines.js"]
-    bare, watched = (re.findall(r"(?m)^name = .*|^kind = .*|^Instructions \(size.*", run(argv).stdout) for run in (box.bare, box.run))
+    bare, watched = (
+        re.findall(r"(?m)^name = .*|^kind = .*|^Instructions \(size.*", run(argv).stdout)
+        for run in (box.bare, box.run)
+    )
     assert bare
     assert watched == bare
 
@@ -139,7 +147,10 @@ def test_hotspot_compiles_the_same(box, java):
 
 def test_llvm_is_named_from_its_gdb_entries(box):
     need_program("lli")
-    assert share(record(box, ["lli", "--jit-kind=mcjit", SCRIPTS / "spin.ll"]).generated(), "^spin_in_llvm$") > 0.95
+    assert (
+        share(record(box, ["lli", "--jit-kind=mcjit", SCRIPTS / "spin.ll"]).generated(), "^spin_in_llvm$")
+        > 0.95
+    )
 
 
 @pytest.mark.parametrize("runtime", ["dotnet"], indirect=True)
@@ -171,6 +182,13 @@ def test_python_is_switched_on_unless_told_otherwise_and_sees_no_variable(box, e
     need_program(PYTHON)
     script = "import os, sys; print(sys.is_stack_trampoline_active(), os.environ.get('PYTHONPERFSUPPORT'))"
     assert box.run([PYTHON, "-c", script], env).stdout == f"{active} {env.get('PYTHONPERFSUPPORT')}\n"
+
+
+def test_python_recurses_as_deep_as_it_does_bare(box):
+    need_program(PYTHON)
+    script = "from sys import *; setrecursionlimit(10**6); f = lambda n: n and 1 + f(n - 1); print(f(10**5))"
+    run = box.run([PYTHON, "-c", script])
+    assert (run.stdout, run.stderr) == ("100000\n", "")
 
 
 @pytest.mark.parametrize("name", EXITS)

@@ -1,6 +1,6 @@
 """Runs a tiny program of each runtime many times: each run must end promptly, silently and with its status.
 
-    make bench-exits EXITS=200
+make bench-exits EXITS=200
 """
 
 import argparse
@@ -15,9 +15,12 @@ STATUS = 7
 # Only a hang takes this long, however loaded the machine is.
 TIMEOUT = 60
 # Half of the runs end at once, while the source of names is still attaching.
-JAVA = "class Exit { public static void main(String[] a) throws Exception { Thread.sleep(System.nanoTime() % 2 * 30); System.exit(7); } }"
+JAVA = """class Exit { public static void main(String[] a) throws Exception {
+    Thread.sleep(System.nanoTime() % 2 * 30); System.exit(7); } }"""
 CSHARP = "class Exit { static int Main() { return 7; } }"
-GEMM = "#include <dnnl.h>\nfloat a[4096], c[4096]; int main(void) { return 7 + dnnl_sgemm(78, 78, 64, 64, 64, 1, a, 64, a, 64, 0, c, 64); }"
+GEMM = """#include <dnnl.h>
+float a[4096], c[4096];
+int main(void) { return 7 + dnnl_sgemm('N', 'N', 64, 64, 64, 1, a, 64, a, 64, 0, c, 64); }"""
 JS = "let s = 0; for (let i = 0; i < 1e6; i++) s += i; process.exit(7)"
 PHP_JIT = ["-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=8M"]
 
@@ -36,10 +39,19 @@ EXITS: dict[str, tuple[list[object], tuple[str, str, str] | None]] = {
     "python": ([HOME / "python/bin/python", "-c", "raise SystemExit(7)"], None),
     "luajit": (["luajit", "-e", "for i = 1, 1e5 do end os.exit(7)"], None),
     "pypy": (["pypy3", "-c", "for i in range(10**5): pass\nraise SystemExit(7)"], None),
-    "php": (["php", *PHP_JIT, "exit.php"], ("exit.php", "<?php for ($i = 0; $i < 1e5; $i++); exit(7);", "true")),
-    "ruby": ([HOME / "ruby/bin/ruby", "--yjit", "--disable-gems", "-e", "def f = 1; 99.times { f }; exit 7"], None),
+    "php": (
+        ["php", *PHP_JIT, "exit.php"],
+        ("exit.php", "<?php for ($i = 0; $i < 1e5; $i++); exit(7);", "true"),
+    ),
+    "ruby": (
+        [HOME / "ruby/bin/ruby", "--yjit", "--disable-gems", "-e", "def f = 1; 99.times { f }; exit 7"],
+        None,
+    ),
     "sbcl": (["sbcl", "--noinform", "--eval", "(sb-ext:exit :code 7)"], None),
-    "dart": ([HOME / "dart-sdk/bin/dart", "exit.dart"], ("exit.dart", "import 'dart:io'; main() { exit(7); }", "true")),
+    "dart": (
+        [HOME / "dart-sdk/bin/dart", "exit.dart"],
+        ("exit.dart", "import 'dart:io'; main() { exit(7); }", "true"),
+    ),
 }
 
 

@@ -1,8 +1,8 @@
-def inner(count):
+def inner(count: int) -> int:
     return sum(number * number for number in range(count))
 
 
-def outer():
+def outer() -> list[int]:
     return [inner(10000) for _ in range(600)]
 
 
