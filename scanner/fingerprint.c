@@ -8,6 +8,10 @@ enum {
     FINGERPRINT_VERSION = 1,
     FINGERPRINT_BITS = 40,
 
+    /* Optimizers order the blocks and instructions of a larger function differently from run to run. A
+     * small one comes out the same, and has little else to tell it from others. */
+    LONGEST_ORDERED = 12,
+
     /* Linux maps nothing below this, and compressed pointers are seldom smaller. */
     SMALL_CONSTANT = 1 << 16,
     /* One aligned address in some thousands is a multiple of this; many loop bounds are. */
@@ -35,9 +39,20 @@ static uint64_t shape_of_bytes(struct body body)
     return hash;
 }
 
+static uint64_t shape_of_steps(const struct listing *listing)
+{
+    if (listing->shaped > LONGEST_ORDERED)
+        return listing->shapes;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < listing->steps.count; i++)
+        if (listing->steps.items[i].shape)
+            hash = shape_mix(hash, listing->steps.items[i].shape);
+    return hash;
+}
+
 uint64_t function_fingerprint(struct decoder *decoder, struct body body)
 {
     bool has_steps = decoder && !listing_read(decoder, body) && decoder->listing.steps.count;
-    uint64_t hash = has_steps ? decoder->listing.shape : shape_of_bytes(body);
+    uint64_t hash = has_steps ? shape_of_steps(&decoder->listing) : shape_of_bytes(body);
     return shape_mix(shape_mix(hash, FINGERPRINT_VERSION), 0) >> (64 - FINGERPRINT_BITS);
 }

@@ -86,6 +86,13 @@ unsigned traits_of_effects(const struct convention *convention, const struct eff
 enum { MASKED_CONSTANT = 0x10001 };
 uint64_t shape_of_constant(int64_t value);
 
+/* The same for an offset from a register. Objects are seldom larger than a page; beyond that, code reaches
+ * from one address to another. */
+static inline uint64_t shape_of_offset(int64_t offset)
+{
+    return offset > -4096 && offset < 4096 ? offset : MASKED_CONSTANT;
+}
+
 static inline uint64_t shape_mix(uint64_t shape, uint64_t value)
 {
     shape = (shape ^ value) * UINT64_C(0x9e3779b97f4a7c15);

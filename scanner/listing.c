@@ -218,15 +218,16 @@ static int make_room(struct listing *listing, size_t size)
 
 static void sum_up(struct listing *listing)
 {
-    uint64_t shape = 0;
-    unsigned traits = 0, flows = 0;
+    uint64_t shapes = 0;
+    unsigned shaped = 0, traits = 0, flows = 0;
     vec_each (step, &listing->steps) {
-        uint64_t mixed = shape_mix(shape, step->shape);
-        shape = step->shape ? mixed : shape;
+        shapes += shape_mix(0, step->shape);
+        shaped += step->shape != 0;
         traits |= step->traits;
         flows |= 1 << step->insn.flow;
     }
-    listing->shape = shape;
+    listing->shapes = shapes;
+    listing->shaped = shaped;
     listing->traits = traits;
     listing->flows = flows;
 }

@@ -22,7 +22,8 @@ struct listing {
     size_t reached;
     struct step_numbers islands; /* the first step of each */
     struct step_numbers at;      /* by position: the step that starts there, or NO_STEP */
-    uint64_t shape;              /* of all steps, in order */
+    uint64_t shapes;             /* a hash of all steps' shapes, whatever their order */
+    unsigned shaped;             /* how many steps have one */
     unsigned traits;             /* of all steps */
     unsigned flows;              /* a bit for each enum flow among them */
     bool has_loop;

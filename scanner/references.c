@@ -57,8 +57,7 @@ static uint64_t follow_trampoline(const struct search *search, uint64_t address)
             source = step;
         if (step.insn.flow == FLOW_INDIRECT_JUMP)
             return referent(search, &source);
-        bool only_prepares = step.traits & (TRAIT_CONSTANT | TRAIT_SLOT) || !step.shape;
-        if (step.insn.flow != FLOW_NEXT || !only_prepares)
+        if (step.insn.flow != FLOW_NEXT || !(step.traits & (TRAIT_CONSTANT | TRAIT_SLOT) || !step.shape))
             break;
     }
     return 0;

@@ -4,6 +4,8 @@
 #include "scanner/state.h"
 
 #define FRAME_LOCAL A64_CLASS(0xffb07fe0, 0xf81003a0) /* ldur or stur of a word below x29 */
+#define COPY A64_CLASS(0x7fe0ffe0, 0x2a0003e0)
+#define FLOAT_COPY A64_CLASS(0xff3ffc00, 0x1e204000)
 #define TEST_BIT A64_CLASS(0x7e000000, 0x36000000)
 
 enum { SHAPE_CALL = 1, SHAPE_LOAD_CONSTANT };
@@ -69,30 +71,61 @@ static bool follows_page(struct code code, size_t offset)
     return false;
 }
 
-static uint64_t shape_of_load(uint32_t word, uint64_t constant)
+static uint32_t without_registers(uint32_t word)
 {
-    return shape_mix(shape_mix(SHAPE_LOAD_CONSTANT, a64_rd(word) << 8), constant);
+    enum { RD = 0x1f, RN = 0x1f << 5, RA = 0x1f << 10, RM = 0x1f << 16 };
+    /* The first that fits counts. */
+    static const struct {
+        uint64_t class;
+        uint32_t registers;
+    } rows[] = {
+        {A64_PAIR, RD | RN | RA},
+        {A64_EXCLUSIVE, RD | RN | RA | RM},
+        {A64_CLASS(0x3b200000, 0x38200000), RD | RN | RM},      /* indexed and atomic accesses */
+        {A64_CLASS(0x1b000000, 0x1b000000), RD | RN | RA | RM}, /* multiply and add */
+        {A64_CLASS(0x5fe00000, 0x5ac00000), RD | RN},           /* one source */
+        {A64_REGISTER_GROUP, RD | RN | RM},
+        {A64_CLASS(0x5f200c00, 0x1e200800), RD | RN | RM}, /* floating point from two sources */
+        {A64_CLASS(0x5f203c00, 0x1e202000), RN | RM},      /* its comparisons */
+        {A64_CLASS(0x5f201c00, 0x1e201000), RD},           /* its constants */
+        {A64_CLASS(0x8f200400, 0x0e200400), RD | RN | RM}, /* vectors from two sources */
+        {A64_CLASS(0xfe000000, 0xd6000000), 0xfff},        /* branches to a register, with any key */
+        {A64_BRANCH_GROUP, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (a64_is(word, rows[i].class))
+            return word & ~rows[i].registers;
+    return word & ~(RD | RN);
 }
 
-static uint64_t shape_of(struct code code, size_t offset, struct insn insn)
+/* Jumps and padding come of where blocks were put, copies of which registers were chosen, and landing pads
+ * and signing of the processor. An address counts once, at its first piece. */
+static bool is_incidental(struct code code, size_t offset, struct insn insn)
 {
     uint32_t word = a64_word(code, offset);
-    if (insn.flow == FLOW_BRANCH)
-        return word & (a64_is(word, TEST_BIT) ? 0xfff8001f : 0xff00001f);
+    return insn.flow == FLOW_JUMP || a64_is(word, A64_HINT) || a64_is(word, COPY) ||
+           a64_is(word, FLOAT_COPY) || a64_is(word, A64_MOVK) || follows_page(code, offset);
+}
+
+static uint32_t shape_of(struct code code, size_t offset, struct insn insn)
+{
+    uint32_t word = a64_word(code, offset);
+    if (is_incidental(code, offset, insn))
+        return 0;
+    if (insn.flow == FLOW_BRANCH) /* less the bit that inverts the condition */
+        return word & (a64_is(word, TEST_BIT) ? 0xfef80000 : word >> 24 == 0x54 ? 0xff00000e : 0xfe000000);
     if (insn.flow == FLOW_CALL)
         return SHAPE_CALL;
     if (insn.flags & A64_CONSTANT)
-        return shape_of_load(word, shape_of_constant(insn.target));
+        return shape_mix(shape_mix(0, shape_of_constant(insn.target)), SHAPE_LOAD_CONSTANT);
     /* How an address is made depends on how far away it is. */
     if (a64_is(word, A64_ADR) || a64_is(word, A64_ADRP) || insn.flags & A64_LOADS_WORD)
-        return shape_of_load(word, MASKED_CONSTANT);
-    if (a64_is(word, A64_LITERAL))
-        return word & 0xff00001f;
-    /* Landing pads and signing follow the processor and the system, not the program. */
-    if (insn.flow == FLOW_JUMP || a64_is(word, A64_HINT) || a64_is(word, A64_MOVK) ||
-        follows_page(code, offset))
-        return 0;
-    return insn.flow == FLOW_RETURN ? word & 0xfffff000 : word;
+        return shape_mix(shape_mix(0, MASKED_CONSTANT), SHAPE_LOAD_CONSTANT);
+    bool is_far = a64_is(word, A64_UNSIGNED_OFFSET) &&
+                  shape_of_offset(a64_field(word, 10, 12) << (word >> 30)) == MASKED_CONSTANT;
+    if (a64_is(word, A64_LITERAL) || is_far)
+        return word & (is_far ? 0xffc00000 : 0xff000000);
+    return without_registers(word);
 }
 
 void a64_examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out)

@@ -100,13 +100,14 @@ static void examine(struct decoder *decoder, const struct code *code, size_t off
 {
     uint64_t tail;
     const struct x86_form *form = decode(decoder, code, offset, &out->insn, &tail);
-    uint64_t operands = tail & form->kept;
-    if (form->first_may_be_address)
-        operands = shape_mix(operands, shape_of_constant(signed_field(tail, form->first_size)));
-    if (form->last_may_be_address)
-        operands = shape_mix(operands, shape_of_constant(signed_field(tail >> 8 * form->first_size,
-                                                                      form->last_may_be_address)));
-    out->shape = form->shape ^ (uint32_t)shape_mix(0, operands);
+    uint64_t kept = tail & form->kept, constant = 0;
+    if (form->has_wide_offset)
+        kept |= (uint32_t)shape_of_offset((int32_t)tail);
+    if (form->constant_size) {
+        unsigned before = form->size - form->head - form->constant_size;
+        constant = shape_of_constant(signed_field(tail >> 8 * before, form->constant_size));
+    }
+    out->shape = form->shape ^ (uint32_t)shape_of_operands(kept, constant);
     /* A frame's locals have a negative displacement. */
     out->traits = form->traits & ~(tail & 0x80 ? 0 : TRAIT_FRAME_LOCAL);
 }

@@ -15,8 +15,8 @@ struct x86_form {
     uint8_t size, flow, head;
     uint8_t first_size;
     int8_t has_target, is_relative; /* 0 or -1: the first field gives the target; from the end */
-    bool first_may_be_address;
-    uint8_t last_may_be_address; /* the size of a second field that may, or 0 */
+    bool has_wide_offset;           /* of four bytes, from a base register */
+    uint8_t constant_size;          /* of an immediate that may be an address, or 0 */
 };
 
 /* Beside enum insn_flag: Capstone does not know it, or calls it privileged. Listings ignore this. */

@@ -22,5 +22,11 @@ static inline bool x86_loads_constant(const struct x86_layout *insn)
            ((insn->opcode & 0xf8) == 0xb8 || (insn->opcode == 0xc7 && (insn->modrm & 0xf8) == 0xc0));
 }
 
+/* What a form's shape is combined with; 0 if both are. */
+static inline uint64_t shape_of_operands(uint64_t kept, uint64_t constant)
+{
+    return shape_mix(kept, shape_mix(0, constant));
+}
+
 /* As `effects` in struct isa. */
 size_t x86_effects(struct decoder *decoder, const struct x86_layout *insn, struct effect out[MOST_EFFECTS]);

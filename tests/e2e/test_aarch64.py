@@ -1,0 +1,86 @@
+"""The library built for AArch64, under qemu-user, on toy JITs and on Debian's arm64 runtimes."""
+
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import Truth, need, need_program, read_spans
+from harness.formats import map_path
+from harness.paths import BUILD, ROOT
+from runtimes.table import JAVA_MAP, NODE_MAP, WORK
+
+pytestmark = pytest.mark.slow
+
+SYSROOT = Path(os.environ.get("JITSPY_ARM64_ROOT", "/opt/jitspy-arm64"))
+EM_AARCH64 = 183
+
+
+@functools.cache
+def cross_build():
+    need_program("aarch64-linux-gnu-gcc", "qemu-aarch64")
+    need((SYSROOT / ".packages").exists(), f"{SYSROOT}, from scripts/install-arm64")
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MFLAGS"))}
+    subprocess.run(["make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", "arm64"], env=env, check=True)
+    return BUILD / "arm64"
+
+
+def emulate(box, argv, env=None, page_size=4096):
+    """qemu is this machine's program, so the library is preloaded only into what it runs."""
+    preload = f"LD_PRELOAD={cross_build()}/libjitspy.so"
+    qemu = ["qemu-aarch64", "-L", SYSROOT, "-p", page_size, "-E", preload]
+    run = box.bare([*qemu, *argv], {"JITSPY_NAMES": "scan", "JITSPY_OUTPUT": "jitdump", **(env or {})})
+    assert run.dump().machine == EM_AARCH64
+    return run
+
+
+def agreement(dump, functions):
+    """The shares of the functions' bytes that are in the dump, and of their starts that a load has."""
+    covered = set()
+    for load in dump.loads:
+        covered.update(range(load.start, load.start + load.size, 4))
+    words = [at for each in functions for at in range(each.start, each.start + each.size, 4)]
+    starts = {load.start for load in dump.loads}
+    shares = (
+        100 * sum(at in covered for at in words) / len(words),
+        100 * sum(each.start in starts for each in functions) / len(functions),
+    )
+    print("{:.1f}% of the bytes and {:.1f}% of the starts of".format(*shares), len(functions), "functions")
+    return shares
+
+
+def test_luajit_traces_are_found(box):
+    workload = (WORK / "work.lua").read_text().replace("for _ = 1, 45 do", "for _ = 1, 2 do")
+    run = emulate(box, [SYSROOT / "usr/bin/luajit", "-e", workload], {"TRUTH": "truth"})
+    covered, started = agreement(run.dump(), read_spans(box.dir / "truth"))
+    assert covered >= 99 and started >= 90
+
+
+def test_hotspot_methods_are_found(box):
+    need_program("javac")
+    box.bare(["javac", "--release", "17", "-d", ".", WORK / "Work.java"])
+    java = SYSROOT / "usr/lib/jvm/java-17-openjdk-arm64/bin/java"
+    run = emulate(box, [java, *JAVA_MAP.split(), "Work"])
+    covered, started = agreement(run.dump(), read_spans(map_path(run.pid)))
+    assert covered >= 99 and started >= 90
+
+
+def test_v8_functions_are_found(box):
+    workload = (WORK / "work.js").read_text().replace("round < 60", "round < 2")
+    run = emulate(box, [SYSROOT / "usr/bin/node", *NODE_MAP.split(), "--always-sparkplug", "-e", workload])
+    # The list also has bytecode and the builtins in node's own file, which lie in other mappings.
+    areas = {load.start >> 27 for load in run.dump().loads}
+    functions = [each for each in read_spans(map_path(run.pid)) if each.start >> 27 in areas and ":~" not in each.name]
+    covered, started = agreement(run.dump(), functions)
+    assert covered >= 99 and started >= 90
+
+
+@pytest.mark.parametrize("page_size", [4096, 16384, 65536])
+@pytest.mark.parametrize("way", ["rwx", "wx", "lasting_alias", "passing_alias", "shared"])
+def test_toy_jits_are_captured_with_each_page_size(box, way, page_size):
+    truth = Truth(box)
+    run = emulate(box, [cross_build() / "tests/toys/ways", way], truth.env, page_size)
+    assert truth.missed(run) == []
+    assert run.warnings == []
