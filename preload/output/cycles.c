@@ -8,7 +8,7 @@
 #define USUAL_INTERVAL (10 * SECOND)
 enum { READINGS = 3, ANCHORS_FOR_EACH_AGE = 64 };
 
-static uint64_t read_counter(void)
+uint64_t cycles_read(void)
 {
     uint64_t count = 0;
 #if defined(__x86_64__)
@@ -19,18 +19,13 @@ static uint64_t read_counter(void)
     return count;
 }
 
-bool cycles_exist(void)
-{
-    return read_counter() != 0;
-}
-
 /* The tightest of a few readings, since we may be preempted in one. */
 static struct cycles_anchor read_both(void)
 {
     struct cycles_anchor best = {0};
     uint64_t tightest = NEVER;
     for (int i = 0; i < READINGS; i++) {
-        uint64_t before = sys_now(), count = read_counter(), took = sys_now() - before;
+        uint64_t before = sys_now(), count = cycles_read(), took = sys_now() - before;
         if (took < tightest)
             best = (struct cycles_anchor){before + took / 2, count, 0};
         tightest = MIN(tightest, took);
@@ -66,7 +61,7 @@ uint64_t cycles_at(struct cycles *cycles, uint64_t stamp)
 {
     add_anchor_if_due(cycles);
     if (!cycles->count)
-        return read_counter();
+        return cycles_read();
     const struct cycles_anchor *anchor = &cycles->items[cycles->count - 1];
     while (anchor > cycles->items && anchor->stamp > stamp)
         anchor--;

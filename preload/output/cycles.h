@@ -12,8 +12,8 @@ struct cycles_anchor {
 /* A zeroed one is ready. */
 struct cycles VEC(struct cycles_anchor);
 
-/* Whether this machine has a counter that perf knows. */
-bool cycles_exist(void);
+/* The counter, or 0 on a machine that has none which perf knows. */
+uint64_t cycles_read(void);
 
 /* Converts a stamp that is not in the future. The same stamp always gives the same count, which a record
  * that replaces another depends on. */

@@ -128,7 +128,7 @@ void dump_start(struct dump *dump, uint64_t floor)
 uint64_t dump_stamp(struct dump *dump, uint64_t stamp)
 {
     stamp = MAX(stamp, dump->floor);
-    return settings.tsc && cycles_exist() ? cycles_at(&dump->cycles, stamp) : stamp;
+    return settings.tsc && cycles_read() ? cycles_at(&dump->cycles, stamp) : stamp;
 }
 
 int dump_load(struct dump *dump, uint64_t stamp, struct code code, const char *name, enum jitdump_role role,

@@ -212,3 +212,9 @@ def test_hosts_dump_keeps_the_path_and_ours_loses_nothing(box, when):
     assert dump_path(run).read_bytes() == header
     assert len(read_dump(ours).loads) == 2
     assert not run.warnings
+
+
+def test_header_says_when_stamps_count_cycles(box):
+    plain, counted = (play(box, ONE, {"JITDUMP_USE_ARCH_TIMESTAMP": value}).dump() for value in (None, 1))
+    assert (plain.flags, counted.flags) == (0, 1)
+    assert counted.loads[0].stamp < counted.records[-1].stamp

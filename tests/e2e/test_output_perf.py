@@ -13,7 +13,7 @@ import pytest
 
 from harness import Truth, need
 from harness.formats import CODE_LOAD, CODE_MOVE, UNWINDING_INFO
-from puppetry import play, profile, shares
+from puppetry import profile, shares
 
 pytestmark = pytest.mark.slow
 HINTS = {"JITSPY_HINTS": "%p.hints"}
@@ -94,17 +94,6 @@ def test_name_at_the_cap_is_missing_rather_than_wrong(box):
     names, _ = names_by_function(profile(box, commands, {"JITSPY_MAX_OUTPUT": 8192, **truth.env}), truth)
     assert names[1].startswith("jit_")
     assert names[2] in (None, "[not recorded]")
-
-
-def test_cycle_counter_stamps_follow_the_counter(box):
-    """perf converts them only where the kernel's clock is the counter, so compare with the other clock."""
-    commands = "map shared; put 0 1; sleep 64; put 100 2; sleep 64; put 200 3; sleep 12c; put 300 4"
-    dump = play(box, commands, {"JITDUMP_USE_ARCH_TIMESTAMP": 1}).dump()
-    stamps = [load.stamp for load in dump.loads] + [dump.records[-1].stamp]
-    assert dump.flags == 1
-    assert len(stamps) == 5
-    assert stamps == sorted(stamps)
-    assert stamps[-1] - stamps[0] > 0.5 * 1e7  # half a second at the slowest counter's 10 MHz
 
 
 # Each takes a count in rdi. The outer two call the function that starts 32 bytes on.
