@@ -1,0 +1,30 @@
+# Builds for other systems, which tests/e2e/test_ports.py makes and runs. See docs/porting.md.
+.PHONY: musl old-glibc ppc64el
+
+# The library and the toy JITs for musl. Where musl is the system's libc, plain `make` does.
+MUSL := $(BUILD)/musl
+musl: | $(MUSL)/include
+	$(MAKE) BUILD=$(MUSL) CC=musl-gcc CPPFLAGS='$(CPPFLAGS) -isystem $(MUSL)/include' \
+		CAPSTONE_LIBS='$(shell $(CC) -print-file-name=libcapstone.a) $(MUSL)/tests/libsupport.a' \
+		toys $(MUSL)/libjitspy.so
+
+# musl-gcc sees none of the system's headers, and must see only the kernel's.
+$(MUSL)/include:
+	@mkdir -p $@
+	ln -s /usr/include/linux /usr/include/asm-generic /usr/include/$(shell $(CC) -print-multiarch)/asm $@
+
+# Toy JITs that run on the glibc in the folder SYSROOT. Beside them goes the usual library.
+# With libc first in the link, a toy that has no threads gets no libpthread.
+OLD_GLIBC := $(BUILD)/old-glibc
+OLD_GLIBC_LDFLAGS = -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/lib64 -Wl,--disable-new-dtags,--no-as-needed,-lc,--as-needed \
+                    -Wl,-rpath,$(SYSROOT)/lib64,--dynamic-linker,$(wildcard $(SYSROOT)/lib64/ld-2.*.so)
+old-glibc: $(LIBRARY)
+	$(MAKE) BUILD=$(OLD_GLIBC) CFLAGS='-O2 --sysroot=$(SYSROOT)' LDFLAGS='$(OLD_GLIBC_LDFLAGS)' toys
+	cp $(LIBRARY) $(OLD_GLIBC)
+
+# The library for a machine whose instructions the scanner does not know, with the libraries in SYSROOT.
+PPC64EL := $(BUILD)/ppc64el
+ppc64el:
+	$(MAKE) BUILD=$(PPC64EL) CC=powerpc64le-linux-gnu-gcc CFLAGS=-O1 SUPPORT= \
+		CAPSTONE_LIBS=$(SYSROOT)/usr/lib/powerpc64le-linux-gnu/libcapstone.a \
+		$(PPC64EL)/libjitspy.so $(PPC64EL)/tests/ports/copier
