@@ -8,20 +8,36 @@ cs_err __real_cs_open(cs_arch arch, cs_mode mode, csh *handle);
 cs_err __wrap_cs_open(cs_arch arch, cs_mode mode, csh *handle);
 void __wrap_qsort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 
+/* Capstone uses some blocks without a test for NULL, so its few allocations fall back on this reserve.
+ * One handle takes about 25 KB in all. Blocks from here are zeroed, and never used again. */
+static _Alignas(max_align_t) char reserve[128 << 10];
+static size_t reserve_used;
+
 static void *allocate(size_t size)
 {
-    return mem_alloc(size);
+    void *block = mem_zalloc(size);
+    if (block || size > sizeof reserve - reserve_used)
+        return block;
+    block = reserve + reserve_used;
+    reserve_used += align_up(size, _Alignof(max_align_t));
+    return block;
 }
 
 static void *allocate_zeroed(size_t count, size_t size)
 {
     size_t total;
-    return __builtin_mul_overflow(count, size, &total) ? NULL : mem_zalloc(total);
+    return __builtin_mul_overflow(count, size, &total) ? NULL : allocate(total);
+}
+
+static void release(void *block)
+{
+    if ((uintptr_t)block - (uintptr_t)reserve >= sizeof reserve)
+        mem_free(block);
 }
 
 cs_err __wrap_cs_open(cs_arch arch, cs_mode mode, csh *handle)
 {
-    cs_opt_mem memory = {allocate, allocate_zeroed, mem_resize, mem_free, vsnprintf};
+    cs_opt_mem memory = {allocate, allocate_zeroed, mem_resize, release, vsnprintf};
     cs_option(0, CS_OPT_MEM, (size_t)&memory);
     return __real_cs_open(arch, mode, handle);
 }

@@ -121,12 +121,10 @@ static size_t effects(struct decoder *decoder, const struct code *code, size_t o
 
 struct meaning x86_meaning(struct decoder *decoder, const struct x86_layout *insn)
 {
-    /* How a memory operand is addressed changes nothing that is asked. The register that VEX adds is
-     * left to the caller. */
+    /* How a memory operand is addressed changes nothing that is asked. */
     unsigned modrm = x86_has_memory(insn) ? insn->modrm & 0x38 : insn->modrm;
-    unsigned rex = x86_has_memory(insn) ? insn->rex & (REX_W | REX_R | REX_R4) : insn->rex;
-    uint64_t key = UINT64_C(1) << 63 | (uint64_t)insn->vector_length << 44 | (uint64_t)insn->encoding << 40 |
-                   (uint64_t)insn->map << 32 | (uint64_t)insn->prefixes << 24 | rex << 16 |
+    unsigned rex = x86_has_memory(insn) ? insn->rex & (REX_W | REX_R) : insn->rex;
+    uint64_t key = (uint64_t)(1 + insn->map) << 32 | (uint64_t)insn->prefixes << 24 | rex << 16 |
                    insn->opcode << 8 | modrm;
     return meanings_get(&decoder->meanings, decoder->isa, key, insn->bytes, insn->size);
 }

@@ -112,25 +112,27 @@ static size_t pair_effects(const struct x86_layout *insn, struct effect *out)
     return count + pop(x86_rm_field(insn), out + count);
 }
 
-/* For an instruction newer than Capstone. Few vector instructions write a general register. */
+/* For an instruction that may be newer than Capstone. Few vector instructions write a general register. */
 static uint32_t may_write(const struct x86_layout *insn)
 {
     uint32_t reg = bit_of(x86_reg_field(insn)), rm = bit_of(register_operand(insn));
     if (insn->encoding < X86_VEX || insn->map == MAP_APX)
         return reg | rm;
     if (insn->map == MAP_0F3A)
-        return (insn->opcode & 0xfc) == 0x14 ? rm : 0; /* extractions */
+        return (insn->opcode & 0xfc) == 0x14 ? rm : insn->opcode == 0xf0 ? reg : 0; /* extractions, rorx */
     if (insn->map == MAP_0F38)
         return insn->opcode >= 0xe0 ? reg : 0; /* bit manipulation */
     switch (insn->opcode) {
     case 0x2c ... 0x2d: /* conversions */
     case 0x78 ... 0x79:
         return insn->prefixes & (PREFIX_F2 | PREFIX_F3) ? reg : 0;
-    case 0x93: /* kmov */
+    case 0x50: /* masks */
+    case 0x93:
+    case 0xd7:
     case 0xc5:
         return reg;
     case 0x7e:
-        return rm;
+        return insn->prefixes & PREFIX_66 ? rm : 0;
     default:
         return 0;
     }
@@ -147,7 +149,7 @@ size_t x86_effects(struct decoder *decoder, const struct x86_layout *insn, struc
         count = word_effects(insn, out);
     if (count)
         return count;
-    struct meaning meaning = x86_meaning(decoder, insn);
+    struct meaning meaning = insn->encoding == X86_LEGACY ? x86_meaning(decoder, insn) : (struct meaning){0};
     *out = clobber((meaning.known ? meaning.writes : may_write(insn)) |
                    (x86_writes_extra_register(insn) ? bit_of(insn->extra_register) : 0));
     return 1;

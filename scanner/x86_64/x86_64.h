@@ -7,6 +7,7 @@
 
 enum { DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RIP = 16 };
 
+/* Of an instruction in the legacy encoding. */
 struct meaning x86_meaning(struct decoder *decoder, const struct x86_layout *insn);
 
 /* Whether `insn` writes the general register that VEX or EVEX adds: blsr and its kin, mulx, APX. */
