@@ -4,7 +4,7 @@ LIBRARY_OBJECTS := $(call objects,$(call sources,preload)) $(PURE)
 
 # -z now: a hook must never enter the lazy binder.  -z nodelete: the worker may outlive a dlclose.
 LIBRARY_LDFLAGS += -shared -pthread -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-z,noexecstack \
-                   -Wl,--gc-sections,--exclude-libs,ALL,--as-needed,-Bsymbolic-functions
+                   -Wl,-z,start-stop-visibility=hidden,--gc-sections,--exclude-libs,ALL,--as-needed,-Bsymbolic-functions
 # Every process pays for each mapping and each page that loading touches: two segments instead of four,
 # and the small variables side by side.
 LIBRARY_LDFLAGS += -Wl,-z,noseparate-code,--sort-section=alignment
@@ -23,7 +23,7 @@ OS_OBJECTS := $(call objects,$(addprefix preload/,log.c settings.c os/bpf.c os/f
 UNIT := $(BUILD)/tests/unit/preload
 $(UNIT)/settings_test $(UNIT)/os/file_test $(UNIT)/os/filter_test $(UNIT)/os/stack_test: $(OS_OBJECTS)
 $(UNIT)/os/heap_test: $(OS_OBJECTS) $(call objects,preload/os/heap.c)
-$(UNIT)/hooks/code_pages_test: $(OS_OBJECTS) $(call objects,preload/hooks/code_pages.c)
+$(UNIT)/hooks/page_set_test: $(OS_OBJECTS) $(call objects,preload/hooks/page_set.c)
 $(UNIT)/hooks/objects_test: $(call objects,preload/hooks/objects.c)
 $(UNIT)/engine/ring_test: $(OS_OBJECTS) $(call objects,preload/engine/ring.c)
 $(UNIT)/engine/pace_test: $(call objects,preload/engine/pace.c)

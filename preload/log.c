@@ -2,11 +2,13 @@
 #include "preload/log.h"
 
 #include "preload/os/file.h"
+#include "preload/os/filter.h"
 #include "preload/os/machine.h"
 #include "preload/os/sys.h"
 
 #include <poll.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -14,6 +16,10 @@ struct line {
     char text[512];
     size_t length;
 };
+
+enum kept { KEPT_NONE, KEPT_BUSY, KEPT_UNCHECKED, KEPT_CHECKED };
+static _Atomic enum kept kept_state;
+static struct line kept_line;
 
 static struct {
     uint64_t device, inode;
@@ -158,23 +164,70 @@ static int borrow_stderr(void)
     return fd;
 }
 
+static void compose(struct line *line, const char *format, va_list args)
+{
+    line->length = 0;
+    put_text(line, "jitspy: ");
+    put_format(line, format, args);
+    line->text[line->length++] = '\n';
+}
+
+static void write_line(int fd, const struct line *line)
+{
+    while (sys(SYS_write, fd, line->text, line->length) == -EINTR)
+        ;
+}
+
+static void keep(const struct line *line, enum kept how)
+{
+    if (atomic_compare_exchange_strong(&kept_state, &(enum kept){KEPT_NONE}, KEPT_BUSY)) {
+        kept_line = *line;
+        kept_state = how;
+    }
+}
+
 void log_line(enum log_level level, const char *format, ...)
 {
     if (level > settings.log)
         return;
     struct line line;
-    line.length = 0;
-    put_text(&line, "jitspy: ");
     va_list args;
     va_start(args, format);
-    put_format(&line, format, args);
+    compose(&line, format, args);
     va_end(args);
-    line.text[line.length++] = '\n';
 
     int fd = files_isolated() ? borrow_stderr() : STDERR_FILENO;
+    if (fd < 0 && level == LOG_WARN)
+        keep(&line, KEPT_UNCHECKED);
     if (fd >= 0 && may_write(fd, line.length))
-        while (sys(SYS_write, fd, line.text, line.length) == -EINTR)
-            ;
+        write_line(fd, &line);
     if (fd >= 0 && files_isolated())
         sys(SYS_close, fd);
+}
+
+void log_warn_later(const char *format, ...)
+{
+    struct line line;
+    va_list args;
+    va_start(args, format);
+    compose(&line, format, args);
+    va_end(args);
+    if (settings.log >= LOG_WARN && may_write(STDERR_FILENO, line.length))
+        keep(&line, KEPT_CHECKED);
+}
+
+void log_catch_up(void)
+{
+    enum kept how = kept_state;
+    if (how < KEPT_UNCHECKED || files_isolated() ||
+        !atomic_compare_exchange_strong(&kept_state, &how, KEPT_BUSY))
+        return;
+    if ((how == KEPT_CHECKED && !filter_allows(SYS_fstat)) || may_write(STDERR_FILENO, kept_line.length))
+        write_line(STDERR_FILENO, &kept_line);
+    kept_state = KEPT_NONE;
+}
+
+void log_retract(void)
+{
+    atomic_compare_exchange_strong(&kept_state, &(enum kept){KEPT_CHECKED}, KEPT_NONE);
 }

@@ -13,3 +13,11 @@ void log_line(enum log_level level, const char *format, ...);
 
 /* Notes which file stderr is. If the host later puts another file there, we write nothing. */
 void log_open(void);
+
+/* Keeps a warning for later, while we may still check that stderr is the same file. One is kept at most;
+ * so is one for which the worker could not borrow stderr. */
+void log_warn_later(const char *format, ...);
+
+/* On a host's thread: writes the kept warning, or drops it. */
+void log_catch_up(void);
+void log_retract(void);

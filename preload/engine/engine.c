@@ -152,6 +152,11 @@ void engine_acquire(void)
     get_ready();
 }
 
+bool engine_is_lasting(void)
+{
+    return engine.lasting;
+}
+
 void engine_release(void)
 {
     if (engine.watcher)
@@ -225,6 +230,8 @@ static void handle(const struct event *event)
         engine_last_look(event->kind == EVENT_EXIT);
         break;
     default:
+        if (event->kind == EVENT_RESCUE || event->kind == EVENT_UNTRACK)
+            peek_prepare();
         watcher_handle(engine.watcher, event);
         engine.unsettled |= event->kind == EVENT_COPY || event->kind == EVENT_RESCUE;
     }
@@ -268,6 +275,7 @@ struct appointment engine_look(void)
     uint64_t now = sys_now();
     if (!get_ready())
         return (struct appointment){NEVER, NEVER};
+    peek_prepare(); /* the host may have closed our descriptor */
     struct interval interval = measure();
     bool late = engine.pace.last_look && now - engine.pace.last_look > PACE_LONGEST + PACE_LONGEST / 4;
     uint64_t due = parts_poll(now, false);
@@ -280,7 +288,7 @@ struct appointment engine_look(void)
     now = sys_now();
     settle(now, engine.hurry);
     uint64_t flush_due =
-        output_flush(engine.output, engine.hurry ? FLUSH_ALL : FLUSH_DUE, now, engine.process_cpu);
+        output_flush(engine.output, engine.hurry ? FLUSH_HURRY : FLUSH_DUE, now, engine.process_cpu);
     /* After a long pause, new code has used up most of its time: one more look, then it is written. */
     engine.hurry =
         late && !engine.hurry &&
@@ -298,6 +306,7 @@ void engine_last_look(bool exiting)
 {
     if (!get_ready())
         return;
+    peek_prepare(); /* the host may have closed our descriptor */
     struct interval interval = measure();
     watcher_survey(engine.watcher, interval.host_cpu, true);
     parts_poll(sys_now(), true);

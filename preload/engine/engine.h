@@ -24,6 +24,9 @@ void engine_last_look(bool exiting);
 void engine_acquire(void);
 void engine_release(void);
 
+/* True between the worker's engine_acquire and engine_release. */
+bool engine_is_lasting(void);
+
 /* In a fork child. If the parent's engine was at work, nothing that it built can be trusted. */
 void engine_forked(void);
 void engine_abandon(void);

@@ -9,7 +9,7 @@ enum event_kind {
     EVENT_MAPPED,    /* `range` is new, and executable */
     EVENT_PROTECTED, /* `range` has `prot` now if that includes PROT_EXEC, and otherwise is about to */
     EVENT_GONE,      /* `range` is about to lose its contents */
-    EVENT_COPY,      /* the payload is `range`, as it was before a change */
+    EVENT_COPY,      /* the payload is `range`, or as much as could be read, at `stamp` */
     EVENT_RESCUE,    /* look at `range` now: it is about to change, and could not be copied */
     EVENT_UNTRACK,   /* take userfaultfd off `range` */
     EVENT_GIVE_WAY,  /* the host wants userfaultfd for itself */

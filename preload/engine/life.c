@@ -19,6 +19,7 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 /* A last look may have megabytes of fresh code to scan, on a busy machine. */
 #define LAST_LOOK_PATIENCE (10 * SECOND)
@@ -41,17 +42,31 @@ bool life_is_awake(void)
     return atomic_load_explicit(&life.awake, memory_order_relaxed) && is_our_process();
 }
 
+/* Under a tight limit, what we map would make a mapping of the host's fail. */
+static bool has_address_space(void)
+{
+    const size_t spare = 256 << 20;
+    if (sys_limit(RLIMIT_AS) == UINT64_MAX && sys_limit(RLIMIT_DATA) == UINT64_MAX)
+        return true;
+    void *probe = sys_map(spare);
+    if (probe)
+        sys_unmap(probe, spare);
+    return probe != NULL;
+}
+
 bool life_wake(void)
 {
     if (!life.pid) {
         settings_load();
         life.pid = sys(SYS_getpid);
     }
-    if (!is_our_process())
+    if (!is_our_process()) {
+        log_catch_up();
         return false;
-    if (!ring_open()) {
+    }
+    if (!life.awake && !(has_address_space() && ring_open())) {
         engine_set_on(false);
-        log_warn("standing down: cannot start: %E", -ENOMEM);
+        log_warn("standing down: too little address space is left (RLIMIT_AS or RLIMIT_DATA): %E", -ENOMEM);
         return false;
     }
     return life.awake = true;
@@ -109,11 +124,14 @@ void life_code_came(uint64_t caller, int prot)
 
 void life_exit(void)
 {
+    if (life.awake)
+        log_catch_up();
     if (!life_is_awake())
         return;
     if (!atomic_exchange(&life.exiting, true))
         worker_hold();
     last_look(EVENT_EXIT);
+    log_catch_up();
     if (engine_has_files())
         log_stats("the host waited %lu us for us", post_waited() / MICROSECOND);
 }
@@ -143,6 +161,7 @@ void life_stand_down(void)
 
 void life_resume(void)
 {
+    log_retract();
     engine_set_on(true);
     post_doubt();
     engine_safe_moment();

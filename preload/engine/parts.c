@@ -8,20 +8,19 @@
 
 #include <errno.h>
 
-#pragma weak sampler_part
 static const struct part *const parts[] = {&names_part, &sampler_part};
 
 void parts_load(void)
 {
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (parts[i] && parts[i]->load)
+        if (parts[i]->load)
             parts[i]->load();
 }
 
 void parts_forked(void)
 {
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (parts[i] && parts[i]->forked)
+        if (parts[i]->forked)
             parts[i]->forked();
 }
 
@@ -37,7 +36,7 @@ void parts_code_mapped(uint64_t caller)
         return;
     int saved = errno;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (parts[i] && parts[i]->code_mapped)
+        if (parts[i]->code_mapped)
             parts[i]->code_mapped(caller);
     errno = saved;
 }
@@ -46,7 +45,7 @@ uint64_t parts_poll(uint64_t now, bool last)
 {
     uint64_t next = NEVER;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        uint64_t wanted = parts[i] && parts[i]->poll ? parts[i]->poll(now, last) : NEVER;
+        uint64_t wanted = parts[i]->poll ? parts[i]->poll(now, last) : NEVER;
         next = MIN(next, wanted);
     }
     return next;

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 struct slot {
-    /* Once the slot is committed, its position in a form that stale payload will not have. */
+    /* Its position in a form that stale payload will not have: one more while it is being filled. */
     _Atomic uint64_t seal;
     uint64_t position, size;
     struct event event;
@@ -62,6 +62,7 @@ struct event *ring_reserve(const struct event *event)
     slot->position = head;
     slot->size = size;
     slot->event = *event;
+    atomic_store_explicit(&slot->seal, seal_for(head) + 1, memory_order_release);
     return &slot->event;
 }
 
@@ -110,16 +111,24 @@ void ring_pop(void)
         sys_wake(&ring.progress);
 }
 
-bool ring_threatens(struct range range)
+enum threat ring_threat(struct range range)
 {
+    enum threat threat = THREAT_NONE;
     uint64_t position = ring.tail + (ring.handling ? slot_at(ring.tail)->size : 0);
-    for (const struct slot *slot; (slot = committed_at(position)); position += slot->size) {
+    for (uint64_t head = ring.head; position < head; position += slot_at(position)->size) {
+        /* Acquire: pairs with the stores in ring_reserve and ring_commit. Anything may lie behind a slot
+         * that has no header yet. */
+        const struct slot *slot = slot_at(position);
+        if (atomic_load_explicit(&slot->seal, memory_order_acquire) - seal_for(position) > 1)
+            return THREAT_TORN;
         enum event_kind kind = slot->event.kind;
-        if ((kind == EVENT_MAPPED || kind == EVENT_PROTECTED || kind == EVENT_GONE) &&
-            range_overlaps(slot->event.range, range))
-            return true;
+        if (!range_overlaps(slot->event.range, range) || kind == EVENT_RESCUE || kind == EVENT_UNTRACK)
+            continue;
+        if (kind != EVENT_PROTECTED || slot->event.saved)
+            return THREAT_LATER;
+        threat = THREAT_TORN;
     }
-    return position < ring.head; /* anything may lie behind a slot that is being filled */
+    return threat;
 }
 
 void ring_forked(void)

@@ -26,8 +26,13 @@ size_t ring_used(void);
 const struct event *ring_first(void);
 void ring_pop(void);
 
-/* Whether a waiting event, behind any that is being handled, may change what is in `range`. */
-bool ring_threatens(struct range range);
+/* What the waiting events, behind any that is being handled, mean for a reading of `range` now. */
+enum threat {
+    THREAT_NONE,
+    THREAT_TORN,  /* it may be half-written */
+    THREAT_LATER, /* it may belong to a later time than code that is still on its way */
+};
+enum threat ring_threat(struct range range);
 
 /* In a fork child: drops what threads that are gone had not finished. */
 void ring_forked(void);

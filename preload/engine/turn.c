@@ -2,6 +2,7 @@
 #include "preload/engine/turn.h"
 
 #include "preload/engine/engine.h"
+#include "preload/engine/worker.h"
 #include "preload/hooks/hook.h"
 #include "preload/os/stack.h"
 #include "preload/os/sys.h"
@@ -63,7 +64,12 @@ bool turn_run_here(uint64_t deadline)
 {
     if (!turn_take(deadline))
         return false;
-    bool done = turn_run_job(visit);
+    /* A worker that is just starting or stopping may have the engine, with descriptors of its own. */
+    bool done = true;
+    if (engine_is_lasting())
+        worker_wake();
+    else
+        done = turn_run_job(visit);
     turn_give();
     return done;
 }

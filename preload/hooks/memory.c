@@ -5,7 +5,7 @@
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
-#include "preload/hooks/code_pages.h"
+#include "preload/hooks/page_set.h"
 #include "preload/os/peek.h"
 #include "preload/os/sys.h"
 
@@ -15,6 +15,9 @@
 
 /* Copying this much takes about as long as waking the worker and waiting for it. */
 enum { COPY_LIMIT = 128 << 10, SMALLEST_PAGE = 4096 };
+
+/* Pages that cannot be written, and whose code has been copied to the engine since they last could. */
+static struct page_set copied_pages;
 
 /* Empty for arguments that the kernel will reject. */
 static struct range pages_at(uint64_t address, size_t size)
@@ -30,7 +33,7 @@ static bool copy_run(struct range run, uint64_t stamp)
     if (!slot)
         return false;
     size_t size = peek(run.start, event_payload(slot), range_size(run));
-    slot->range.end = run.start + size;
+    slot->size = size;
     post_end(slot);
     return size == range_size(run);
 }
@@ -56,7 +59,7 @@ static bool copy_code(struct range range)
 /* A large area that only becomes writable is left to the worker: the host would wait at every flip. */
 static bool save_code(struct range range, bool doomed)
 {
-    range = code_pages_within(range);
+    range = page_set_within(&code_pages, range);
     bool small = range_size(range) <= COPY_LIMIT;
     if (small && copy_code(range))
         return true;
@@ -64,16 +67,42 @@ static bool save_code(struct range range, bool doomed)
            post_and_wait(&(struct event){.kind = EVENT_RESCUE, .range = range}, NULL, POST_PATIENCE);
 }
 
+/* Copies what a flip has made executable, if that is little: one compilation then arrives as one look, even
+ * where the host opens single pages and closes its whole area. */
+static bool copy_births(struct range range)
+{
+    uint64_t total = 0;
+    for (struct range rest = range, gap; page_set_next_gap(&copied_pages, &rest, COPY_LIMIT, &gap);)
+        if ((total += range_size(gap)) > COPY_LIMIT)
+            return false;
+    bool whole = true;
+    for (struct range rest = range, gap; whole && page_set_next_gap(&copied_pages, &rest, COPY_LIMIT, &gap);)
+        whole = range_size(gap) <= COPY_LIMIT && copy_code(gap);
+    if (whole)
+        page_set_add(&copied_pages, range);
+    return whole;
+}
+
+/* Returns whether the code in `range`, which is about to become writable, needs no other copy. */
+static bool take_copied(struct range range)
+{
+    struct range rest = range, gap;
+    bool copied = !page_set_next_gap(&copied_pages, &rest, 0, &gap);
+    page_set_remove(&copied_pages, range);
+    return copied;
+}
+
 static void announce_end(struct range range)
 {
     save_code(range, true);
-    code_pages_remove(range);
+    page_set_remove(&code_pages, range);
+    page_set_remove(&copied_pages, range);
     post(&(struct event){.kind = EVENT_GONE, .range = range, .stamp = sys_now()}, NULL);
 }
 
 static bool holds_code(struct range range)
 {
-    return code_pages_touch(range) && !engine_owns_thread() && life_is_awake();
+    return page_set_touches(&code_pages, range) && !engine_owns_thread() && life_is_awake();
 }
 
 /* Programs that load libraries or images themselves map named files privately, and never to write. */
@@ -113,12 +142,12 @@ bool memory_protect_begin(struct memory_change *change, uint64_t address, size_t
     if (prot == PROT_NONE) {
         announce_end(range);
     } else if (!executable) {
-        bool saved = save_code(range, false);
+        bool saved = take_copied(range) || save_code(range, false);
         post(
             &(struct event){
                 .kind = EVENT_PROTECTED, .range = range, .prot = prot, .saved = saved, .stamp = sys_now()},
             NULL);
-    } else if (known && (prot & PROT_WRITE) && range_size(range) <= COPY_LIMIT) {
+    } else if (known && (prot & PROT_WRITE) && !take_copied(range) && range_size(range) <= COPY_LIMIT) {
         copy_code(range);
     }
     return true;
@@ -159,7 +188,7 @@ bool memory_remap_begin(struct memory_change *change, uint64_t address, size_t s
 
 static void announce_code(const struct memory_change *change, struct range range)
 {
-    code_pages_add(range);
+    page_set_add(&code_pages, range);
     post(&(struct event){.kind = change->maps ? EVENT_MAPPED : EVENT_PROTECTED,
                          .range = range,
                          .prot = change->prot,
@@ -168,8 +197,9 @@ static void announce_code(const struct memory_change *change, struct range range
                          .cpu = sys_clock(CLOCK_PROCESS_CPUTIME_ID),
                          .caller = change->caller},
          NULL);
-    /* Nothing will be copied before the next write here, so the worker should not be long. */
-    if (range_size(range) > COPY_LIMIT || (change->prot & PROT_WRITE) || change->maps)
+    if (change->maps)
+        page_set_remove(&copied_pages, range);
+    if (change->maps || (change->prot & PROT_WRITE) || !copy_births(range))
         engine_nudge();
 }
 

@@ -9,6 +9,7 @@
 #include "preload/log.h"
 #include "preload/os/filter.h"
 #include "preload/os/sys.h"
+#include "preload/sampler/sampler.h"
 
 #include <linux/capability.h>
 #include <linux/seccomp.h>
@@ -49,12 +50,13 @@ static const char *missing_call(const struct filter *filter)
 static bool obey_filter(struct confinement *confinement, uint64_t program)
 {
     confinement->filter = filter_copy(program);
+    sampler_before_filter(confinement->filter);
     const char *missing = missing_call(confinement->filter);
     bool awake = life_is_awake();
     if (missing) {
-        /* Said now, as it may be forbidden later, and only where there is code to be missed. */
-        log_line(awake ? LOG_WARN : LOG_STATS, "standing down: the host's seccomp filter forbids %s",
-                 missing);
+        log_warn_later("standing down: the host's seccomp filter forbids %s", missing);
+        if (awake) /* otherwise it waits until there is code to be missed */
+            log_catch_up();
         life_stand_down();
         confinement->stood_down = true;
     }

@@ -86,7 +86,7 @@ static void read_run(struct watcher *watcher, struct region region, struct chunk
 {
     uint64_t now = sys_now();
     size_t size = align_down(peek(run.start, watcher->batch, range_size(run)), TRACKER_PAGE);
-    if (!forced && ring_threatens(run)) {
+    if (ring_threat(run) > (forced ? THREAT_TORN : THREAT_NONE)) {
         watcher->put_off++;
         return;
     }

@@ -1,7 +1,7 @@
 /* Holds the regions against the kernel's list of mappings, for what no hook saw. */
 #include "preload/engine/post.h"
 #include "preload/engine/ring.h"
-#include "preload/hooks/code_pages.h"
+#include "preload/hooks/page_set.h"
 #include "preload/log.h"
 #include "preload/os/sys.h"
 #include "preload/watcher/state.h"
@@ -24,7 +24,7 @@ enum {
  * each answer of the kernel's, before acting on it. */
 static bool hooks_are_quiet(const struct survey *survey)
 {
-    return post_changes() == survey->changes && !ring_threatens(ALL_ADDRESSES) &&
+    return post_changes() == survey->changes && ring_threat(ALL_ADDRESSES) == THREAT_NONE &&
            (survey->changes % 2 == 0 || sys_now() > survey->changes_since + ABANDONED);
 }
 
@@ -42,7 +42,7 @@ static bool add_unhooked(struct watcher *watcher, struct mapping mapping)
     do {
         log_debug("found code memory at %lx-%lx with no hook", gap.start, gap.end);
         struct region region = {gap, state | REGION_UNHOOKED | REGION_UNSEEN};
-        code_pages_add(gap);
+        page_set_add(&code_pages, gap);
         regions_add(&watcher->regions, region, watcher->survey.completed, 0);
         watcher_report_hidden(watcher, region, sys_now(), sys_clock(CLOCK_PROCESS_CPUTIME_ID));
     } while (regions_next_gap(&watcher->regions, &rest, &gap));

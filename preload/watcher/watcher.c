@@ -21,7 +21,8 @@ struct watcher *watcher_open(struct tracker *tracker, struct watcher_sink sink)
 void watcher_acquire(struct watcher *watcher, bool lasting)
 {
     kernel_open(&watcher->kernel);
-    if (!lasting || watcher->kernel.userfaults || watcher->gave_way || settings.watch == WATCH_POLL)
+    if (!lasting || !watcher->kernel.pagemap || watcher->kernel.userfaults || watcher->gave_way ||
+        settings.watch == WATCH_POLL)
         return;
     int error = kernel_start_tracking(&watcher->kernel);
     if (error) {
@@ -128,7 +129,7 @@ static void take_code(struct watcher *watcher, const struct event *event)
 
 static void take_copy(struct watcher *watcher, const struct event *event)
 {
-    struct range rest = event->range;
+    struct range rest = {event->range.start, event->range.start + event->size};
     for (struct region region; regions_next(&watcher->regions, &rest, &region);) {
         if (!(region.state & (PROT_EXEC | REGION_UNSEEN)))
             continue;

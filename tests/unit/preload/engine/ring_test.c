@@ -43,14 +43,16 @@ START_TEST(events_of_each_producer_arrive_whole_and_in_order)
 
 START_TEST(waiting_change_threatens_only_its_range)
 {
+    struct event *unfinished = ring_reserve(&(struct event){.kind = EVENT_CLAIM});
     uint64_t ticket = ring_commit(ring_reserve(&(struct event){.kind = EVENT_GONE, .range = {100, 200}}));
-    ck_assert(ring_threatens((struct range){199, 300}));
-    ck_assert(!ring_threatens((struct range){200, 300}));
+    ck_assert_int_eq(ring_threat((struct range){199, 300}), THREAT_LATER);
+    ck_assert_int_eq(ring_threat((struct range){200, 300}), THREAT_NONE);
     ck_assert(!ring_wait(ticket, 0));
-    ck_assert_ptr_nonnull(ring_first());
-    ring_pop();
+    ring_commit(unfinished);
+    while (ring_first())
+        ring_pop();
     ck_assert(ring_wait(ticket, 0));
-    ck_assert(!ring_threatens((struct range){199, 300}));
+    ck_assert_int_eq(ring_threat((struct range){199, 300}), THREAT_NONE);
 }
 
 START_TEST(fork_child_drops_all_from_an_unfinished_slot_on)

@@ -1,4 +1,4 @@
-#include "preload/hooks/code_pages.h"
+#include "preload/hooks/page_set.h"
 #include "tests/unit/unit.h"
 
 enum { PAGE = 4096, PAGES = 400 };
@@ -17,24 +17,29 @@ START_TEST(random_changes_agree_with_an_array)
         uint64_t first = unit_random(&seed) % PAGES,
                  end = first + 1 + unit_random(&seed) % MIN(PAGES - first, 150);
         struct range range = {address_of(first), address_of(end)}, expected = {0, 0};
+        uint64_t absent = 0;
+        for (struct range rest = range, gap; page_set_next_gap(&code_pages, &rest, 9 * PAGE, &gap);)
+            absent += page_set_touches(&code_pages, gap) ? 0 : range_size(gap) / PAGE;
         for (uint64_t page = first; page < end; page++) {
+            absent -= !model[page];
             if (model[page])
                 expected = (struct range){expected.start ?: address_of(page), address_of(page + 1)};
             model[page] = step % 4 == 0;
         }
-        struct range found = code_pages_within(range);
+        ck_assert_uint_eq(absent, 0);
+        struct range found = page_set_within(&code_pages, range);
         ck_assert(found.start == expected.start && found.end == expected.end);
-        (step % 4 == 0 ? code_pages_add : code_pages_remove)(range);
+        (step % 4 == 0 ? page_set_add : page_set_remove)(&code_pages, range);
     }
 }
 
 START_TEST(neighbours_and_absurd_ranges_touch_no_code)
 {
-    code_pages_add((struct range){address_of(1), address_of(2)});
-    ck_assert(code_pages_touch((struct range){0, UINT64_MAX}));
-    ck_assert(!code_pages_touch((struct range){address_of(0), address_of(1)}));
-    ck_assert(!code_pages_touch((struct range){address_of(2), UINT64_MAX}));
-    ck_assert(!code_pages_touch((struct range){address_of(1), 8}));
+    page_set_add(&code_pages, (struct range){address_of(1), address_of(2)});
+    ck_assert(page_set_touches(&code_pages, (struct range){0, UINT64_MAX}));
+    ck_assert(!page_set_touches(&code_pages, (struct range){address_of(0), address_of(1)}));
+    ck_assert(!page_set_touches(&code_pages, (struct range){address_of(2), UINT64_MAX}));
+    ck_assert(!page_set_touches(&code_pages, (struct range){address_of(1), 8}));
 }
 
 void unit_tests(TCase *tests)
