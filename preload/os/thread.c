@@ -12,7 +12,6 @@
 #include <sys/wait.h>
 #include <time.h>
 
-DECLARE_NEXT(dlopen);
 DECLARE_NEXT(pthread_attr_setstack);
 DECLARE_NEXT(pthread_create);
 DECLARE_NEXT(pthread_key_create);
@@ -51,14 +50,24 @@ static int start_on(struct thread *thread, size_t size)
     return -error;
 }
 
+/* Such a host may lack libdl too. libc's own dlopen is there in just the versions that have a libpthread. */
+static void load_libpthread(void)
+{
+    const unsigned as_dlopen = 0x80000000; /* __RTLD_DLOPEN */
+    struct next libc_dlopen = {.name = "__libc_dlopen_mode"};
+    void *(*load)(const char *, unsigned) = next_resolve(&libc_dlopen);
+    if (load)
+        load("libpthread.so.0", RTLD_NOW | as_dlopen);
+}
+
 int thread_start(struct thread *thread, void *(*function)(void *))
 {
     /* The host's thread-local storage comes out of the stack, and its exit handlers may run on it. */
     const size_t usual = 8 * STACK_SIZE, largest = 256 * STACK_SIZE;
     if (!filter_allows_threads())
         return -EPERM;
-    if (!NEXT(pthread_create) && NEXT(dlopen))
-        NEXT(dlopen)("libpthread.so.0", RTLD_NOW);
+    if (!NEXT(pthread_create))
+        load_libpthread();
     if (!NEXT(pthread_create) || !NEXT(pthread_attr_setstack))
         return -ENOSYS;
     thread->function = function;

@@ -3,6 +3,7 @@
 #include "preload/watcher/state.h"
 
 #include <sys/mman.h>
+#include <time.h>
 
 /* Reading a page that is not in the cache takes about 1 us, so these prices hold the two lanes to 0.15%
  * and 0.25% of the host's CPU time. A page that turns out to hold code pays for several more. */
@@ -62,20 +63,33 @@ static uint64_t picked(const struct watcher *watcher, struct region region, stru
 }
 
 static void read_region(struct watcher *watcher, struct region region, enum pick pick, bool forced,
-                        uint64_t now, uint64_t deadline)
+                        uint64_t now)
 {
     enum { MOST_ROUNDS = 4096 };
     int rounds = 0;
     do {
         watcher->look_again = false;
         struct range rest = region.range;
-        for (struct slice slice;
-             pages_next(&watcher->chunks, &rest, &slice) && (deadline == NEVER || sys_now() < deadline);) {
+        for (struct slice slice; pages_next(&watcher->chunks, &rest, &slice);) {
             slice.mask =
                 picked(watcher, region, slice, pick, now) & (rounds ? slice.chunk->suspect : UINT64_MAX);
             read_slice(watcher, region, slice, forced);
         }
     } while (watcher->look_again && ++rounds < MOST_ROUNDS);
+}
+
+/* Only the CPU time spent on chunks that bring no code comes off `patience`. */
+static void read_rest(struct watcher *watcher, struct region region, uint64_t now, uint64_t *patience)
+{
+    struct range rest = region.range;
+    for (struct slice slice; *patience && pages_next(&watcher->chunks, &rest, &slice);) {
+        uint64_t began = sys_clock(CLOCK_THREAD_CPUTIME_ID), had = watcher->yield.new_code_pages;
+        slice.mask = picked(watcher, region, slice, PICK_REST, now);
+        read_slice(watcher, region, slice, true);
+        uint64_t spent =
+            watcher->yield.new_code_pages == had ? sys_clock(CLOCK_THREAD_CPUTIME_ID) - began : 0;
+        *patience -= MIN(*patience, spent);
+    }
 }
 
 static uint64_t lowest_bits(uint64_t bits, int64_t count)
@@ -142,7 +156,7 @@ bool watcher_look(struct watcher *watcher, uint64_t host_cpu)
         uint64_t began = full ? sys_now() : 0;
         region.state = sweep_region(watcher, region, full);
         sweeping += full ? sys_now() - began : 0;
-        read_region(watcher, region, PICK_URGENT, forced, now, NEVER);
+        read_region(watcher, region, PICK_URGENT, forced, now);
         if (watcher->put_off == put_off)
             regions_change(&watcher->regions, region.range, REGION_UNSEEN, 0);
     }
@@ -159,14 +173,16 @@ void watcher_look_closely(struct watcher *watcher, struct range range, uint64_t 
 {
     uint64_t now = sys_now();
     for (enum pick pick = PICK_ALL_CODE; pick <= PICK_REST; pick++) {
-        uint64_t deadline = pick == PICK_REST ? sys_now() + patience : NEVER;
         struct range rest = range;
         for (struct region region; regions_next(&watcher->regions, &rest, &region);) {
             if (!(region.state & (PROT_EXEC | REGION_UNSEEN)))
                 continue;
-            if (pick == PICK_ALL_CODE)
-                region.state = sweep_region(watcher, region, true);
-            read_region(watcher, region, pick, true, now, deadline);
+            if (pick == PICK_REST) {
+                read_rest(watcher, region, now, &patience);
+                continue;
+            }
+            region.state = sweep_region(watcher, region, true);
+            read_region(watcher, region, pick, true, now);
         }
     }
     regions_change(&watcher->regions, range, REGION_UNSEEN, 0);

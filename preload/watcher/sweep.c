@@ -1,4 +1,5 @@
 /* Finding out, without reading them, which pages deserve to be read. */
+#include "preload/engine/ring.h"
 #include "preload/log.h"
 #include "preload/os/sys.h"
 #include "preload/watcher/state.h"
@@ -16,6 +17,13 @@ void sweep_suspect(struct watcher *watcher, struct range range)
         for (struct slice slice; pages_make_next(&watcher->chunks, &part, &slice);)
             pages_suspect(slice, since ? since->number : 0);
     }
+}
+
+/* The kernel's answer says nothing of code that has come and gone, and whose copy is still in the ring. */
+static void note_swept(struct watcher *watcher, struct range range, uint64_t now)
+{
+    if (ring_threat(range) == THREAT_NONE)
+        regions_set_since(&watcher->regions, range, now);
 }
 
 static void note_written(void *context, struct range pages)
@@ -64,7 +72,7 @@ static void sweep_residency(struct watcher *watcher, struct range range)
     if (kernel_resident(&watcher->kernel, range, note_resident, &residency))
         return;
     note_absent(&residency, range.end);
-    regions_set_since(&watcher->regions, range, now);
+    note_swept(watcher, range, now);
 }
 
 /* Code grows from where it is, or from an end of its region. */
@@ -137,7 +145,7 @@ unsigned sweep_region(struct watcher *watcher, struct region region, bool full)
         uint64_t now = sys_now();
         int error = kernel_written(&watcher->kernel, region.range, false, note_written, watcher);
         if (!error) {
-            regions_set_since(&watcher->regions, region.range, now);
+            note_swept(watcher, region.range, now);
             return region.state;
         }
         /* Unless the host has mapped it anew behind our back, it is the scan that no longer works. */
