@@ -1,9 +1,10 @@
 """The harness itself: other tests would pass for nothing if these did not hold."""
 
 import os
+import re
 import signal
 
-from harness import Truth, program, record
+from harness import ROOT, Truth, program, record
 
 WAYS = program("toys/ways")
 
@@ -27,3 +28,10 @@ def test_toy_has_no_names_without_the_library(box):
     recording = record(box, [WAYS, "rwx", 2, 30], truth.env, preload=None, user=os.geteuid() == 0)
     assert set(truth.pairs(recording.generated())) == {(1, None), (2, None)}
     assert len(truth.missed(recording.run)) == 2
+
+
+def test_each_promise_names_tests_that_exist():
+    rows = re.findall(r"(?m)^\|.*\| (`\w+`(?:, `\w+`)*) \|$", (ROOT / "docs/promises.md").read_text())
+    promised = set(re.findall(r"\w+", " ".join(rows)))
+    words = set(re.findall(r"\w+", "".join(path.read_text() for path in ROOT.glob("tests/e2e/test_*.py"))))
+    assert len(promised) > 50 and promised - words == set()

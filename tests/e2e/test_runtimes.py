@@ -4,13 +4,16 @@ import itertools
 
 import pytest
 
-from runtimes.score import SCAN, covered, matched, profile
+from runtimes.score import SCAN, covered, matched, named, profile
 from runtimes.table import RUNTIMES
 
 pytestmark = pytest.mark.slow
 
 # Below what docs/performance.md shows, since a loaded machine delays looks and so blurs births.
 LEAST_MATCHED = 80
+LEAST_NAMED = 90
+
+TELLING = ["node", "node-tsc", "java", "java-jdeps", "dotnet", "julia", "erlang", "onednn"]
 
 
 def test_scanner_finds_the_functions_that_the_runtime_lists(box, runtime):
@@ -33,3 +36,8 @@ def test_map_alone_names_the_samples_in_disjoint_lines(box, runtime):
     assert mapped.run.warnings == []
     spans = sorted(mapped.run.map(mapped.samples[0].pid))
     assert all(one.start + one.size <= two.start for one, two in itertools.pairwise(spans))
+
+
+@pytest.mark.parametrize("runtime", TELLING, indirect=True)
+def test_runtime_that_can_tell_gives_source_names_with_no_flag(box, runtime):
+    assert named(profile(box, runtime, {}).samples, runtime) >= LEAST_NAMED

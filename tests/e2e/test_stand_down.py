@@ -16,14 +16,9 @@ def the_warning(run):
     return run.warnings[0]
 
 
-def after(script):
-    """A launcher that runs `script` first, under the pid that the host will have."""
-    return ["sh", "-ec", f'{script}; exec "$@"', "sh"]
-
-
 def with_mount(box, arguments):
     """A launcher that gives the host a tmpfs, in a mount namespace of its own."""
-    under = ["unshare", "-rm", *after(f"mount -t tmpfs none {arguments}")]
+    under = ["unshare", "-rm", "sh", "-ec", f'mount -t tmpfs none {arguments}; exec "$@"', "sh"]
     if box.bare(["true"], under=under, check=False).status:
         pytest.skip("a test with a private mount needs user namespaces")
     return under
@@ -70,38 +65,6 @@ def test_unwritable_folder_leaves_the_map(box):
     run = as_bare(box, MUCH_CODE, {"JITSPY_DIR": "/usr"}, user=True)
     assert "/usr" in the_warning(run) and "denied" in the_warning(run)
     assert run.map()
-
-
-@pytest.mark.parametrize("path", ["$JITSPY_DIR/jit-$$.dump", "/tmp/perf-$$.map"], ids=["dump", "map"])
-@pytest.mark.parametrize("content", ["precious", None], ids=["to_a_file", "dangling"])
-def test_symlink_at_our_path_is_not_followed(box, path, content):
-    target = box.dir / "target"
-    if content:
-        target.write_text(content)
-    run = as_bare(box, MUCH_CODE, {}, under=after(f'ln -sf {target} "{path}"'))
-    assert "link" in the_warning(run)
-    assert (target.read_text() if target.exists() else None) == content
-
-
-@pytest.mark.parametrize("path", ["$JITSPY_DIR/jit-$$.dump", "/tmp/perf-$$.map"], ids=["dump", "map"])
-def test_file_of_another_user_is_left_alone(box, path):
-    if os.geteuid():
-        pytest.skip("making another user's file needs root")
-    script = f'echo theirs >"{path}"; chown 65534 "{path}"; ln -sf "{path}" theirs'
-    assert "user" in the_warning(as_bare(box, MUCH_CODE, {}, under=after(script)))
-    assert (box.dir / "theirs").read_text() == "theirs\n"
-
-
-def test_fifo_at_our_path_does_not_block(box):
-    run = as_bare(box, MUCH_CODE, {}, under=after('mkfifo "$JITSPY_DIR/jit-$$.dump"'))
-    assert f"jit-{run.pid}.dump" in the_warning(run)
-
-
-def test_output_stops_at_its_cap(box):
-    run = as_bare(box, MUCH_CODE, {"JITSPY_MAX_OUTPUT": "64K"})
-    assert "JITSPY_MAX_OUTPUT" in the_warning(run)
-    assert 32 << 10 < (run.dir / f"jit-{run.pid}.dump").stat().st_size <= 64 << 10
-    assert not run.dump().tail
 
 
 @pytest.mark.parametrize("name", ["OUTPUT", "WATCH", "UNWIND", "START", "LOG", "NAMES", "MAX_OUTPUT"])

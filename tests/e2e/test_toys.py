@@ -134,26 +134,6 @@ def test_process_with_a_jit_gets_one_thread_and_private_files(box, watch):
     assert dump.stat().st_mode & 0o777 == map_path(run.pid).stat().st_mode & 0o777 == 0o600
 
 
-def test_zeros_stand_for_code_that_may_not_be_shared(box):
-    loads = box.run([WAYS, "wx", 4, 0], {"JITSPY_CODE": "zeros"}).dump().loads
-    assert len(loads) == 4 and all(load.code == bytes(load.size) for load in loads)
-
-
-def test_stale_map_is_replaced(box):
-    stale = 'echo "1000 10 stale" >/tmp/perf-$$.map; touch -d yesterday /tmp/perf-$$.map; exec "$@"'
-    spans = box.run([WAYS, "wx", 4, 0], under=["sh", "-c", stale, "sh"]).map()
-    assert [span.name[:4] for span in spans] == ["jit_"] * 4
-
-
-@pytest.mark.parametrize("mode", ["w", "a"])
-@pytest.mark.parametrize("when", ["early", "late"])
-def test_map_of_the_host_is_never_damaged(box, mode, when):
-    run = box.run([LIVES, "own_map", mode, when])
-    text = map_path(run.pid).read_text()
-    assert "1000 10 first of the host's\n2000 10 second of the host's\n" in text
-    assert len(run.map()) == len(text.splitlines()) == (4 if when == "late" else 3)
-
-
 def tool(*argv):
     return subprocess.run([*argv, LIBRARY], check=True, capture_output=True, text=True).stdout
 

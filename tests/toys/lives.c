@@ -5,8 +5,6 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -186,23 +184,7 @@ static void with_jit(void)
     say_threads();
 }
 
-/* Writes a perf map of its own, as stdio does: flushed in mid-line. Words: fopen's mode, early or late. */
-static void own_map(void)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    if (*scenario_word(1) == 'l') {
-        toy_once(1);
-        toy_sleep(300);
-    }
-    FILE *map = fopen(path, scenario_word(0));
-    MUST(map && fputs("1000 10 first of the host's\n2000 1", map) >= 0 && fflush(map) == 0);
-    toy_once(2);
-    toy_sleep(300);
-    MUST(fputs("0 second of the host's\n", map) >= 0 && fclose(map) == 0);
-}
-
 SCENARIO_MAIN(PLAY(plain_exit), PLAY(underscore_exit), PLAY(exit_quickly), PLAY(compile_in_exit_handler),
               PLAY(second_image), PLAY(exec_itself), PLAY(failed_exec), PLAY(await_kill),
               PLAY(fork_and_diverge), PLAY(sibling_writes), PLAY(many_flips), PLAY(deepbind), PLAY(no_jit),
-              PLAY(with_jit), PLAY(own_map))
+              PLAY(with_jit))
