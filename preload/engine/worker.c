@@ -7,10 +7,11 @@
 #include "preload/hooks/hook.h"
 #include "preload/log.h"
 #include "preload/os/file.h"
-#include "preload/os/stack.h"
+#include "preload/os/filter.h"
 #include "preload/os/sys.h"
 #include "preload/os/thread.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
 
@@ -127,10 +128,20 @@ static bool work(int *status)
     return false;
 }
 
+/* A scan at the priority of a real-time host would keep the host off its core. */
+static void give_up_urgency(void)
+{
+    long policy = sys(SYS_sched_getscheduler, 0);
+    if (policy == SCHED_FIFO || policy == SCHED_RR)
+        sys(SYS_sched_setscheduler, 0, SCHED_OTHER, &(struct sched_param){0});
+}
+
 static void *run(void *unused)
 {
     owned = true;
     sys(SYS_prctl, PR_SET_NAME, "jitspy");
+    if (!filter_inherited())
+        give_up_urgency();
     /* If we turn out to be the last thread, the host's exit handlers run here, and need its descriptors. */
     if (!worker.main_ended)
         files_isolate();

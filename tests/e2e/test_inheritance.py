@@ -1,0 +1,16 @@
+"""The worker shares the privileges of the host's threads, but not their urgency or their lifetime."""
+
+import pytest
+
+from harness import Truth
+from harness.hosts import as_bare, host
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    ["keep_capabilities", "real_time", "dlopen_from_origin", pytest.param("raw_thread_exit", marks=pytest.mark.slow)],
+)
+def test_worker_is_no_obstacle(box, watch, scenario):
+    truth = Truth(box)
+    run = as_bare(box, [host("inheritance"), scenario], watch, truth)
+    assert (truth.missed(run), run.warnings) == ([], [])
