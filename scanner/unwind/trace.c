@@ -11,6 +11,7 @@ struct spread {
     const struct convention *convention;
     struct evidence *evidence;
     uint32_t first_frame; /* lower ones belong to earlier spreads */
+ bool starts_with_link;
     int error;
 };
 
@@ -68,7 +69,9 @@ static void note_effect(struct spread *spread, const struct frame *frame, struct
     if (effect.kind == EFFECT_MOVE && effect.reg == convention->stack_pointer &&
         effect.base == convention->frame_pointer && frame_depth_of(frame, convention, effect.base) == UNKNOWN)
         evidence->leaves_chain = true;
-    if (effect.kind == EFFECT_LOAD && effect.reg == convention->frame_pointer &&
+    if (effect.kind == EFFECT_MOVE && effect.reg == convention->frame_pointer && effect.base == convention->stack_pointer && !effect.amount)
+ evidence->relinks |= spread->starts_with_link;
+ if (effect.kind == EFFECT_LOAD && effect.reg == convention->frame_pointer &&
         effect.base == convention->stack_pointer && frame->stack != UNKNOWN)
         evidence->restore_depth = frame->stack - effect.amount;
 }
@@ -195,10 +198,21 @@ static bool is_a_path(const struct trace *trace, struct arrival arrival)
     return known == NO_FRAME || trace->frames.items[known].stack == trace->frames.items[arrival.frame].stack;
 }
 
+/* Whether the step loads the word that the frame pointer points at: the link to the caller's frame. */
+static bool starts_with_link(struct decoder *decoder, uint16_t number)
+{
+    struct effect effects[MOST_EFFECTS];
+    size_t offset;
+    const struct step *step = &decoder->listing.steps.items[number];
+    const struct code *part = listing_locate(&decoder->listing, step->position, &offset);
+    return !number && step->insn.flow == FLOW_NEXT && decoder->isa->effects(decoder, part, offset, effects) && effects->kind == EFFECT_LOAD &&
+           effects->base == decoder->isa->convention.frame_pointer && !effects->amount;
+}
+
 int trace_spread(struct decoder *decoder, uint16_t step, struct frame frame, struct evidence *out)
 {
     struct trace *trace = &decoder->trace;
-    struct spread spread = {decoder, trace, &decoder->isa->convention, out, trace->frames.count, 0};
+    struct spread spread = {decoder, trace, &decoder->isa->convention, out, trace->frames.count, starts_with_link(decoder, step), 0};
     *out = (struct evidence){.return_depth = UNKNOWN, .restore_depth = UNKNOWN};
     trace->entered.count = trace->pending.count = trace->after_calls.count = 0;
     defer(&spread, &trace->pending, step, keep(&spread, &frame, NO_FRAME));

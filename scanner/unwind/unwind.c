@@ -51,9 +51,17 @@ static int try_island(struct decoder *decoder, uint16_t step, struct frame frame
     return 0;
 }
 
-/* An island is another entry, or else a case of a switch or a handler, in the frame of the body. The
- * returns of the second kind count as the body's. */
-static int trace_islands(struct decoder *decoder, struct evidence *body)
+static void add_evidence(struct evidence *sum, const struct evidence *more)
+{
+    sum->balanced += more->balanced;
+    sum->saves_frame_pointer |= more->saves_frame_pointer;
+    sum->chained = sum->chained ? sum->chained : more->chained;
+    sum->calls_unchained |= more->calls_unchained;
+}
+
+/* An island is another entry, or else a case of a switch or a handler, in the frame of the body. What the
+ * first kind shows is added to `entries`, and what the second shows to `body`. */
+static int trace_islands(struct decoder *decoder, struct evidence *body, struct evidence *entries)
 {
     struct trace *trace = &decoder->trace;
     struct frame entry = frame_at_entry(&decoder->isa->convention);
@@ -61,14 +69,16 @@ static int trace_islands(struct decoder *decoder, struct evidence *body)
     vec_each (island, &decoder->listing.islands) {
         if (trace->frame_of.items[*island] != NO_FRAME)
             continue;
-        struct evidence evidence;
+        struct evidence evidence, *sum = entries;
         int result = try_island(decoder, *island, entry, true, &evidence);
         if (!result && inner) {
             result = try_island(decoder, *island, trace->frames.items[inner], false, &evidence);
-            body->balanced += result > 0 ? evidence.balanced : 0;
+            sum = body;
         }
         if (result < 0)
             return result;
+        if (result)
+            add_evidence(sum, &evidence);
     }
     return 0;
 }
@@ -108,6 +118,25 @@ static int borrow_frame(struct rules *rules)
     return FRAME_POINTER;
 }
 
+/* Traces all steps that it can. Where the first entry is not borne out, as when stubs lie back to back,
+ * later ones may still be. Returns 0, -ENOENT if none is, or another error. */
+static int trace_rest(struct decoder *decoder, struct evidence *evidence)
+{
+    struct evidence entries = {0};
+    bool is_refuted = evidence->unbalanced && !evidence->chained;
+    int error = is_refuted ? 0 : trace_islands(decoder, evidence, &entries);
+    if (!error && (is_refuted || !was_called(&decoder->listing, evidence))) {
+        *evidence = entries = (struct evidence){0};
+        error = trace_reset(&decoder->trace, &decoder->listing);
+        error = error ? error : trace_islands(decoder, evidence, &entries);
+        /* A return alone says too little here, as a few bytes of data can look like one. */
+        if (!entries.chained)
+            return error ? error : -ENOENT;
+    }
+    add_evidence(evidence, &entries);
+    return error;
+}
+
 static int derive(struct decoder *decoder, size_t part, struct rules *rules)
 {
     if (lives_in_borrowed_frame(&decoder->listing))
@@ -118,15 +147,11 @@ static int derive(struct decoder *decoder, size_t part, struct rules *rules)
         return error;
     if (evidence.leaves_chain && !evidence.chained)
         return borrow_frame(rules);
-    if (evidence.unbalanced && !evidence.chained)
-        return FRAME_UNKNOWN;
-    if ((error = trace_islands(decoder, &evidence)))
+    bool has_body_frame = evidence.chained && !evidence.calls_unchained;
+    if ((error = trace_rest(decoder, &evidence)))
         return error;
-    if (!was_called(&decoder->listing, &evidence))
-        return FRAME_UNKNOWN;
-    bool is_chained = evidence.chained && !evidence.calls_unchained;
-    write_rules(decoder, part, is_chained ? evidence.chained : NO_FRAME, rules);
-    return is_chained ? FRAME_POINTER : FRAME_RULES;
+    write_rules(decoder, part, has_body_frame ? evidence.chained : NO_FRAME, rules);
+    return evidence.relinks || (evidence.chained && !evidence.calls_unchained) ? FRAME_POINTER : FRAME_RULES;
 }
 
 int function_unwind(struct decoder *decoder, struct body body, size_t part, struct bytes *rules)
@@ -142,5 +167,5 @@ int function_unwind(struct decoder *decoder, struct body body, size_t part, stru
     int kind = derive(decoder, part, &writer);
     if (kind > FRAME_UNKNOWN && listing->parts[part].size < body.parts[part].size)
         rules_add(&writer, listing->parts[part].size, NULL);
-    return writer.error ? writer.error : kind == -E2BIG ? FRAME_UNKNOWN : kind;
+    return writer.error ? writer.error : kind < 0 && kind != -ENOMEM ? FRAME_UNKNOWN : kind;
 }

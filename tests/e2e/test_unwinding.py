@@ -2,12 +2,14 @@
 
 import bisect
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from harness import need, need_program, program
 from runtimes.stacks import stacks, whole_percent
+from runtimes.table import RUNTIMES, WORK
 
 # In these files, code has its offset as its address.
 LIBRARIES = {
@@ -31,15 +33,17 @@ def compiled_rules(box, path):
 def judge(ours, theirs, registers, frame_pointer):
     """Whether a derived row agrees with the compiler's; None if the two cannot be compared."""
     cfa, *saved = ours.split(",")
-    register, _, offset = theirs["CFA"].partition("+")
-    if not cfa.startswith(f"{registers.get(register)}+"):
-        return None
     places = dict(each.split("@") for each in saved if "@" in each)
+    # Either may stop naming a saved copy at any time after the register has its value back.
     for name, column in (("fp", frame_pointer), ("ra", "ra")):
-        # Both may stop naming a saved copy at any time after the register has its value back.
         if name in places and theirs.get(column, "u") not in ("u", f"c-{places[name]}"):
             return False
-    return cfa == f"{registers[register]}+{offset}"
+    register, _, offset = theirs["CFA"].partition("+")
+    if cfa.startswith(f"{registers.get(register)}+"):
+        return cfa == f"{registers[register]}+{offset}"
+    # A compiler may go by the stack pointer even so. The frame pointer points at its own saved copy.
+    link = theirs.get(frame_pointer, "").removeprefix("c-")
+    return cfa == f"{registers[frame_pointer]}+{link}" or None
 
 
 @pytest.mark.slow
@@ -66,6 +70,15 @@ def test_derived_rules_agree_with_the_compilers_for_libc(box, architecture):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("runtime", ["node", "java", "dotnet", "julia", "onednn"], indirect=True)
+@pytest.mark.parametrize("runtime", ["node", "java", "dotnet", "julia"], indirect=True)
 def test_dwarf_stacks_reach_the_threads_entry(box, runtime):
+    assert whole_percent(stacks(box, runtime, {"JITSPY_NAMES": "scan"})) >= 95
+
+
+@pytest.mark.slow
+def test_dwarf_stacks_reach_the_threads_entry_from_onednn(box):
+    # For larger matrices some kernels move the stack pointer to the heap, and perf copies no frame.
+    source = (WORK / "gemm.c").read_text().replace("N = 384", "N = 80").replace("< 500", "< 30000")
+    (box.dir / "small.c").write_text(source)
+    runtime = replace(RUNTIMES["onednn"], build="cc -O2 small.c -o gemm -ldnnl").prepare(box)
     assert whole_percent(stacks(box, runtime, {"JITSPY_NAMES": "scan"})) >= 95
