@@ -45,7 +45,7 @@ static bool is_among_pointers(struct code code, size_t offset)
 {
     size_t end = align_down(code.address + offset, WORD) + WORD - code.address;
     return end >= 2 * WORD && end <= code.size && is_pointer_before(code, end) &&
-           is_pointer_before(code, end - WORD);
+           !memcmp(code.bytes + end - 4, code.bytes + end - WORD - 4, 4);
 }
 
 /* Where a probe goes on after `insn`. */

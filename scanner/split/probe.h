@@ -16,7 +16,7 @@ enum evidence {
     EVIDENCE_EXPECTED = 2,   /* right behind other code, or where a birth starts */
     EVIDENCE_ALONE = 5,      /* behind a stretch of filler */
     EVIDENCE_AMID_DATA = 16, /* anywhere else near code */
-    EVIDENCE_IN_HEAP = 40,   /* in a page full of other things */
+    EVIDENCE_IN_HEAP = 26,   /* in a page full of other things */
 };
 
 static inline bool insn_is_bad(struct insn insn)

@@ -12,6 +12,7 @@ enum {
     SMALLEST_HEADER = 8,    /* a pointer, as .NET has */
     LARGEST_HOLE = 32,      /* a trap's arguments, or instructions that the decoder rejects */
     LONGEST_TIE = 64 << 10, /* of a branch that holds a function with several entries together */
+    TAIL_CALL_PADDINGS = 2, /* that a branch to an aligned block passes, as among Erlang's shared fragments */
     OPENING_SLOTS = 64,
     OPENING_SIZE = 7, /* LuaJIT's eighth byte is the number of the trace */
 };
@@ -157,16 +158,19 @@ static const struct block *block_at(const struct block *low, const struct block 
 }
 
 /* The offset that `edge` keeps in its own function, or 0. Its ends are both from `first` to `last`. */
-static size_t tied_offset(const struct sweep *sweep, const struct edge *edge, const struct block *first,
-                          const struct block *last)
+static size_t tied_offset(const struct sweep *sweep, const struct edge *edge, const struct block *from,
+                          const struct block *first, const struct block *last)
 {
     uint64_t target = edge->target - sweep->code.address;
     if (edge->flow == FLOW_NEXT || target <= first->start || target >= last->end)
         return 0;
-    if (edge->flow != FLOW_JUMP || !is_aligned(sweep, target, 8))
+    if (!is_aligned(sweep, target, 8))
         return target;
-    const struct block *block = block_at(first, last, target);
-    return block->start == target && block->gap == GAP_NOPS ? 0 : target; /* may be a tail call */
+    const struct block *to = block_at(first, last, target);
+    size_t paddings = MAX(to->paddings, from->paddings) - MIN(to->paddings, from->paddings);
+    bool may_be_tail_call =
+        (edge->flow == FLOW_JUMP && to->gap == GAP_NOPS) || paddings >= TAIL_CALL_PADDINGS;
+    return to->start == target && may_be_tail_call ? 0 : target;
 }
 
 /* Demotes the likely starts behind `first` and up to `last` that a branch between those two crosses. */
@@ -177,14 +181,14 @@ static void demote_crossed(const struct sweep *sweep, const struct block *first,
     for (const struct block *block = first; block < last; block++) {
         struct edges edges = sweep_edges(sweep, block, block);
         vec_each (edge, &edges)
-            highest = MAX(highest, tied_offset(sweep, edge, first, last));
+            highest = MAX(highest, tied_offset(sweep, edge, block, first, last));
         if (highest >= block[1].start)
             ranks[block + 1 - first] = RANK_INSIDE;
     }
     for (const struct block *block = last; block > first; block--) {
         struct edges edges = sweep_edges(sweep, block, block);
         vec_each (edge, &edges)
-            lowest = MIN(lowest, tied_offset(sweep, edge, first, last) - 1);
+            lowest = MIN(lowest, tied_offset(sweep, edge, block, first, last) - 1);
         if (lowest < block[-1].end)
             ranks[block - first] = RANK_INSIDE;
     }

@@ -182,6 +182,8 @@ int sweep_code(struct sweep *sweep, struct code code, size_t fresh)
         find_block(sweep, offset, fresh, &block);
         if (block.start >= code.size)
             break;
+        block.paddings = !!(block.gap & GAP_NOPS) +
+                         (sweep->blocks.count ? sweep->blocks.items[sweep->blocks.count - 1].paddings : 0);
         if (read_block(sweep, &block) || (block.length && vec_push(&sweep->blocks, block)))
             return -ENOMEM;
         offset = MAX(block.end, block.start + sweep->reader.signs->unit);

@@ -23,6 +23,7 @@ enum block_trait {
 struct block {
     uint32_t start, end; /* offsets */
     uint32_t edges;      /* the index of its first; the next block's ends them */
+    uint32_t paddings;   /* how many blocks up to this one have nops before them */
     uint8_t length;      /* in instructions, up to 255 */
     uint8_t exit;        /* the last one's enum flow: FLOW_NEXT where it runs into something else */
     uint8_t gap, traits;

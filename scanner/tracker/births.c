@@ -4,7 +4,7 @@
 
 enum {
     WINDOW_GAP = 256,          /* unchanged bytes between births that are cut together */
-    WINDOW_LIMIT = 256 << 10,  /* bounds the room to work in; a longer function comes in parts */
+    WINDOW_LIMIT = 384 << 10,  /* a longer function comes in parts; oneDNN's have up to 275 KB */
     WINDOW_SLACK = 2048,       /* how far a function may go on in bytes that happen not to have changed */
     LONGEST_BRANCH = 64 << 10, /* into the part of a function that is not written yet */
     LONGEST_INSN = 16,
@@ -232,7 +232,7 @@ static uint64_t report_spans(struct tracker *tracker, struct window window, uint
     if (last->first)
         rest.start = MIN(range_of(sweep, 0, last->first - 1).end, rest.end);
     if (window.is_full
-            ? rest.start - window.fresh.start > WINDOW_LIMIT / 2
+            ? rest.start - window.fresh.start > WINDOW_LIMIT / 4
             : is_half_written(tracker, last) && rest.start < rest.end && wait_for(tracker, rest, now))
         return rest.start;
     uint64_t end = range_of(sweep, last->first, last->last).end;

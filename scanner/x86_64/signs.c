@@ -123,7 +123,7 @@ static size_t skip(struct code code, size_t offset, unsigned *count)
     return offset;
 }
 
-enum { RARE = -2, COMMON = 2, WITH_REX = 5, WITH_REX_W = 8, NEAR = 4, POINTER_STUB = 16 };
+enum { RARE = -2, COMMON = 2, WITH_REX = 5, WITH_REX_W = 8, NEAR = 4, FRAME_SETUP = 14, POINTER_STUB = 16 };
 
 static bool is_common_after_0f(uint8_t opcode)
 {
@@ -212,6 +212,8 @@ static int weigh(const uint8_t *bytes, struct insn insn)
         return COMMON;
     if (bytes[0] == 0xff && bytes[1] == 0x25 && !bytes[4] && !bytes[5])
         return POINTER_STUB;
+    if (insn.size == 3 && (!memcmp(bytes, "\x48\x89\xe5", 3) || !memcmp(bytes, "\x48\x8b\xec", 3)))
+        return FRAME_SETUP;
     bool scalar = bytes[0] == 0x66 || (bytes[0] & 0xfe) == 0xf2;
     const uint8_t *opcode = bytes + scalar;
     int extended = COMMON;

@@ -206,6 +206,17 @@ START_TEST(heaps_and_text_are_data_and_get_no_shadow)
     ck_assert_mem_eq(copy, zeros, sizeof copy);
 }
 
+START_TEST(small_function_in_a_page_full_of_pointers_is_found)
+{
+    put_times(HEADER, 100);
+    size_t start = put(ENTER "b807000000 01f8 31f8 8d0440 ffcf 75f5" LEAVE), end = scene.at;
+    pad("00", 16);
+    put_times(HEADER, 200);
+    look();
+    ck_assert_uint_eq(scene.count, 1);
+    assert_found(0, start, end);
+}
+
 START_TEST(counter_beside_code_is_data)
 {
     put(HEADER ENTER WORK LEAVE);
@@ -289,6 +300,7 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, stated_function_that_calls_nothing_loses_its_name_to_any_other);
     tcase_add_test(tests, part_of_a_page_is_kept_whatever_it_holds);
     tcase_add_loop_test(tests, heaps_and_text_are_data_and_get_no_shadow, 0, 3);
+    tcase_add_test(tests, small_function_in_a_page_full_of_pointers_is_found);
     tcase_add_test(tests, counter_beside_code_is_data);
     tcase_add_test(tests, moved_copy_has_the_tag_of_its_original_and_a_twin_has_not);
     tcase_add_test(tests, with_no_decoder_each_birth_is_a_function);
