@@ -190,3 +190,33 @@ bool generated_fingerprint(const struct routine *routine, struct decoder *decode
     free(parts);
     return known;
 }
+
+/* A runtime's name tells a function that was compiled again from another one; a scanner's does not. */
+static bool are_twins(const struct routine *a, const struct routine *b)
+{
+    uint64_t fingerprint;
+    return a->code.address != b->code.address &&
+           (name_to_fingerprint(text_of(a->name), &fingerprint) || strcmp(a->name, b->name) != 0);
+}
+
+void generated_find_twins(struct generated *generated, struct decoder *decoder)
+{
+    struct routine *routines = generated->routines.items;
+    struct lookup firsts = {0};
+    uint32_t *first_of = zeroed(generated->routines.count, sizeof *first_of);
+    for (uint32_t i = 0; i < generated->routines.count; i++) {
+        uint64_t key[2] = {routines[i].pid};
+        first_of[i] = i;
+        if (routines[i].entry != &routines[i] || !generated_fingerprint(&routines[i], decoder, &key[1]))
+            continue;
+        uint32_t first = lookup_get(&firsts, key, sizeof key);
+        if (first == NO_ID)
+            lookup_set(&firsts, key, sizeof key, i);
+        else
+            routines[first_of[i] = first].shares_shape |= are_twins(&routines[first], &routines[i]);
+    }
+    for (uint32_t i = 0; i < generated->routines.count; i++)
+        routines[i].shares_shape = routines[first_of[i]].shares_shape;
+    free(first_of);
+    lookup_free(&firsts);
+}

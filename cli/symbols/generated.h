@@ -23,6 +23,9 @@ struct generated {
 void generated_load(struct generated *generated, const struct recording *recording);
 void generated_free(struct generated *generated);
 
+/* Sets `shares_shape` in the routines that hold entries. */
+void generated_find_twins(struct generated *generated, struct decoder *decoder);
+
 /* The fingerprint of the function that `routine` belongs to. Returns false if neither its name nor its code
  * tells. `decoder` may be NULL. */
 bool generated_fingerprint(const struct routine *routine, struct decoder *decoder, uint64_t *fingerprint);

@@ -20,6 +20,7 @@ struct routine {
     struct routine *entry;
     uint32_t parts;
     uint32_t pid;
+    bool shares_shape; /* another function in its process has its fingerprint; known only with hints */
 
     uint32_t function; /* NO_ID until the symbolizer first meets it */
     bool sampled;      /* it was running, not only on a stack */

@@ -27,7 +27,10 @@ int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recor
         &symbolizer->functions, (struct function){UNKNOWN_NAME, UNKNOWN_NAME, FUNCTION_UNKNOWN, false});
     objects_open(&symbolizer->objects, recording);
     generated_load(&symbolizer->generated, recording);
-    return hint_files_open(&symbolizer->hints, hint_paths);
+    int error = hint_files_open(&symbolizer->hints, hint_paths);
+    if (!error && hint_files_any(&symbolizer->hints))
+        generated_find_twins(&symbolizer->generated, symbolizer->decoder);
+    return error;
 }
 
 void symbolizer_close(struct symbolizer *symbolizer)
@@ -65,7 +68,10 @@ static char *hinted_name(struct symbolizer *symbolizer, const struct routine *ro
     struct code entry = routine->entry->code;
     entry.size = entry.bytes ? entry.size : 0;
     struct hint_match match = hint_files_match(&symbolizer->hints, routine->pid, fingerprint, entry);
-    return match.name ? format_text("%s%s", match.name, match.uncertain ? HINT_UNCERTAIN : "") : NULL;
+    if (!match.name)
+        return NULL;
+    bool uncertain = match.uncertain || (match.kind == HINT_FINGERPRINT && routine->entry->shares_shape);
+    return format_text("%s%s", match.name, uncertain ? HINT_UNCERTAIN : "");
 }
 
 uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine)
