@@ -15,3 +15,12 @@ $(CLI_ARCHIVE): $(filter-out %/cli/main.o,$(CLI_OBJECTS))
 CLI_UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(call sources,tests/unit/cli)))
 $(CLI_UNIT_TESTS): $(CLI_ARCHIVE)
 $(CLI_UNIT_TESTS): UNIT_LIBS += $(CLI_LIBS)
+
+$(BUILD)/tests/fuzz/recording_fuzz: $(CLI_ARCHIVE)
+$(BUILD)/tests/fuzz/recording_fuzz: LDLIBS += $(CLI_LIBS)
+
+# bench-diff records for seven minutes, and is run by name.
+.PHONY: bench-report bench-diff
+bench: bench-report
+bench-report bench-diff: bench-%: all
+	@$(RUN_PYTHON) tests/cli/bench.py $* $(BENCH_FLAGS)

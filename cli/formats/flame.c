@@ -1,4 +1,5 @@
-/* Lays out a call tree as rectangles, and embeds flame.js to zoom and search them. */
+/* Lays out a call tree as rectangles, and embeds flame.js to zoom and search them. The root is on top, as one
+ * deep stack would otherwise fill the first screen with nothing. */
 #include "cli/formats/flame.h"
 
 #include "cli/formats/escape.h"
@@ -9,7 +10,7 @@
 #include <math.h>
 
 /* In pixels. flame.js lays frames out again in the same way. */
-enum { WIDTH = 1200, MARGIN = 10, HEADER = 64, FOOTER = 28, ROW = 17, PADDING = 3, TITLE_LETTERS = 100 };
+enum { WIDTH = 1200, MARGIN = 10, HEADER = 82, ROW = 17, PADDING = 3, TITLE_LETTERS = 100 };
 #define LETTER_WIDTH 7.25
 
 /* Chromium zooms this many frames in about half a second. Beyond it, the narrowest are left out. */
@@ -107,14 +108,14 @@ static void put_tooltip(FILE *out, const struct flame *flame, uint32_t id)
     fputs("</title>", out);
 }
 
-static void put_frame(FILE *out, const struct flame *flame, uint32_t id, uint64_t left, int height)
+static void put_frame(FILE *out, const struct flame *flame, uint32_t id, uint64_t left)
 {
     const struct node *node = &flame->tree->nodes.items[id];
     const struct function *label = tree_label(flame->tree, id);
     double whole = (double)flame->tree->nodes.items[0].total[AFTER].weight;
     double start = (double)left / whole, share = (double)node->total[AFTER].weight / whole;
     double x = MARGIN + start * (WIDTH - 2 * MARGIN), width = share * (WIDTH - 2 * MARGIN);
-    int y = height - FOOTER - (int)(node->depth + 1) * ROW;
+    int y = HEADER + (int)node->depth * ROW;
     fprintf(out, "<g class=\"%s\" data-at=\"%.8f %.8f %u\">", function_kind_name(label->kind), start, share,
             node->depth);
     put_tooltip(out, flame, id);
@@ -138,7 +139,7 @@ static uint64_t least_weight_shown(const struct tree *tree)
     return least;
 }
 
-static void put_frames(FILE *out, const struct flame *flame, uint64_t least, int height)
+static void put_frames(FILE *out, const struct flame *flame, uint64_t least)
 {
     const struct tree *tree = flame->tree;
     uint64_t free_from[RECORDING_MAX_DEPTH + 3] = {0}; /* at each depth */
@@ -149,7 +150,7 @@ static void put_frames(FILE *out, const struct flame *flame, uint64_t least, int
         const struct node *node = &tree->nodes.items[id];
         shown = node->total[AFTER].weight >= least;
         if (shown)
-            put_frame(out, flame, id, free_from[node->depth], height);
+            put_frame(out, flame, id, free_from[node->depth]);
         free_from[node->depth + 1] = free_from[node->depth];
         free_from[node->depth] += node->total[AFTER].weight;
     } while ((id = tree_next(tree, id, shown)));
@@ -178,7 +179,7 @@ void flame_write(FILE *out, const struct flame *flame)
     vec_each (node, &flame->tree->nodes)
         if (node->total[AFTER].weight >= least)
             rows = MAX(rows, node->depth + 1);
-    int height = HEADER + (int)rows * ROW + FOOTER;
+    int height = HEADER + (int)rows * ROW + MARGIN;
     fprintf(
         out,
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -196,8 +197,8 @@ void flame_write(FILE *out, const struct flame *flame)
         "<rect width=\"100%%\" height=\"100%%\" fill=\"#fcfcfa\"/>\n",
         WIDTH, height, WIDTH, height);
     put_header(out, flame);
-    put_frames(out, flame, least, height);
-    fprintf(out, "<text id=\"details\" x=\"%d\" y=\"%d\">%s</text>\n", MARGIN, height - MARGIN,
+    put_frames(out, flame, least);
+    fprintf(out, "<text id=\"details\" x=\"%d\" y=\"%d\">%s</text>\n", MARGIN, HEADER - MARGIN,
             flame->tree->nodes.items[0].total[AFTER].weight ? "" : "No samples");
     fprintf(
         out,

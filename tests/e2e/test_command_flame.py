@@ -123,7 +123,7 @@ def test_click_zooms_and_reset_undoes_it(box, browser):
 def test_search_marks_frames_and_counts_their_time_once(box, browser, text, share):
     page = Page(browser, draw(box))
     before = page.rect("fib").value_of_css_property("fill")
-    page.element("search").send_keys(text)
+    page.point_at("all").send_keys("/", text).perform()
     assert page.text("matched") == f"Matched: {share:.1f}%"
     assert (page.rect("fib").value_of_css_property("fill") != before) == (text == "FIB")
     assert not page.errors()

@@ -24,7 +24,7 @@ def forge(box):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_examples_and_the_manual_has_each_option(box, command):
     text = jitspy(box, command, "--help").stdout
-    assert f"Examples:\n  jitspy {command}" in text or f"&& jitspy {command}" in text or f"\n  jitspy {command}" in text
+    assert f"jitspy {command}" in text.partition("Examples:")[2]
     assert f"\n  {command} " in jitspy(box, "--help").stdout
     manual = (ROOT / "man/jitspy.1").read_text().replace("\\-", "-")
     assert [name for name in re.findall(r"(?m)^  (?:-\w,|   ) (--[\w-]+)", text) if name not in manual] == []

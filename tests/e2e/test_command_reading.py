@@ -244,7 +244,7 @@ def test_profile_that_says_little_gets_advice(box, forge, path, name, advice):
 
 
 def test_recording_of_version_1_still_opens(box):
-    """It is of `ways flip 2 60`, a toy JIT, and holds the symbols of no other file."""
+    """It is of `ways rwx 2 60`, a toy JIT, and holds the symbols of no other file."""
     shutil.copytree(ROOT / "tests/cli/version1", box.dir / "jitspy.data")
     run = jitspy(box, "export")
     assert (run.stdout, "truncated" in run.stderr) == ((ROOT / "tests/cli/version1.folded").read_text(), False)
