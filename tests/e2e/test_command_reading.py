@@ -248,4 +248,4 @@ def test_recording_of_version_1_still_opens(box):
     shutil.copytree(ROOT / "tests/cli/version1", box.dir / "jitspy.data")
     run = jitspy(box, "export")
     assert (run.stdout, "truncated" in run.stderr) == ((ROOT / "tests/cli/version1.folded").read_text(), False)
-    assert " imul " in jitspy(box, "annotate", rows(box)[0]["name"]).stdout
+    assert "dec     edi" in jitspy(box, "annotate", rows(box)[0]["name"]).stdout
