@@ -228,6 +228,7 @@ void codetable_erase(struct codetable *table, struct range range)
 {
     for (const struct range_entry *entry; (entry = rangemap_overlap(&table->pieces, range));) {
         table->has_dead = true;
+        table->erased_stamp = MAX(table->erased_stamp, ((struct piece *)entry->pointer)->stamp);
         cut_piece(table, *entry, range_clip(entry->range, range));
     }
 }

@@ -19,9 +19,8 @@ static bool split_at(struct text text, char mark, struct text *before, struct te
 /* Whether `text` ends as a scanner's name does: with a bracket, and perhaps a twin's number. */
 static bool ends_tags(struct text text)
 {
-    const size_t number = strlen(" #2");
-    if (text.size > number && text.at[text.size - 2] == '#')
-        text.size -= number;
+    while (text.size && text.at[text.size - 1] && strchr(" #0123456789", text.at[text.size - 1]))
+        text.size--;
     return text.size && text.at[text.size - 1] == ']';
 }
 

@@ -40,6 +40,7 @@ struct load {
     uint64_t due;    /* 0 until codetable_take first sees it */
     const char *origin;
     uint64_t moved_index, moved_from; /* if not 0, this load has the same code, and a move will do */
+    uint8_t moved_version;            /* unless the function has been renamed since this version */
     struct jitdump_line *lines;       /* one block with the files' names; addresses are offsets */
     size_t line_count, footprint;
     enum jitdump_role role; /* of the first part: JITDUMP_ENTRY or JITDUMP_ADDITION */
@@ -67,7 +68,8 @@ struct codetable {
     struct loads waiting;
     size_t waiting_bytes;
     uint64_t serial;
-    bool has_dead; /* some code has gone, or younger code has taken its place */
+    uint64_t erased_stamp; /* the latest that a piece had which codetable_erase removed */
+    bool has_dead;         /* some code has gone, or younger code has taken its place */
 };
 
 /* Returns a function with one reference and a clean copy of `name`, or NULL when memory is short. With a

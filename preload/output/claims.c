@@ -68,6 +68,9 @@ static uint64_t date(struct output_state *output, const struct function *functio
                      uint64_t born)
 {
     uint64_t stamp = born ?: output->forgotten;
+    /* The record of code that has left this place must not stay on top. */
+    if (rangemap_overlap(&output->dump.coverage, range) && !rangemap_overlap(&output->table.pieces, range))
+        stamp = MAX(stamp, output->table.erased_stamp);
     rangemap_each (entry, &output->table.pieces, range) {
         const struct piece *piece = entry->pointer;
         if (!born)
@@ -178,9 +181,10 @@ static void take_move(struct output_state *output, const struct claim *claim, st
     struct load *load = NULL;
     if (prevails(output, old.function, claim->range, born, &stamp))
         load = load_of(output, claim, old.function, stamp);
-    bool as_written = !old.load && !old.has_tables && old.version == old.function->version;
+    bool as_written = !old.load && !old.has_tables;
     if (load && as_written && range_size(from.range) == range_size(claim->range)) {
         load->moved_index = old.index;
+        load->moved_version = old.version;
         load->moved_from = from.range.start;
     }
     function_release(old.function);

@@ -16,6 +16,7 @@ enum {
     ANNEX_REACH = 0x7f000000, /* the tables hold signed 32-bit distances */
     LOWEST_ANNEX = 1 << 20,
     ANNEX_ALIGNMENT = 16,
+    TRAMPOLINE_SIZE = 32, /* CPython's take 11 to 16 bytes on x86-64, and 20 on AArch64 */
 };
 
 static bool reserve(struct range range)
@@ -97,7 +98,7 @@ static bool put_in_annex(struct output_state *output, struct code code, struct f
                          uint64_t stamp, struct placement *place)
 {
     struct frames *frames = &output->frames;
-    if (settings.unwind != UNWIND_PACKED || build(frames, code, rules, 1) < 0)
+    if (build(frames, code, rules, 1) < 0)
         return false;
     uint64_t address = take_annex(frames, code_range(code), ehframe_offset(code.size) + frames->tables.count);
     if (!address || !put_record(output, stamp, build(frames, code, rules, code.address - address), true))
@@ -124,6 +125,15 @@ void frames_put_pointer(struct output_state *output, uint64_t stamp)
     put_record(output, stamp, ehframe_put_empty(&output->frames.tables), false);
 }
 
+/* Some runtimes pack named trampolines whose only use is to show in stacks, which they would otherwise end.
+ */
+static bool wants_annex(const struct function *function, struct code code, int kind, struct frame_rules rules)
+{
+    bool has_frame = kind == FRAME_RULES && rules.size;
+    return settings.unwind == UNWIND_PACKED ||
+           (function->namer == NAMED_BY_RUNTIME && code.size <= TRAMPOLINE_SIZE && has_frame);
+}
+
 struct placement frames_put(struct output_state *output, const struct load *load, struct body body,
                             size_t part, uint64_t stamp)
 {
@@ -144,10 +154,12 @@ struct placement frames_put(struct output_state *output, const struct load *load
         bool given = !part && function->extras && function->extras->rules.count;
         const struct bytes *source = given ? &function->extras->rules : &frames->rules;
         struct frame_rules rules = {source->items, source->count};
+        bool known = given || kind > FRAME_UNKNOWN;
+        if (known && wants_annex(function, code, kind, rules) &&
+            put_in_annex(output, code, rules, stamp, &place))
+            return place;
         /* Tables behind the code cost a second record when a neighbour comes; a frame pointer does not. */
-        if ((given || kind > FRAME_UNKNOWN) &&
-            (put_in_annex(output, code, rules, stamp, &place) ||
-             (kind != FRAME_POINTER && put_behind(output, code, rules, stamp, &place))))
+        if (known && kind != FRAME_POINTER && put_behind(output, code, rules, stamp, &place))
             return place;
     }
     if (kind == FRAME_POINTER)

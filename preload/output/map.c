@@ -210,25 +210,32 @@ bool map_is_hosts(struct map *map)
     return !is_untouched(map) && map->state == MAP_HOSTS;
 }
 
-/* The host finds no file, as it would without us. */
+/* The host then finds no file, as it would without us. */
+static void remove_file(struct map *map)
+{
+    if (sys(SYS_unlinkat, AT_FDCWD, map->path, 0) && map->file)
+        sys(SYS_ftruncate, file_fd(map->file), 0);
+}
+
 void map_yield(struct map *map, const char *path)
 {
     if (!folder_same_path(path, path_of(map)))
         return;
-    const char *cause;
     write_lines(map, false);
-    bool ours = is_untouched(map);
-    if (ours)
+    if (is_untouched(map)) {
         map_lines_each(map->file, map->size, &map->waiting, wait_with_line);
-    if (map->state == MAP_HOSTS)
+        remove_file(map);
+    } else if (map->state == MAP_UNUSED || map->state == MAP_FAILED) {
+        const char *cause;
+        enum owner owner = owner_of(map->path, &cause);
+        bool has_our_lines = map->state == MAP_FAILED && map->size && owner == OWNER_HOST;
+        if (has_our_lines || owner == OWNER_STALE || owner == OWNER_SEALED)
+            remove_file(map);
+    } else {
         return;
-    enum owner owner = owner_of(map->path, &cause);
-    ours |= map->state == MAP_FAILED && map->size && owner == OWNER_HOST;
-    if ((ours || owner == OWNER_STALE || owner == OWNER_SEALED) &&
-        sys(SYS_unlinkat, AT_FDCWD, map->path, 0) && map->file)
-        sys(SYS_ftruncate, file_fd(map->file), 0);
+    }
     map->size = 0;
-    leave(map, map->state == MAP_FILLED ? MAP_FILLED : MAP_HOSTS);
+    leave(map, MAP_HOSTS);
 }
 
 void map_abandon(struct map *map)

@@ -5,7 +5,7 @@
 
 enum {
     SEVERAL = 0,
-    TWIN_LIMIT = 8, /* more functions with one fingerprint are stubs, which one name serves better */
+    TWIN_LIMIT = 32, /* more functions with one fingerprint are stubs, which one name serves better */
 };
 
 /* The live function at `address`, if it has this fingerprint. */

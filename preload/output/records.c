@@ -144,9 +144,8 @@ static void write_load(struct output_state *output, struct load *load)
         return;
     if (body.count > 1 && load->role == JITDUMP_ENTRY)
         remember_parts(load->function, body);
-    uint8_t version = load->function->version;
     const char *name = naming_choose(output, load, body);
-    if (version != load->function->version)
+    if (load->moved_version != load->function->version)
         load->moved_index = 0;
     for (size_t i = 0; i < body.count; i++) {
         struct piece written = output->dump.file ? dump_part(output, load, body, i, name) : (struct piece){0};

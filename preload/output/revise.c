@@ -21,6 +21,7 @@ struct revision {
     struct candidate *candidates; /* a list; the two maps point into it */
     struct rangemap shown; /* what no record with the same stamp replaced; each stamp has its own addresses */
     struct rangemap last;  /* the last occupants */
+    struct rangemap stamps;  /* of the last occupants, candidates or not */
     struct rangemap holders; /* fingerprints, to the address that has each, or 0 if several do */
     struct candidate held;   /* the last load: a move out of its annex may follow */
     struct hint_match entry_match;
@@ -54,6 +55,22 @@ static int cover(struct rangemap *map, struct range range, struct candidate *can
                      : rangemap_erase(map, range);
 }
 
+/* Notes a record as perf applies it: over those with no later stamp. `candidate` may be NULL. */
+static int place(struct revision *revision, struct range range, uint64_t stamp, struct candidate *candidate)
+{
+    int error = cover(&revision->shown, shifted(range, offset_for(stamp)), candidate);
+    while (!error && range.start < range.end) {
+        const struct range_entry *later = rangemap_overlap(&revision->stamps, range);
+        while (later && later->number <= stamp)
+            later = rangemap_overlap(&revision->stamps, (struct range){later->range.end, range.end});
+        struct range won = {range.start, later ? later->range.start : range.end};
+        range.start = later ? later->range.end : range.end;
+        if (won.start < won.end && !(error = cover(&revision->last, won, candidate)))
+            error = rangemap_assign(&revision->stamps, (struct range_entry){.range = won, .number = stamp});
+    }
+    return error;
+}
+
 static int place_held(struct revision *revision)
 {
     struct candidate load = revision->held, *kept = NULL;
@@ -68,11 +85,7 @@ static int place_held(struct revision *revision)
     }
     if (load.match.name && load.index % JITDUMP_ROLES == JITDUMP_ENTRY)
         note_holder(revision, &load);
-    bool latest = true;
-    rangemap_each (entry, &revision->last, load.range)
-        latest &= ((const struct candidate *)entry->pointer)->stamp <= load.stamp;
-    int error = cover(&revision->shown, shifted(load.range, offset_for(load.stamp)), kept);
-    return error || !latest ? error : cover(&revision->last, load.range, kept);
+    return place(revision, load.range, load.stamp, kept);
 }
 
 /* Only the scanner's names tell a fingerprint, and that no address hint gave them. */
@@ -102,6 +115,8 @@ static int take_record(struct revision *revision, const struct jitdump_record *r
         return 0;
     }
     int error = place_held(revision);
+    if (!error && record->kind == JITDUMP_MOVE)
+        error = place(revision, (struct range){move->to, move->to + move->size}, record->stamp, NULL);
     if (record->kind == JITDUMP_LOAD)
         hold_load(revision, record, end);
     if (record->kind != JITDUMP_DEBUG)
@@ -201,6 +216,7 @@ void revise_dump(struct output_state *output)
     }
     rangemap_free(&revision.shown);
     rangemap_free(&revision.last);
+    rangemap_free(&revision.stamps);
     rangemap_free(&revision.holders);
     namemap_free(&output->hints.orphans);
 }

@@ -138,7 +138,7 @@ def test_address_hint_names_one_occupant_only(box, watch):
     wait_for_name(process, "first")
     tell(process, "put 0 2; name 0 second; flush; run 0 1")
     wait_for_name(process, "second")
-    tell(process, "bytes 0 " + "48 ff c0 " * 16 + "c3")
+    tell(process, "put 0 3; run 0 1")
     dump = process.finish().dump()
     stamps = sorted({load.stamp for load in dump.loads})
     assert [dump.at(base, stamp).name[:4] for stamp in stamps] == ["firs", "seco", "jit_"]

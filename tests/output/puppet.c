@@ -71,12 +71,13 @@ static void put(void)
 /* bytes OFFSET BYTE... */
 static void bytes(void)
 {
-    uint8_t code[1024], *start = area + number();
+    uint64_t offset = number();
+    uint8_t code[1024], *start = area + offset;
     size_t size = 0;
     while (*rest && size < sizeof code)
         code[size++] = number();
     protect(RW);
-    memcpy(start, code, size);
+    toys[offset / ALIGNMENT] = (struct toy){memcpy(start, code, size), size, 0};
     protect(RX);
 }
 

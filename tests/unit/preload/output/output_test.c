@@ -1,6 +1,7 @@
 #include "jitdump.h"
 #include "perfmap.h"
 #include "preload/os/file.h"
+#include "preload/os/machine.h"
 #include "preload/os/sys.h"
 #include "preload/output/output.h"
 #include "preload/settings.h"
@@ -15,17 +16,19 @@
 #define BASE UINT64_C(0x100000000000)
 enum { SLOT = 64, SLOTS = 4096 };
 
-static char folder[32], dump_path[64], map_path[64];
+static char folder[32], dump_path[64], map_path[64], hints_path[64];
 static struct tracker *tracker;
 static struct output_state *output;
 static uint64_t start;
+static bool scanning; /* otherwise a test makes up what the tracker finds */
 static struct bytes file;
 static struct records VEC(struct jitdump_record) records;
 
 static void take_found(void *context, const struct found *found)
 {
     (void)context;
-    output_found(output, found, NULL);
+    if (scanning)
+        output_found(output, found, NULL);
 }
 
 static void begin(void)
@@ -34,10 +37,16 @@ static void begin(void)
     ck_assert_ptr_nonnull(mkdtemp(folder));
     snprintf(dump_path, sizeof dump_path, "%s/jit-%d.dump", folder, getpid());
     snprintf(map_path, sizeof map_path, "/tmp/perf-%d.map", getpid());
+    snprintf(hints_path, sizeof hints_path, "%s/hints", folder);
     unlink(map_path);
-    settings = (struct settings){.max_output = 1 << 30, .dir = folder, .hints = "", .cwd = ""};
+    settings = (struct settings){.max_output = 1 << 30,
+                                 .log = LOG_OFF,
+                                 .dir = folder,
+                                 .names = NAMES_ALL,
+                                 .hints = hints_path,
+                                 .cwd = ""};
     tracker = tracker_open(NULL, (struct tracker_sink){.found = take_found});
-    output = output_open(NULL, tracker, NULL);
+    output = output_open(decoder_open(HOST_MACHINE), tracker, NULL);
     start = sys_now() - SECOND;
     ck_assert(output_start(output, start));
 }
@@ -46,6 +55,7 @@ static void end(void)
 {
     unlink(dump_path);
     unlink(map_path);
+    unlink(hints_path);
     rmdir(folder);
 }
 
@@ -68,7 +78,9 @@ static void write_code(struct range range, uint64_t time)
 static void scan(struct range range, uint64_t time)
 {
     write_code(range, time);
+    scanning = true;
     tracker_settle(tracker, start + time + 1, true);
+    scanning = false;
 }
 
 static void claim_new(struct range range, const char *name, uint64_t time)
@@ -291,9 +303,88 @@ START_TEST(map_holds_each_last_occupant_in_disjoint_lines)
     }
 }
 
+enum { MIXED_SLOTS = 24 };
+
+static struct range any_range(uint64_t *seed)
+{
+    unsigned size = 1 + unit_random(seed) % 3;
+    return slots(unit_random(seed) % (MIXED_SLOTS - size), size);
+}
+
+/* In one part or two, new or added to another. On x86-64 it starts with a function that has unwind rules. */
+static void find_any(uint64_t *seed, uint64_t time)
+{
+    uint8_t bytes[3 * SLOT] = {0x53, 0xb0, unit_random(seed) % 4, 0x5b, 0xc3};
+    struct range first = any_range(seed), second = any_range(seed);
+    struct code parts[] = {{first.start, bytes, range_size(first)},
+                           {second.start, bytes, range_size(second)}};
+    struct found found = {
+        {parts, range_overlaps(first, second) ? 1 : 2}, start + time, .tag = unit_random(seed) % 3};
+    found.part_of = unit_random(seed) % 4 ? 0 : any_range(seed).start;
+    for (size_t i = 0; i < found.body.count; i++)
+        tracker_feed(tracker, parts[i], found.stamp);
+    output_found(output, &found, NULL);
+}
+
+static void hint_any(uint64_t *seed, unsigned id)
+{
+    struct range range = slots(unit_random(seed) % MIXED_SLOTS, 1);
+    FILE *hints = fopen(hints_path, "a");
+    ck_assert_ptr_nonnull(hints);
+    if (unit_random(seed) % 4)
+        fprintf(hints, "%lx %lx hint %u\n", (unsigned long)range.start, (unsigned long)range_size(range), id);
+    else
+        fprintf(hints, "53 b0 %02x = shape %u\n", (unsigned)unit_random(seed) % 4, id);
+    fclose(hints);
+}
+
+static void do_anything(uint64_t *seed, unsigned step)
+{
+    struct range range = any_range(seed);
+    char name[32];
+    snprintf(name, sizeof name, "claim %u", step);
+    uint64_t time = sys_now() - start, choice = unit_random(seed) % 12;
+    if (choice < 4) {
+        find_any(seed, time);
+    } else if (choice < 6) {
+        claim_new(range, name, time);
+    } else if (choice == 6) {
+        write_code(range, time);
+        output_claim(output,
+                     &(struct claim){range, .stamp = start + time, .moved_from = any_range(seed).start});
+    } else if (choice == 7) {
+        hint_any(seed, step);
+    } else if (choice == 8) {
+        output_forget(output, range);
+        tracker_forget(tracker, range);
+    } else {
+        output_flush(output, choice == 9 ? FLUSH_HURRY : FLUSH_DUE, start + time, 0);
+    }
+}
+
+START_TEST(dump_and_map_agree_after_any_mix_of_events)
+{
+    uint64_t seed = 1 + _i;
+    for (unsigned step = 1; step <= 150; step++)
+        do_anything(&seed, step);
+    flush(FLUSH_EXIT, 0);
+    struct bytes text = {0};
+    struct perfmap_line line;
+    ck_assert_int_eq(file_slurp(map_path, &text), 0);
+    ck_assert_uint_gt(text.count, 0);
+    for (struct text rest = {(char *)text.items, text.count}, each; text_next_line(&rest, &each);) {
+        ck_assert_ptr_null(perfmap_parse(each, &line));
+        ((char *)line.name.at)[line.name.size] = '\0';
+        for (uint64_t at = line.range.start; at < line.range.end; at += SLOT)
+            ck_assert_str_eq(name_since(at, 10 * SECOND, 0), line.name.at);
+    }
+    vec_free(&text);
+}
+
 void unit_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, begin, end);
+    tcase_add_loop_test(tests, dump_and_map_agree_after_any_mix_of_events, 0, 20);
     tcase_add_test(tests, claim_replaces_a_guess_that_still_waits);
     tcase_add_test(tests, late_claim_takes_the_stamp_of_the_birth_and_leaves_its_neighbours);
     tcase_add_test(tests, claim_inside_a_guess_that_waits_loses_no_byte);
