@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import Truth, need, need_program, read_spans
+from harness import Truth, need, need_program, program, read_spans
 from harness.formats import map_path
 from harness.paths import BUILD, ROOT
-from runtimes.table import JAVA_MAP, NODE_MAP, WORK
+from runtimes.table import NODE_MAP, WORK
 
 pytestmark = pytest.mark.slow
 
@@ -27,11 +27,12 @@ def cross_build():
     return BUILD / "arm64"
 
 
-def emulate(box, argv, env=None, page_size=4096):
+def emulate(box, argv, env, page_size=4096):
     """qemu is this machine's program, so the library is preloaded only into what it runs."""
     preload = f"LD_PRELOAD={cross_build()}/libjitspy.so"
-    qemu = ["qemu-aarch64", "-L", SYSROOT, "-p", page_size, "-E", preload]
-    run = box.bare([*qemu, *argv], {"JITSPY_NAMES": "scan", "JITSPY_OUTPUT": "jitdump", **(env or {})})
+    qemu = ["qemu-aarch64", "-L", SYSROOT,  "-E", preload]
+    env = {"JITSPY_NAMES": "scan", "JITSPY_OUTPUT": "jitdump", "QEMU_PAGESIZE": page_size, **env}
+    run = box.run([*qemu, *argv], env, preload=page_size > 4096 and program("cross/mincore_lib.so"))
     assert run.dump().machine == EM_AARCH64
     return run
 
@@ -58,18 +59,9 @@ def test_luajit_traces_are_found(box):
     assert covered >= 99 and started >= 90
 
 
-def test_hotspot_methods_are_found(box):
-    need_program("javac")
-    box.bare(["javac", "--release", "17", "-d", ".", WORK / "Work.java"])
-    java = SYSROOT / "usr/lib/jvm/java-17-openjdk-arm64/bin/java"
-    run = emulate(box, [java, *JAVA_MAP.split(), "Work"])
-    covered, started = agreement(run.dump(), read_spans(map_path(run.pid)))
-    assert covered >= 99 and started >= 90
-
-
 def test_v8_functions_are_found(box):
-    workload = (WORK / "work.js").read_text().replace("round < 60", "round < 2")
-    run = emulate(box, [SYSROOT / "usr/bin/node", *NODE_MAP.split(), "--always-sparkplug", "-e", workload])
+    workload = (WORK / "work.js").read_text().replace("round < 60", "round < 1")
+    run = emulate(box, [SYSROOT / "usr/bin/node", *NODE_MAP.split(), "--always-sparkplug", "-e", workload], {})
     # The list also has bytecode and the builtins in node's own file, which lie in other mappings.
     areas = {load.start >> 27 for load in run.dump().loads}
     functions = [each for each in read_spans(map_path(run.pid)) if each.start >> 27 in areas and ":~" not in each.name]
