@@ -16,9 +16,6 @@ CLI_UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(call sources,tes
 $(CLI_UNIT_TESTS): $(CLI_ARCHIVE)
 $(CLI_UNIT_TESTS): UNIT_LIBS += $(CLI_LIBS)
 
-$(BUILD)/tests/fuzz/recording_fuzz: $(CLI_ARCHIVE)
-$(BUILD)/tests/fuzz/recording_fuzz: LDLIBS += $(CLI_LIBS)
-
 # bench-diff records for seven minutes, and is run by name.
 .PHONY: bench-report bench-diff
 bench: bench-report

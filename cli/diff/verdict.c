@@ -6,10 +6,13 @@
 #include <math.h>
 
 /* The chance of a false alarm in one comparison, which functions share in proportion to their time. */
-#define FALSE_ALARMS 0.03
+#define FALSE_ALARMS 0.04
 
-/* How far one function's speed strays from the others' between two runs: the standard deviation in
- * bench/diff.py's recordings, beyond sampling error. */
+/* Functions differ in how much a busy neighbour slows them, so one may stray from the others by this part of
+ * the machine's drift. */
+#define STRAY 0.8
+
+/* The standard deviation of that for most functions, in tests/cli/bench.py's recordings. */
 #define FUNCTION_JITTER 0.03
 
 /* A function this many standard deviations from the median has changed, and says nothing of the machine. */
@@ -112,14 +115,14 @@ struct verdict judge(const struct pair *rows, size_t count, const bool *members,
                    100;
     double z = upper_quantile(FALSE_ALARMS * share / strictness), most_drift = log1p(limits.drift);
     struct estimate ratio = log_ratio(own), drift = steady_ratio(rows, count, members);
-    double variance = ratio.variance + FUNCTION_JITTER * FUNCTION_JITTER;
 
     /* By itself, it must be slower than any machine explains. */
-    struct verdict alone = weigh(ratio.value, most_drift + z * sqrt(variance), limits);
+    struct verdict alone = weigh(ratio.value, most_drift + z * sqrt(ratio.variance), limits);
     if (fabs(drift.value) > most_drift)
         return alone;
     /* Beside the others it may be less so, but it must take more time, lest they have only become faster. */
-    double noise = MAX(z * sqrt(variance + drift.variance), sqrt(ratio.variance) - drift.value);
+    double noise = MAX(z * sqrt(ratio.variance + drift.variance), log1p(STRAY * limits.drift));
+    noise = MAX(noise, sqrt(ratio.variance) - drift.value);
     struct verdict beside = weigh(ratio.value - drift.value, noise, limits);
     return beside.slower || (!alone.slower && beside.noise < alone.noise) ? beside : alone;
 }

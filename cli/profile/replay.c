@@ -67,7 +67,8 @@ static void place_code_until(struct replay *replay, const struct event *event)
             return;
         struct occupant copy = {next->stamp, next->address, NULL, &generated->routines.items[next->routine]};
         struct process *process = process_of(replay, next->pid);
-        process->space = space_place(process->space, add_occupant(replay, copy));
+        process->space =
+            symbolizer_place(&replay->profile->symbolizer, process->space, add_occupant(replay, copy));
     }
 }
 
@@ -132,7 +133,7 @@ static void play_sample(struct replay *replay, const struct event *event)
     functions[0] = leaf.function;
     /* A call may be its function's last instruction, so look just before where it returns to. */
     for (size_t i = 1; i < depth; i++)
-        functions[i] = symbolizer_find(symbolizer, space, event->pid, addresses[i] - 1).function;
+        functions[i] = symbolizer_recall(symbolizer, space, event->pid, addresses[i] - 1);
     struct sample sample = {MIN(MAX(body.words[0], 1), MAX_WEIGHT), leaf,
                             find_thread(replay, process, event->tid),
                             intern_add(&profile->stacks, functions, depth * sizeof *functions)};

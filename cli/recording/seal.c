@@ -3,8 +3,8 @@
 
 #include "cli/profile/advice.h"
 #include "cli/terminal.h"
+#include "jitdump.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -55,13 +55,18 @@ static void copy_host_dumps(struct recording *recording)
     free(folder);
 }
 
-/* A map has no times, so it serves only a process with no dump. */
+static bool holds_records(const struct jit_file *dump)
+{
+    return dump->contents.size > JITDUMP_HEADER_SIZE + JITDUMP_PREFIX_SIZE;
+}
+
+/* A map has no times, so it serves only a process whose dumps tell nothing. */
 static void copy_host_maps(struct recording *recording)
 {
     struct intern served = {0};
     uint32_t pid;
     vec_each (file, &recording->jit_files)
-        if (path_to_pid(file->path, "jit-", ".dump", &pid))
+        if (holds_records(file) && path_to_pid(file->path, "jit-", ".dump", &pid))
             intern_add(&served, &pid, sizeof pid);
     vec_each (entry, &recording->timeline) {
         uint32_t known = intern_count(&served);

@@ -42,18 +42,27 @@ static bool is_recording(const char *path)
     return found;
 }
 
-static int keep_previous(struct recording_writer *writer)
+/* It waits under a name of its own, so that a recording that is discarded costs no older one. */
+static int set_previous_aside(struct recording_writer *writer)
+{
+    char *aside = format_text("%s.old.%d", writer->name, getpid());
+    if (rename(writer->name, aside) != 0) {
+        say("cannot move the earlier recording %s to %s: %s", writer->name, aside, strerror(errno));
+        free(aside);
+        return -EEXIST;
+    }
+    writer->previous = aside;
+    return 0;
+}
+
+static void keep_previous(struct recording_writer *writer)
 {
     char *old = format_text("%s.old", writer->name);
     if (is_recording(old))
         folder_remove(old);
-    if (rename(writer->name, old) != 0) {
-        say("cannot move the earlier recording %s to %s: %s", writer->name, old, strerror(errno));
-        free(old);
-        return -EEXIST;
-    }
-    writer->previous = old;
-    return 0;
+    if (rename(writer->previous, old) != 0)
+        say("%s is in the way, so the earlier recording is now %s", old, writer->previous);
+    free(old);
 }
 
 static bool is_empty_folder(const char *path)
@@ -70,7 +79,7 @@ static bool is_empty_folder(const char *path)
 
 static int make_folder(struct recording_writer *writer)
 {
-    if (is_recording(writer->name) && keep_previous(writer) != 0)
+    if (is_recording(writer->name) && set_previous_aside(writer) != 0)
         return -EEXIST;
     int error = mkdir(writer->name, 0700) == 0 ? 0 : -errno;
     if (error == -EEXIST && !is_empty_folder(writer->name)) {
@@ -227,6 +236,8 @@ int recording_finish(struct recording_writer *writer)
     int error = fclose(writer->events) == 0 || writer->error ? writer->error : -errno;
     if (error)
         say("the recording %s lacks its end: %s", writer->name, strerror(-error));
+    if (writer->previous)
+        keep_previous(writer);
     int sealed = recording_seal(writer->name);
     writer_free(writer);
     return error ? error : sealed;

@@ -8,7 +8,8 @@ static uint32_t last_version;
 struct space *space_create(void)
 {
     struct space *space = zeroed(1, sizeof *space);
-    *space = (struct space){.users = 1, .version = ++last_version};
+    space->users = 1;
+    space_renew(space);
     return space;
 }
 
@@ -27,27 +28,21 @@ void space_release(struct space *space)
     free(space);
 }
 
+void space_renew(struct space *space)
+{
+    space->version = ++last_version;
+}
+
 static void copy_map(struct rangemap *to, const struct rangemap *from)
 {
     rangemap_each (entry, from, ALL_ADDRESSES)
         must(rangemap_insert(to, *entry));
 }
 
-static bool holds_elf(const struct space *space, struct range range)
+static struct space *unshare_space(struct space *space)
 {
-    rangemap_each (entry, &space->files, range)
-        if (((const struct occupant *)entry->pointer)->object->is_elf)
-            return true;
-    return false;
-}
-
-static struct space *prepare_change(struct space *space, struct range range)
-{
-    if (space->users == 1) {
-        if (rangemap_overlap(&space->generated, range) || holds_elf(space, range))
-            space->version = ++last_version;
+    if (space->users == 1)
         return space;
-    }
     struct space *copy = space_create();
     copy_map(&copy->files, &space->files);
     copy_map(&copy->generated, &space->generated);
@@ -59,7 +54,8 @@ struct space *space_map(struct space *space, struct range range, const struct oc
 {
     if (range.start >= range.end || (!occupant && !rangemap_overlap(&space->files, range)))
         return space;
-    space = prepare_change(space, range);
+    space = unshare_space(space);
+    space_renew(space);
     must(occupant ? rangemap_assign(&space->files, (struct range_entry){range, {(void *)occupant}})
                   : rangemap_erase(&space->files, range));
     return space;
@@ -70,7 +66,7 @@ struct space *space_place(struct space *space, const struct occupant *occupant)
     struct range range = {occupant->base, occupant->base + occupant->routine->code.size};
     if (range.start >= range.end)
         return space;
-    space = prepare_change(space, range);
+    space = unshare_space(space);
     must(rangemap_assign(&space->generated, (struct range_entry){range, {(void *)occupant}}));
     return space;
 }

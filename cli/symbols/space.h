@@ -16,11 +16,14 @@ struct occupant {
 struct space {
     struct rangemap files, generated; /* to a const struct occupant */
     unsigned users;
-    uint32_t version; /* unique among spaces, and new whenever an address that had a function changes */
+    uint32_t version; /* unique among spaces, and new with each change to `files` */
 };
 
 struct space *space_create(void);
 struct space *space_share(struct space *space);
+
+/* Gives it a new version. */
+void space_renew(struct space *space);
 
 /* Accepts NULL. */
 void space_release(struct space *space);

@@ -6,16 +6,15 @@
 
 #include <inttypes.h>
 
-/* A profile has some thousands of hot return addresses; this many entries still fit a level 2 cache. */
-enum { CACHE_BITS = 14 };
+/* Room for the call sites of a large program. Code above CACHE_SWEEP bytes is not forgotten byte by byte. */
+enum { CACHE_BITS = 18, CACHE_SWEEP = 1 << 16 };
 
 #define JIT_ORIGIN "[jit]"
 #define UNKNOWN_NAME "[unknown]"
 
 struct remembered {
     uint64_t address;
-    uint32_t version, pid;
-    struct frame frame;
+    uint32_t version, function;
 };
 
 int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recording,
@@ -111,15 +110,12 @@ static struct frame native_frame(struct symbolizer *symbolizer, const struct occ
     return (struct frame){routine, offset - routine->offset, routine->function};
 }
 
-/* `lasting` says whether the answer holds for as long as the space keeps its version. */
-static struct frame look_up(struct symbolizer *symbolizer, const struct space *space, uint64_t address,
-                            bool *lasting)
+static struct frame look_up(struct symbolizer *symbolizer, const struct space *space, uint64_t address)
 {
     const struct occupant *file = space_file_at(space, address), *copy = space_generated_at(space, address);
     if (file)
         objects_load(&symbolizer->objects, file->object);
     bool in_elf = file && file->object->is_elf;
-    *lasting = copy || in_elf;
     /* A library may be loaded where generated code once was; a mapping of any other file may be that code. */
     if (copy && !(in_elf && file->time > copy->time))
         return (struct frame){copy->routine, address - copy->base,
@@ -143,17 +139,44 @@ static uint32_t apply_address_hint(struct symbolizer *symbolizer, uint32_t id, u
 struct frame symbolizer_find(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
                              uint64_t address)
 {
-    struct remembered *slot =
-        &symbolizer->cache[(address + pid) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
-    if (slot->address == address && slot->version == space->version && slot->pid == pid)
-        return slot->frame;
-    bool lasting;
-    struct frame frame = look_up(symbolizer, space, address, &lasting);
+    struct frame frame = look_up(symbolizer, space, address);
     if (hint_files_any(&symbolizer->hints))
         frame.function = apply_address_hint(symbolizer, frame.function, pid, address);
-    if (lasting)
-        *slot = (struct remembered){address, space->version, pid, frame};
     return frame;
+}
+
+/* Neighbouring addresses have neighbouring slots, so that a range is quick to forget. */
+static struct remembered *slot_of(const struct symbolizer *symbolizer, const struct space *space,
+                                  uint64_t address)
+{
+    uint64_t hash = ((address >> 8) + ((uint64_t)space->version << 40)) * UINT64_C(0x9e3779b97f4a7c15);
+    return &symbolizer->cache[((hash >> (64 - CACHE_BITS)) + (address & 0xff)) % (1 << CACHE_BITS)];
+}
+
+uint32_t symbolizer_recall(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
+                           uint64_t address)
+{
+    struct remembered *slot = slot_of(symbolizer, space, address);
+    /* Processes that share a space may still have hints of their own. */
+    if (slot->address != address || slot->version != space->version || symbolizer->hints.by_process)
+        *slot = (struct remembered){address, space->version,
+                                    symbolizer_find(symbolizer, space, pid, address).function};
+    return slot->function;
+}
+
+struct space *symbolizer_place(struct symbolizer *symbolizer, struct space *space,
+                               const struct occupant *copy)
+{
+    size_t size = copy->routine->code.size;
+    space = space_place(space, copy);
+    if (size > CACHE_SWEEP)
+        space_renew(space);
+    for (size_t i = 0; size <= CACHE_SWEEP && i < size; i++) {
+        struct remembered *slot = slot_of(symbolizer, space, copy->base + i);
+        if (slot->address == copy->base + i)
+            slot->version = 0;
+    }
+    return space;
 }
 
 void symbolizer_find_callees(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,

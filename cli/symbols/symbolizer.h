@@ -31,6 +31,15 @@ void symbolizer_close(struct symbolizer *symbolizer);
 struct frame symbolizer_find(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
                              uint64_t address);
 
+/* As symbolizer_find, for the function alone. It remembers answers, for return addresses come again and
+ * again. */
+uint32_t symbolizer_recall(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
+                           uint64_t address);
+
+/* space_place, which also forgets what was remembered there. */
+struct space *symbolizer_place(struct symbolizer *symbolizer, struct space *space,
+                               const struct occupant *copy);
+
 /* The function of a generated routine, address hints aside. */
 uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine);
 

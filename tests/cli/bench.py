@@ -31,7 +31,7 @@ def forge_large(path: Path, samples: int) -> Path:
     stacks = [b""]
     for _ in range(STACKS):
         callers = chance.choice(stacks)[-8 * chance.randrange(1, 41) :]
-        callees = [0x100001 + chance.randrange(16 * FUNCTIONS) for _ in range(5)]
+        callees = [0x100001 + 4 * chance.randrange(4 * FUNCTIONS) for _ in range(5)]  # four call sites in each
         stacks.append(struct.pack("<5Q", *callees) + callers)
     for i in range(samples):
         stack = stacks[1 + chance.randrange(STACKS)]

@@ -48,6 +48,17 @@ def test_reused_address_keeps_both_names_whatever_the_order_in_the_files(box, fo
     assert own_samples(box) == {"[unknown]": 1, "old": 6, "new": 8}
 
 
+@pytest.mark.parametrize("size", [16, 100_000])
+def test_caller_at_a_reused_address_gets_the_name_of_its_time(box, forge, size):
+    forge.load("leaf", 0x100)
+    forge.load("old", A, RETURN, time=5)
+    forge.load("new", A, b"\x90" * size, time=20)
+    for time in (1, 10, 30):
+        forge.sample([0x100, A + 5], time=time)
+    forge.save()
+    assert jitspy(box, "export").stdout == "[unknown];leaf 1\nnew;leaf 1\nold;leaf 1\n"
+
+
 def test_moved_code_keeps_its_name(box, forge):
     forge.move(forge.load("mover", A), A, B, time=20)
     forge.sample([B], time=10)

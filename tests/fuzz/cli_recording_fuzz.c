@@ -1,0 +1,61 @@
+/* Any bytes as a recording's events, symbols and dump must give a profile that can be drawn and compared. The
+ * input is those three, with a line of "--" between them. */
+#include "cli/diff/comparison.h"
+#include "cli/formats/flame.h"
+#include "cli/formats/folded.h"
+#include "cli/formats/pprof.h"
+#include "cli/profile/advice.h"
+#include "cli/terminal.h"
+
+static struct contents copy_of(const void *bytes, size_t size)
+{
+    return (struct contents){must_have(mem_copy(bytes, size)), size, false};
+}
+
+static struct contents next_part(const uint8_t **at, const uint8_t *end)
+{
+    const uint8_t *start = *at, *stop = memmem(start, end - start, "\n--\n", 4);
+    *at = stop ? stop + 4 : end;
+    return copy_of(start, (stop ? stop : end) - start);
+}
+
+static void use(const struct profile *profile, FILE *out)
+{
+    struct shape shape = {.split = SPLIT_THREAD};
+    struct tree tree = {0};
+    tree_add(&tree, AFTER, profile, &shape, NULL);
+    tree_finish(&tree);
+    folded_write(out, &tree);
+    flame_write(out, &(struct flame){.tree = &tree, .title = ""});
+    tree_free(&tree);
+    struct paths paths = shape_paths(profile, &shape);
+    pprof_write(out, profile, &paths);
+    vec_free(&paths);
+    struct comparison comparison = {.profiles = {profile, profile}, .limits = {0.1, 0.2}};
+    comparison_run(&comparison);
+    if (comparison.findings.count)
+        abort(); /* slower than itself */
+    comparison_free(&comparison);
+    profile_advise(profile);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char manifest[] = RECORDING_TITLE "1\nmachine 62\n";
+    static FILE *nowhere;
+    if (!nowhere)
+        nowhere = must_have(fopen("/dev/null", "we"));
+    const uint8_t *end = data + size;
+    struct profile profile = {.recording = {.path = format_text("fuzz"), .finished = true}};
+    struct recording *recording = &profile.recording;
+    recording->manifest = copy_of(manifest, strlen(manifest));
+    recording->events = next_part(&data, end);
+    recording->symbols = next_part(&data, end);
+    must(vec_push(&recording->jit_files,
+                  (struct jit_file){format_text("jit-100.dump"), next_part(&data, end)}));
+    if (recording_parse(recording) == 0 &&
+        profile_build(&profile, &(struct profile_request){.with_callees = true}) == 0)
+        use(&profile, nowhere);
+    profile_close(&profile);
+    return 0;
+}
