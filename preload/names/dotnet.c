@@ -36,8 +36,10 @@ static const char *answer(const char *name)
     if (recognised || (!loaded_find("hostfxr_main", &object) && !loaded_find("DotNetRuntimeInfo", &object)))
         return NULL;
     recognised = true;
-    if (!variable_of_user("DOTNET_PerfMapEnabled") && !variable_of_user("COMPlus_PerfMapEnabled"))
+    if (!variable_of_user("DOTNET_PerfMapEnabled") && !variable_of_user("COMPlus_PerfMapEnabled")) {
         add_to_environment(setting);
+        host_map_set_caused();
+    }
     return NULL;
 }
 

@@ -109,7 +109,7 @@ static bool claim_functions(const uint8_t *file, size_t size)
 /* Returns false if the entry should be tried again. */
 static bool take_entry(struct sighting sighting)
 {
-    struct entry entry, after;
+    struct entry entry, after = {0};
     if (!peek_all(sighting.address, &entry, sizeof entry) || entry.size > LARGEST_ENTRY)
         return true;
     uint8_t *file = mem_alloc(entry.size);

@@ -106,7 +106,7 @@ static void take_record(struct dump *dump, const struct jitdump_record *record)
  */
 static long take_next(struct dump *dump, const uint8_t *bytes, size_t size)
 {
-    struct jitdump_record record;
+    struct jitdump_record record = {0};
     long taken = dump->begun ? jitdump_read_record(bytes, size, &record)
                              : jitdump_read_header(bytes, size, &dump->header);
     if (taken <= 0)

@@ -10,13 +10,19 @@
 #include "source.h"
 #include "symbols.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 
 /* A file with no newline for this long is no map. */
 enum { LONGEST_LINE = 1 << 20 };
 
 static struct follow map;
-static bool refused;
+static bool refused, caused;
+
+void host_map_set_caused(void)
+{
+    caused = true;
+}
 
 static void take_line(struct text text)
 {
@@ -42,7 +48,7 @@ static bool open_map(void)
 
 static void poll_map(uint64_t now, bool last)
 {
-    (void)now, (void)last;
+    (void)now;
     if (refused || names_telling() == TELLING_NOW || (!map.path && !open_map()))
         return;
     while (!refused && follow_read(&map) > 0) {
@@ -55,6 +61,9 @@ static void poll_map(uint64_t now, bool last)
     if (refused) {
         log_warn("%s has a line of over 1 MiB; no more names are read from it", map.path);
         follow_close(&map);
+    } else if (last && caused && settings.output == OUTPUT_JITDUMP) {
+        /* Nobody asked for a map. */
+        sys(SYS_unlinkat, AT_FDCWD, map.path, 0);
     }
 }
 

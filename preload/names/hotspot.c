@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#define CREATED_VMS "JNI_GetCreatedJavaVMs"
 #define THREAD_NAME "jitspy-jvm"
 
 /* A JVM starts in 20 to 40 ms when nothing holds it up. The pause grows by a quarter each time, so that these
@@ -125,7 +126,7 @@ static void look_for_jvm(void)
 {
     static atomic_bool found;
     struct loaded object;
-    uint64_t function = found ? 0 : loaded_find("JNI_GetCreatedJavaVMs", &object);
+    uint64_t function = !found && names_host_has(CREATED_VMS) ? loaded_find(CREATED_VMS, &object) : 0;
     if (!function || atomic_exchange(&found, true))
         return;
     names_set_telling(TELLING_SOON);

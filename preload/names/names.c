@@ -1,5 +1,6 @@
 /* The table of sources, and the part that passes the life of the process on to those that are on. */
 #include "preload/engine/part.h"
+#include "preload/hooks/objects.h"
 #include "source.h"
 #include "symbols.h"
 
@@ -35,6 +36,20 @@ bool names_have_maker_in(struct range range)
         if (range_holds(range, makers[i]))
             return true;
     return false;
+}
+
+static bool lacks_function(const struct object *object, void *context)
+{
+    const char **name = context;
+    if (object_function(object, *name))
+        *name = NULL;
+    return *name != NULL;
+}
+
+bool names_host_has(const char *function)
+{
+    objects_each(lacks_function, &function);
+    return !function;
 }
 
 const char *names_answer(const char *name)

@@ -119,6 +119,7 @@ static const char *answer(const char *name)
         !bind_calls(&object) || !may_make_code())
         return NULL;
     unguarded = true;
+    host_map_set_caused();
     return "1";
 }
 

@@ -49,6 +49,13 @@ enum telling names_telling(void);
 /* Whether code in `range` has made memory executable. */
 bool names_have_maker_in(struct range range);
 
+/* The host writes its perf map only because we switched that on. */
+void host_map_set_caused(void);
+
+/* Whether a loaded object exports this function. It takes the loader's lock, but no system call: a first
+ * test, for `maker_seen`. */
+bool names_host_has(const char *function);
+
 /* The value that the user gave a variable, or NULL: getenv without our answers. */
 char *variable_of_user(const char *name);
 

@@ -143,6 +143,7 @@ static void ask_isolate(void)
         v8.add_entry_callback(isolate, entering);
 }
 
+#define GET_VERSION "_ZN2v82V810GetVersionEv"
 #define ISOLATE(method) "_ZN2v87Isolate" method
 #define BIND(member, name) (v8.member = (void *)loaded_lookup(object, name))
 
@@ -160,7 +161,8 @@ static bool bind_calls(const struct loaded *object)
 static void look_for_v8(void)
 {
     struct loaded object;
-    uint64_t get_version = v8.state == V8_ABSENT ? loaded_find("_ZN2v82V810GetVersionEv", &object) : 0;
+    uint64_t get_version =
+        v8.state == V8_ABSENT && names_host_has(GET_VERSION) ? loaded_find(GET_VERSION, &object) : 0;
     if (!get_version)
         return;
     const char *version = ((const char *(*)(void))get_version)();

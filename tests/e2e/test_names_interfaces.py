@@ -1,6 +1,7 @@
 """Each interface through which a JIT can tell its names, with a toy JIT whose truth is known."""
 
 import os
+import re
 import struct
 from collections import Counter
 
@@ -91,3 +92,9 @@ def test_other_programs_see_no_variable_of_ours(box, variable):
         box.run([program("names/asker"), "DOTNET_ROOT", variable, variable], {"DOTNET_ROOT": None}).stdout
         == ""
     )
+
+
+def test_scanner_names_native_callees_that_are_static_or_chosen_for_the_processor(box):
+    need(os.uname().machine == "x86_64", "x86-64, which the toy's code is for")
+    names = " ".join(load.name for load in box.run([program("names/caller")]).dump().loads)
+    assert re.findall(r"calls:(\w+)", names) == ["unexported", "sin", "atoi"]

@@ -114,8 +114,8 @@ def test_v8_code_keeps_its_name_when_it_is_moved(box, node):
 def hottest(recording):
     """The function with the most samples, and the source line with the most in it."""
     (symbol, dso), _ = Counter((each.symbol, each.dso) for each in recording.generated()).most_common(1)[0]
-    options = ["-q", "--stdio", "--sort", "srcline", "--dsos", Path(dso).name, "-i", recording.injected]
-    return symbol, recording.perf("report", *options).split()[1]
+    listing = recording.perf("script", "-F", "ip,srcline", "--dsos", dso, "-i", recording.injected)
+    return symbol, Counter(re.findall(r"\S+:\d+", listing)).most_common(1)[0][0]
 
 
 def test_v8_samples_have_source_lines(box, node):
@@ -182,6 +182,13 @@ def test_python_is_switched_on_unless_told_otherwise_and_sees_no_variable(box, e
     need_program(PYTHON)
     script = "import os, sys; print(sys.is_stack_trampoline_active(), os.environ.get('PYTHONPERFSUPPORT'))"
     assert box.run([PYTHON, "-c", script], env).stdout == f"{active} {env.get('PYTHONPERFSUPPORT')}\n"
+
+
+def test_map_that_nobody_asked_for_is_read_and_removed(box):
+    need_program(PYTHON)
+    run = box.run([PYTHON, "-c", "def mine(): pass\nmine()"], {"JITSPY_OUTPUT": "jitdump"})
+    assert "py::mine:<string>" in [load.name for load in run.dump().loads]
+    assert not map_path(run.pid).exists()
 
 
 def test_python_recurses_as_deep_as_it_does_bare(box):
