@@ -4,7 +4,7 @@ RUFF ?= $(firstword $(shell command -v ruff) $(wildcard $(or $(JITSPY_RUNTIMES),
 
 LINTED_FOLDERS := $(wildcard base cli codemap include preload scanner tests)
 C_FILES = $(sort $(shell find $(LINTED_FOLDERS) -name '*.[ch]' -o -name '*.cc'))
-SHELL_FILES = $(shell grep -rlE '^\#! ?/(usr/)?bin/(env )?(ba)?sh' scripts tests .ci) $(shell find . -name '*.bash' -not -path './$(BUILD)/*')
+SHELL_FILES = $(shell grep -rlE '^\#! ?/(usr/)?bin/(env )?(ba)?sh' packaging scripts tests .ci) $(shell find . -name '*.bash' -not -path './$(BUILD)/*')
 # A workload needs its runtime's headers, which are optional.
 TIDY_FILES := $(filter-out tests/runtimes/%,$(call sources,$(LINTED_FOLDERS)))
 

@@ -134,21 +134,20 @@ def test_process_with_a_jit_gets_one_thread_and_private_files(box, watch):
     assert dump.stat().st_mode & 0o777 == map_path(run.pid).stat().st_mode & 0o777 == 0o600
 
 
-def tool(*argv):
-    return subprocess.run([*argv, LIBRARY], check=True, capture_output=True, text=True).stdout
+def output_of(*argv):
+    return subprocess.check_output(argv, text=True)
+
+
+def exports(path):
+    listing = output_of("readelf", "-W", "--dyn-syms", path)
+    return set(re.findall(r"(?:GLOBAL|WEAK) +(?:DEFAULT|PROTECTED) +\d+ (\w+)", listing))
 
 
 def test_library_needs_only_libc():
-    assert re.findall(r"\(NEEDED\).*\[(.*)\]", tool("readelf", "-d")) == ["libc.so.6"]
+    assert re.findall(r"\(NEEDED\).*\[(.*)\]", output_of("readelf", "-d", LIBRARY)) == ["libc.so.6"]
 
 
 def test_library_exports_only_what_it_interposes():
-    def functions(listing):
-        return set(re.findall(r"(?m)^\w+ [^A] (\w+)", listing))
-
-    theirs = set()
-    for name in ("libc.so.6", "libgcc_s.so.1"):
-        path = subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
-        theirs |= functions(subprocess.check_output(["nm", "-D", "--defined-only", path], text=True))
-    ours = functions(tool("nm", "-D", "--defined-only"))
-    assert {"mmap", "mprotect"} <= ours and ours - theirs == set()
+    paths = [output_of("cc", f"-print-file-name={name}").strip() for name in ("libc.so.6", "libgcc_s.so.1")]
+    ours = exports(LIBRARY)
+    assert {"mmap", "mprotect"} <= ours and ours.difference(*map(exports, paths)) == set()

@@ -12,7 +12,11 @@
 #include <unistd.h>
 
 /* Functions lie this far apart, which fits any of them. */
+#ifdef __x86_64__
 enum { STRIDE = 64 };
+#else
+enum { STRIDE = 128 };
+#endif
 
 static uint8_t *area, *alias;
 static size_t area_size;
