@@ -10,8 +10,8 @@ LIBRARY_LDFLAGS += -shared -pthread -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-z,n
 LIBRARY_LDFLAGS += -Wl,-z,noseparate-code,--sort-section=alignment
 LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LDFLAGS) $(LIBRARY_OBJECTS) $(CAPSTONE_LIBS) -ldl
 
-# Hooks define libc's functions, which these macros would turn into others.
-$(BUILD)/obj/preload/%.o: COMPILE += -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TIME_BITS
+# Hooks define libc's functions, which these macros would turn into others. LTO loses those in assembly.
+$(BUILD)/obj/preload/%.o: COMPILE += -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TIME_BITS -fno-lto
 
 all: $(LIBRARY)
 $(LIBRARY): $(LIBRARY_OBJECTS)

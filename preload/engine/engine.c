@@ -168,7 +168,11 @@ void engine_release(void)
 static void apply_claim(const struct claim *claim, uint64_t posted)
 {
     struct code code = {claim->range.start, claim->code, range_size(claim->range)};
-    if (claim->range.start >= claim->range.end || !watcher_feed(engine.watcher, code, claim->stamp ?: posted))
+    if (claim->range.start >= claim->range.end)
+        return;
+    /* Code that has just been unmapped is still in the tracker's shadow. */
+    if (!watcher_feed(engine.watcher, code, claim->stamp ?: posted) &&
+        !tracker_has_code(engine.tracker, claim->range))
         return;
     start_files();
     engine.count.claims++;
@@ -199,6 +203,18 @@ static void mirror(const struct mirrored_call *call)
         sys(SYS_capset, &header, call->capabilities);
     else
         sys(call->number, call->args[0], call->args[1], call->args[2], call->args[3], call->args[4]);
+}
+
+/* The host may have listed code in a file since the last look, and unmapped it, as CPython does at its end.
+ * If the addresses are in use again, what the file says may be about the new code, and must wait. */
+static void ask_before_forgetting(struct range range)
+{
+    uint8_t now[256], before[sizeof now];
+    if (!tracker_has_code(engine.tracker, range))
+        return;
+    tracker_read(engine.tracker, (struct range){range.start, range.start + sizeof before}, before);
+    if (!peek_all(range.start, now, sizeof now) || !memcmp(now, before, sizeof now))
+        parts_poll(sys_now(), false);
 }
 
 static void handle(const struct event *event)
@@ -232,6 +248,8 @@ static void handle(const struct event *event)
     default:
         if (event->kind == EVENT_RESCUE || event->kind == EVENT_UNTRACK)
             peek_prepare();
+        if (event->kind == EVENT_GONE)
+            ask_before_forgetting(event->range);
         watcher_handle(engine.watcher, event);
         engine.unsettled |= event->kind == EVENT_COPY || event->kind == EVENT_RESCUE;
     }
