@@ -8,8 +8,9 @@
 /* The unit of snapshots and of the shadow, whatever the system's page size. */
 enum { TRACKER_PAGE = 4096 };
 
-/* A function that the tracker found. It replaces whatever was at its addresses from `stamp` on. The
- * tracker may report the same bytes again, cut better, with the same stamp. */
+/* A function that the tracker found, with the constants that it keeps right behind it. It replaces whatever
+ * was at its addresses from `stamp` on. The tracker may report the same bytes again, cut better, with the
+ * same stamp. */
 struct found {
     struct body body; /* valid during the call */
     uint64_t stamp;

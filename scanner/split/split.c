@@ -13,6 +13,7 @@ enum {
     LARGEST_HOLE = 32,      /* a trap's arguments, or instructions that the decoder rejects */
     LONGEST_TIE = 64 << 10, /* of a branch that holds a function with several entries together */
     TAIL_CALL_PADDINGS = 2, /* that a branch to an aligned block passes, as among Erlang's shared fragments */
+    LONGEST_PADDING = 128,
     OPENING_SLOTS = 64,
     OPENING_SIZE = 7, /* LuaJIT's eighth byte is the number of the trace */
 };
@@ -76,10 +77,11 @@ static bool follows_hole(const struct sweep *sweep, const struct block *block)
 /* Whether `block` does a little and leaves for good, as the handlers behind a function do. */
 static bool is_handler(const struct sweep *sweep, const struct block *block)
 {
-    enum { LONGEST_HANDLER = 8 }; /* HotSpot's have up to 7 instructions */
+    enum { LONGEST_HANDLER = 10 }; /* HotSpot's have up to 8 instructions */
     struct edges edges = sweep_edges(sweep, block, block);
     vec_each (edge, &edges)
-        if (edge->flow == FLOW_BRANCH)
+        if (edge->flow == FLOW_BRANCH ||
+            (edge->flow == FLOW_JUMP && edge->target - (sweep->code.address + block->end) < LONGEST_PADDING))
             return false;
     return block->length <= LONGEST_HANDLER && block->exit != FLOW_RETURN &&
            !(block->traits & BLOCK_PROLOGUE);
@@ -95,8 +97,7 @@ static enum rank rank_packed(struct ranker *ranker, const struct block *block)
     bool prologue = block->traits & BLOCK_PROLOGUE, called = marks & MARK_CALLED;
     if (block[-1].exit == FLOW_CALL && prologue)
         return called ? RANK_SURE : RANK_LIKELY;
-    if ((block_is_stub(block) && (block->gap & GAP_TRAPS || block->exit == FLOW_CALL)) ||
-        (ranker->has_header && is_handler(sweep, block)))
+    if (block_is_stub(block) && (block->gap & GAP_TRAPS || block->exit == FLOW_CALL))
         return RANK_INSIDE;
     if (padded && (prologue || called || (block->gap & GAP_TRAPS && !(marks & MARK_BRANCHED))))
         return RANK_SURE;
@@ -120,6 +121,11 @@ static enum rank rank_block(struct ranker *ranker, const struct block *block)
     if (block == sweep->blocks.items)
         return RANK_SURE;
     if (follows_hole(sweep, block))
+        return RANK_INSIDE;
+    bool has_own_header =
+        follows_header(sweep, block) && gap_size(sweep, block) - block[-1].pool >= SMALLEST_HEADER;
+    if (ranker->has_header && !has_own_header && gap_size(sweep, block) < LONGEST_PADDING &&
+        is_handler(sweep, block))
         return RANK_INSIDE;
     if (block->gap & GAP_READ)
         return RANK_LIKELY;

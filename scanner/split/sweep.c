@@ -21,7 +21,10 @@ static int note_target(struct sweep *sweep, struct insn insn, size_t end)
         [FLOW_BRANCH] = MARK_BRANCHED, [FLOW_JUMP] = MARK_JUMPED, [FLOW_CALL] = MARK_CALLED};
     bool runs = flow_has_target(insn.flow);
     if (runs || insn.flags & (INSN_PC_OPERAND | INSN_TABLE))
-        mark(sweep, insn.target, runs ? marks[insn.flow] : MARK_READ);
+        mark(sweep, insn.target,
+             runs                                       ? marks[insn.flow]
+             : insn.flags & (INSN_ADDRESS | INSN_TABLE) ? MARK_NAMED
+                                                        : MARK_READ);
     bool near = insn.flags & INSN_ADDRESS && insn.target - (sweep->code.address + end) < NEAR_ADDRESS;
     if (runs ? insn.flow == FLOW_CALL : !near)
         return 0;
@@ -145,28 +148,52 @@ static bool is_payload(const struct sweep *sweep, size_t offset)
     return offset > reached;
 }
 
+/* Padding follows instructions. Nops that follow anything else keep room for a patch at an entry. */
+static size_t include_entry_nops(const struct sweep *sweep, size_t from, size_t start)
+{
+    size_t entry = start - MIN((sweep->code.address + start) % 16, start), offset = entry;
+    if (entry <= from || sweep->code.bytes[entry - 1] == sweep->code.bytes[entry])
+        return start;
+    for (struct insn insn; offset < start; offset += insn.size)
+        if (!((insn = decoder_next(sweep->reader.decoder, sweep->code, offset)).flags & INSN_NOP))
+            return start;
+    return offset == start ? entry : start;
+}
+
 /* Sets the start of the block that follows `offset`, and its gap. */
 static void find_block(const struct sweep *sweep, size_t offset, size_t fresh, struct block *block)
 {
+    struct code code = sweep->code;
     size_t start = skip_padding(sweep, offset, &block->gap);
-    bool found = start >= sweep->code.size || is_reached(sweep, start) ||
-                 (start < fresh && !is_payload(sweep, start) &&
-                  probe_at(sweep->reader, sweep->code, start,
-                           block->gap & GAP_ZEROS ? EVIDENCE_ALONE : EVIDENCE_EXPECTED));
+    enum evidence needed = block->gap & GAP_ZEROS ? EVIDENCE_ALONE : EVIDENCE_EXPECTED;
+    bool found = start >= code.size || is_reached(sweep, start) ||
+                 (start < fresh && !is_payload(sweep, start) && probe_at(sweep->reader, code, start, needed));
     if (!found) {
-        block->gap |= GAP_DATA | (sweep->marks.items[start] & MARK_READ ? GAP_READ : 0);
-        size_t next = skip_data(sweep, MIN(start + sweep->reader.signs->unit, sweep->code.size), fresh);
-        start = offset || next >= fresh ? next : probe_behind_header(sweep->reader, sweep->code, start, next);
+        block->gap |= GAP_DATA;
+        size_t next = skip_data(sweep, MIN(start + sweep->reader.signs->unit, code.size), fresh);
+        start = offset || next >= fresh ? next : probe_behind_header(sweep->reader, code, start, next);
     }
-    if (start < sweep->code.size && (block->gap & (GAP_DATA | GAP_ZEROS) || !offset) &&
-        !is_reached(sweep, start)) {
-        size_t entry = probe_past_pointers(sweep->reader, sweep->code, start, !found);
+    if (start < code.size && (block->gap & (GAP_DATA | GAP_ZEROS) || !offset) && !is_reached(sweep, start)) {
+        size_t entry = probe_past_pointers(sweep->reader, code, start, !found);
         block->gap |= entry > start ? GAP_DATA : 0;
-        start = entry;
+        start = include_entry_nops(sweep, offset, entry);
     }
-    if (offset < start && memchr(sweep->marks.items + offset, MARK_READ, MIN(start - offset, 16)))
-        block->gap |= GAP_READ;
     block->start = block->end = start;
+}
+
+/* Notes what earlier code does with the bytes between `before` and `block`. */
+static void find_pool(const struct sweep *sweep, struct block *before, struct block *block)
+{
+    enum { POOL_GAP = 32, CONSTANT = 8 }; /* from the code to the first constant, and between constants */
+    size_t limit = MIN(block->start, before->end + UINT16_MAX), last = before->end;
+    for (size_t offset = last; offset < MIN(limit, last + POOL_GAP); offset++) {
+        uint8_t marks = sweep->marks.items[offset];
+        block->gap |= marks & (MARK_READ | MARK_NAMED) ? GAP_READ : 0;
+        if (marks & MARK_READ) {
+            last = offset;
+            before->pool = MIN(offset + CONSTANT, limit) - before->end;
+        }
+    }
 }
 
 int sweep_code(struct sweep *sweep, struct code code, size_t fresh)
@@ -180,10 +207,12 @@ int sweep_code(struct sweep *sweep, struct code code, size_t fresh)
     for (uint8_t gap = 0; offset < code.size;) {
         struct block block = {.edges = sweep->edges.count, .exit = FLOW_NEXT, .gap = gap};
         find_block(sweep, offset, fresh, &block);
+        struct block *before = sweep->blocks.count ? &sweep->blocks.items[sweep->blocks.count - 1] : NULL;
+        if (before && block.gap & (GAP_DATA | GAP_ZEROS))
+            find_pool(sweep, before, &block);
         if (block.start >= code.size)
             break;
-        block.paddings = !!(block.gap & GAP_NOPS) +
-                         (sweep->blocks.count ? sweep->blocks.items[sweep->blocks.count - 1].paddings : 0);
+        block.paddings = !!(block.gap & GAP_NOPS) + (before ? before->paddings : 0);
         if (read_block(sweep, &block) || (block.length && vec_push(&sweep->blocks, block)))
             return -ENOMEM;
         offset = MAX(block.end, block.start + sweep->reader.signs->unit);

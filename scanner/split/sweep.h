@@ -5,8 +5,8 @@
 #include "probe.h"
 #include "vec.h"
 
-/* How a byte is referred to. */
-enum mark { MARK_BRANCHED = 1, MARK_JUMPED = 2, MARK_CALLED = 4, MARK_READ = 8 };
+/* How a byte is referred to. It is named by an instruction that makes its address. */
+enum mark { MARK_BRANCHED = 1, MARK_JUMPED = 2, MARK_CALLED = 4, MARK_READ = 8, MARK_NAMED = 16 };
 enum { MARK_RUNS = MARK_BRANCHED | MARK_JUMPED | MARK_CALLED };
 
 /* What lies before a block. */
@@ -24,6 +24,7 @@ struct block {
     uint32_t start, end; /* offsets */
     uint32_t edges;      /* the index of its first; the next block's ends them */
     uint32_t paddings;   /* how many blocks up to this one have nops before them */
+    uint16_t pool;       /* the size of the constants right behind it that it, or code before it, reads */
     uint8_t length;      /* in instructions, up to 255 */
     uint8_t exit;        /* the last one's enum flow: FLOW_NEXT where it runs into something else */
     uint8_t gap, traits;

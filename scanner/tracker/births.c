@@ -102,7 +102,8 @@ static int sweep_window(struct tracker *tracker, struct window window)
 static struct range range_of(const struct sweep *sweep, size_t first, size_t last)
 {
     return (struct range){sweep->code.address + sweep->blocks.items[first].start,
-                          sweep->code.address + sweep->blocks.items[last].end};
+                          sweep->code.address + sweep->blocks.items[last].end +
+                              sweep->blocks.items[last].pool};
 }
 
 /* Whether `block` runs on into bytes that are not written. */

@@ -1,9 +1,10 @@
-/* The file in which the recording library logs its calls to the tracker, for replay on the same machine. */
+/* The file in which the recording library logs its calls to the tracker, in native byte order. */
 #pragma once
 
 #include <stdint.h>
 
-enum call_kind { CALL_FEED, CALL_SETTLE, CALL_LAST_SETTLE, CALL_FORGET, CALL_STATE };
+/* The file starts with a CALL_OPEN, which has the ELF machine for its `start`. */
+enum call_kind { CALL_FEED, CALL_SETTLE, CALL_LAST_SETTLE, CALL_FORGET, CALL_STATE, CALL_OPEN };
 
 /* A feed's bytes follow it. */
 struct call {

@@ -2,6 +2,7 @@
  */
 #include "calls.h"
 #include "preload/os/file.h"
+#include "preload/os/machine.h"
 #include "preload/settings.h"
 #include "tracker.h"
 
@@ -22,11 +23,12 @@ static void append(const void *bytes, size_t size)
     static uint64_t offset;
     if (owner != getpid()) {
         static char path[PATH_MAX];
+        const struct call first = {.kind = CALL_OPEN, .start = HOST_MACHINE};
         owner = getpid();
         snprintf(path, sizeof path, "%s/calls-%d", settings.dir, owner);
-        offset = 0;
+        offset = sizeof first;
         unlink(path); /* of the program that this one replaced */
-        if (file_open(&file, path, O_WRONLY | O_CREAT))
+        if (file_open(&file, path, O_WRONLY | O_CREAT) || file_write(file, 0, &first, sizeof first))
             file = NULL;
     }
     if (file && !file_write(file, offset, bytes, size))

@@ -11,13 +11,8 @@
 #include <stdio.h>
 #include <time.h>
 
-#if defined(__aarch64__)
-enum { MACHINE = EM_AARCH64, CAPSTONE_ARCH = CS_ARCH_ARM64, CAPSTONE_MODE = CS_MODE_ARM };
-#else
-enum { MACHINE = EM_X86_64, CAPSTONE_ARCH = CS_ARCH_X86, CAPSTONE_MODE = CS_MODE_64 };
-#endif
-
 struct replay {
+    unsigned machine;
     struct decoder *decoder;
     struct bytes names;
     struct rangemap owners; /* to offsets in `names` */
@@ -73,7 +68,7 @@ static void keep_found(void *context, const struct found *found)
 static void play(const struct bytes *calls, struct replay *replay,
                  void (*found)(void *, const struct found *))
 {
-    replay->decoder = decoder_open(MACHINE);
+    replay->decoder = decoder_open(replay->machine);
     struct tracker *tracker = tracker_open(replay->decoder, (struct tracker_sink){replay, found});
     must(tracker ? 0 : -ENOMEM);
     struct call call = {0};
@@ -91,7 +86,7 @@ static void play(const struct bytes *calls, struct replay *replay,
             tracker_forget(tracker, range);
         } else if (call.kind == CALL_STATE) {
             tracker_state(tracker, range);
-        } else {
+        } else if (call.kind != CALL_OPEN) {
             tracker_settle(tracker, call.stamp, call.kind == CALL_LAST_SETTLE);
         }
     }
@@ -107,10 +102,11 @@ static double cpu_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static double time_capstone(const struct bytes *code)
+static double time_capstone(unsigned machine, const struct bytes *code)
 {
     csh handle;
-    if (cs_open((cs_arch)CAPSTONE_ARCH, (cs_mode)CAPSTONE_MODE, &handle))
+    if (machine == EM_AARCH64 ? cs_open(CS_ARCH_ARM64, CS_MODE_ARM, &handle)
+                              : cs_open(CS_ARCH_X86, CS_MODE_64, &handle))
         errx(1, "Capstone lacks this instruction set");
     cs_insn *insn = cs_malloc(handle);
     const uint8_t *bytes = code->items;
@@ -137,7 +133,7 @@ static void bench(const struct bytes *calls, struct replay *replay)
         play(calls, replay, name_found);
         double seconds = cpu_seconds() - start;
         scanner = MIN(scanner, seconds);
-        seconds = time_capstone(&replay->code);
+        seconds = time_capstone(replay->machine, &replay->code);
         capstone = MIN(capstone, seconds);
     }
     printf("%f %f %f\n", (double)replay->code.count / 1e6, scanner, capstone);
@@ -163,7 +159,12 @@ int main(int argc, char **argv)
     if (argc != 2 && !benches)
         errx(2, "usage: replay [--bench] CALLS");
     struct bytes calls = read_file(argv[argc - 1]);
-    struct replay replay = {0};
+    struct call first = {0};
+    if (calls.count >= sizeof first)
+        memcpy(&first, calls.items, sizeof first);
+    if (first.kind != CALL_OPEN)
+        errx(1, "%s: not a file of calls", argv[argc - 1]);
+    struct replay replay = {.machine = first.start};
     if (benches)
         bench(&calls, &replay);
     else

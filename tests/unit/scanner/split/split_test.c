@@ -210,6 +210,16 @@ START_TEST(aarch64_functions_are_parted_and_keep_their_pools)
     assert_two(first, end, second);
 }
 
+START_TEST(aarch64_function_has_its_entry_nop_its_stubs_and_its_last_pool)
+{
+    scene_open(EM_AARCH64);
+    put(HEADER);
+    size_t start = put("1f2003d5" ARM_ENTER ARM_WORK ARM_LEAVE);
+    pad("00", 64);
+    put("48000058 00011fd6 00df531b55000000"); /* ldr x8, .+8; br x8 */
+    assert_one(start);
+}
+
 START_TEST(aarch64_leaf_alone_in_a_page_is_found)
 {
     scene_open(EM_AARCH64);
@@ -237,5 +247,6 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, interpreter_is_one_function_even_if_born_in_two_looks);
     tcase_add_test(tests, stubs_among_data_are_covered_by_two_records);
     tcase_add_test(tests, aarch64_functions_are_parted_and_keep_their_pools);
+    tcase_add_test(tests, aarch64_function_has_its_entry_nop_its_stubs_and_its_last_pool);
     tcase_add_test(tests, aarch64_leaf_alone_in_a_page_is_found);
 }
