@@ -117,6 +117,7 @@ static void attach(void *isolate, void *has_code)
     v8.remove_entry_callback(isolate, entering);
     if (!remember(&thread.attached, isolate))
         return;
+    log_debug("v8: attaching to an isolate%s", has_code ? " that has code" : "");
     thread.listing = has_code != NULL;
     thread.builtins = (struct range){0};
     v8.set_handler(isolate, has_code ? LIST_EXISTING_CODE : 0, handle_event);

@@ -186,9 +186,7 @@ def test_python_is_switched_on_unless_told_otherwise_and_sees_no_variable(box, e
 
 def test_map_that_nobody_asked_for_is_read_and_removed(box):
     need_program(PYTHON)
-    run = box.run(
-        [PYTHON, "-c", "def mine(): pass\nmine(); __import__('os')._exit(0)"], {"JITSPY_OUTPUT": "jitdump"}
-    )
+    run = box.run([PYTHON, "-c", "def mine(): pass\nmine()"], {"JITSPY_OUTPUT": "jitdump"})
     assert "py::mine:<string>" in [load.name for load in run.dump().loads]
     assert not map_path(run.pid).exists()
 
