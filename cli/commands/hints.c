@@ -29,6 +29,18 @@ static uint64_t *weigh_routines(const struct profile *profile)
     return weights;
 }
 
+static void add_pairing(const struct profile *profile, struct pairings *pairings, struct pairing pairing)
+{
+    /* One unnamed shape may have several descriptions, and needs one line. */
+    bool named = profile_function(profile, pairing.function)->named;
+    uint64_t key[] = {pairing.fingerprint, named ? pairing.function : NO_ID};
+    uint32_t id = intern_add(&pairings->keys, key, sizeof key);
+    if (id < pairings->list.count)
+        pairings->list.items[id].weight += pairing.weight;
+    else
+        must(vec_push(&pairings->list, pairing));
+}
+
 /* Code that this run never sampled counts too: it may be hot in the next, or share a hot function's shape. */
 static void pair_up(struct profile *profile, struct pairings *pairings)
 {
@@ -38,16 +50,12 @@ static void pair_up(struct profile *profile, struct pairings *pairings)
     for (size_t i = 0; i < routines->count; i++) {
         progress("Taking fingerprints", i, routines->count);
         struct routine *routine = &routines->items[i];
-        uint64_t key[2];
-        if (!generated_fingerprint(routine, symbolizer->decoder, &key[0]))
-            continue;
-        key[1] = symbolizer_name(symbolizer, routine);
-        /* One unnamed shape may have several descriptions, and needs one line. */
-        bool named = profile_function(profile, key[1])->named;
-        uint32_t id = intern_add(&pairings->keys, key, named ? sizeof key : sizeof *key);
-        if (id >= pairings->list.count)
-            must(vec_push(&pairings->list, (struct pairing){0, key[0], key[1], routine->entry->code.size}));
-        pairings->list.items[id].weight += weights[i];
+        struct pairing pairing = {weights[i], 0, symbolizer_name(symbolizer, routine),
+                                  routine->entry->code.size};
+        if (generated_fingerprint(routine, symbolizer->decoder, &pairing.fingerprint))
+            add_pairing(profile, pairings, pairing);
+        if (generated_rescan(routine, symbolizer->decoder, &pairing.fingerprint))
+            add_pairing(profile, pairings, pairing);
     }
     progress_end();
     free(weights);

@@ -4,6 +4,7 @@
 #include "cli/terminal.h"
 #include "jitdump.h"
 #include "perfmap.h"
+#include "tracker.h"
 
 struct ids VEC(uint32_t);
 
@@ -219,4 +220,38 @@ void generated_find_twins(struct generated *generated, struct decoder *decoder)
         routines[i].shares_shape = routines[first_of[i]].shares_shape;
     free(first_of);
     lookup_free(&firsts);
+}
+
+struct rescan {
+    struct decoder *decoder;
+    size_t least_size;
+    bool found;
+    uint64_t fingerprint;
+};
+
+static void take_found(void *context, const struct found *found)
+{
+    struct rescan *rescan = context;
+    size_t size = 0;
+    for (size_t i = 0; i < found->body.count; i++)
+        size += found->body.parts[i].size;
+    if (!found->part_of && size >= rescan->least_size) {
+        rescan->found = true;
+        rescan->fingerprint = function_fingerprint(rescan->decoder, found->body);
+    }
+}
+
+bool generated_rescan(const struct routine *routine, struct decoder *decoder, uint64_t *fingerprint)
+{
+    struct code code = routine->code;
+    if (!decoder || !code.bytes || routine->entry != routine || routine->parts != 1 ||
+        code.address > INT64_MAX || name_to_fingerprint(text_of(routine->name), fingerprint))
+        return false;
+    struct rescan rescan = {decoder, code.size / 2 + 1, false, 0};
+    struct tracker *tracker = must_have(tracker_open(decoder, (struct tracker_sink){&rescan, take_found}));
+    must(tracker_feed(tracker, code, 1));
+    tracker_settle(tracker, 2, true);
+    tracker_close(tracker);
+    *fingerprint = rescan.fingerprint;
+    return rescan.found;
 }

@@ -29,3 +29,8 @@ void generated_find_twins(struct generated *generated, struct decoder *decoder);
 /* The fingerprint of the function that `routine` belongs to. Returns false if neither its name nor its code
  * tells. `decoder` may be NULL. */
 bool generated_fingerprint(const struct routine *routine, struct decoder *decoder, uint64_t *fingerprint);
+
+/* The fingerprint that the scanner, left to itself, would give to a routine that a runtime named: the
+ * runtime's range may hold a header or data as well. Returns false if the scanner finds no one function in
+ * most of it. */
+bool generated_rescan(const struct routine *routine, struct decoder *decoder, uint64_t *fingerprint);

@@ -70,10 +70,11 @@ def test_earlier_recording_is_kept_and_other_files_are_left_alone(box):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("runtime", ["node"], indirect=True)
+@pytest.mark.parametrize("runtime", ["erlang"], indirect=True)
 def test_hints_from_a_named_run_name_a_run_with_none(box, runtime):
+    """Erlang's own ranges start at a header, and the scanner's at the entry."""
     named = jitspy_record(box, runtime.argv(), runtime.environment(box))
     jitspy(box, "hints", "-i", named.path, "-o", "h")
     bare = jitspy_record(box, runtime.argv(), {**runtime.environment(box), "JITSPY_NAMES": "scan"})
-    assert not any("mandel" in name for name in own_samples(box, "-i", bare.path))
-    assert any("mandel" in name for name in own_samples(box, "-i", bare.path, "--hints", "h"))
+    assert not any("fib" in name for name in own_samples(box, "-i", bare.path))
+    assert any("fib" in name for name in own_samples(box, "-i", bare.path, "--hints", "h"))
