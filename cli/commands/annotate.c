@@ -206,7 +206,7 @@ extern const struct command annotate_command;
 
 static int run(int argc, char **argv)
 {
-    struct input input = {.request.with_callees = true};
+    struct input input = {.request.with_code = true};
     bool all = false;
     const struct option_row options[] = {
         INPUT_OPTIONS(input),

@@ -133,7 +133,7 @@ extern const struct command hints_command;
 
 static int run(int argc, char **argv)
 {
-    struct input input = {0};
+    struct input input = {.request.with_code = true};
     const char *path = NULL;
     unsigned limit = UNNAMED_ROWS;
     const struct option_row options[] = {

@@ -15,8 +15,10 @@
 /* The standard deviation of that for most functions, in tests/cli/bench.py's recordings. */
 #define FUNCTION_JITTER 0.03
 
-/* A function this many standard deviations from the median has changed, and says nothing of the machine. */
+/* A function that is this far from the median, both in standard deviations and as a logarithm, has changed,
+ * and says nothing of the machine. Leaving out nearer ones lost real slowdowns in those recordings. */
 #define OUTLIER_SIGMAS 3.0
+#define OUTLIER_DISTANCE 0.3
 
 struct estimate {
     double value, variance;
@@ -69,12 +71,18 @@ static double median_ratio(const struct pair *rows, size_t count, const bool *ex
     return median;
 }
 
+static bool is_outlier(struct pair pair, double median)
+{
+    return fabs(log_ratio(pair).value - median) > OUTLIER_DISTANCE &&
+           fabs(pair_sigmas(pair, exp(median))) > OUTLIER_SIGMAS;
+}
+
 static struct estimate steady_ratio(const struct pair *rows, size_t count, const bool *excluded)
 {
-    double median = exp(median_ratio(rows, count, excluded));
+    double median = median_ratio(rows, count, excluded);
     struct pair steady = {0};
     for (size_t i = 0; i < count; i++)
-        if ((!excluded || !excluded[i]) && fabs(pair_sigmas(rows[i], median)) <= OUTLIER_SIGMAS)
+        if ((!excluded || !excluded[i]) && !is_outlier(rows[i], median))
             pair_add(&steady, rows[i]);
     return log_ratio(steady);
 }

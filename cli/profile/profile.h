@@ -15,8 +15,8 @@ struct thread {
 };
 
 struct sample {
-    uint64_t weight; /* CPU time */
-    struct frame leaf;
+    uint64_t weight;   /* CPU time */
+    struct frame leaf; /* its function alone, unless the request is `with_code` */
     uint32_t thread, stack;
 };
 
@@ -34,7 +34,7 @@ struct profile_request {
     struct texts hints;
     uint64_t from, to;            /* since the recording's start; a `to` of 0 is its end */
     const char *process, *thread; /* a name or a number, or NULL */
-    bool with_callees;            /* find the callees of each routine that is sampled */
+    bool with_code;               /* find each sample's routine, and that routine's callees */
 };
 
 struct profile {

@@ -113,6 +113,20 @@ static bool in_window(const struct replay *replay, uint64_t time)
     return since >= replay->request->from && (!replay->request->to || since < replay->request->to);
 }
 
+static struct frame find_leaf(struct replay *replay, const struct space *space, uint32_t pid,
+                              uint64_t address)
+{
+    struct symbolizer *symbolizer = &replay->profile->symbolizer;
+    if (!replay->request->with_code)
+        return (struct frame){.function = symbolizer_recall(symbolizer, space, pid, address)};
+    struct frame leaf = symbolizer_find(symbolizer, space, pid, address);
+    if (leaf.routine && !leaf.routine->sampled) {
+        leaf.routine->sampled = true;
+        symbolizer_find_callees(symbolizer, space, pid, address, leaf);
+    }
+    return leaf;
+}
+
 static void play_sample(struct replay *replay, const struct event *event)
 {
     struct profile *profile = replay->profile;
@@ -122,12 +136,7 @@ static void play_sample(struct replay *replay, const struct event *event)
     uint32_t process = find_process(replay, event->pid);
     const struct space *space = profile->processes.items[process].space;
 
-    struct frame leaf = symbolizer_find(symbolizer, space, event->pid, addresses[0]);
-    if (leaf.routine && !leaf.routine->sampled) {
-        leaf.routine->sampled = true;
-        if (replay->request->with_callees)
-            symbolizer_find_callees(symbolizer, space, event->pid, addresses[0], leaf);
-    }
+    struct frame leaf = find_leaf(replay, space, event->pid, addresses[0]);
     uint32_t functions[RECORDING_MAX_DEPTH];
     size_t depth = MIN(body.count - 1, RECORDING_MAX_DEPTH);
     functions[0] = leaf.function;

@@ -111,7 +111,7 @@ int recording_seal(const char *path)
         profile.recording.made_here = true;
         copy_host_dumps(&profile.recording);
         copy_host_maps(&profile.recording);
-        error = profile_build(&profile, &(struct profile_request){.with_callees = true});
+        error = profile_build(&profile, &(struct profile_request){.with_code = true});
     }
     if (!error) {
         error = store_symbols(&profile);

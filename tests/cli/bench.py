@@ -7,6 +7,7 @@ import random
 import resource
 import statistics
 import struct
+from collections import Counter
 from pathlib import Path
 
 from harness import Box
@@ -78,11 +79,13 @@ def bench_diff(box: Box, options: argparse.Namespace) -> None:
         print(f"{sampler}: the unchanged program took {min(times):.1f} to {max(times):.1f} s")
         caught = [any("victim" in name for name in slower_functions(box, *pair))
                   for pair in itertools.product(paths[1], paths[1.3])]
-        alarms = [bool(slower_functions(box, *pair)) for pair in itertools.permutations(paths[1], 2)]
+        blamed = [slower_functions(box, *pair) for pair in itertools.permutations(paths[1], 2)]
+        alarms = [bool(names) for names in blamed]
         for label, failures in (("30% slower", caught), ("unchanged", alarms)):
             apart = failures[:: options.runs + 1] if failures is caught else failures[:: 2 * options.runs]
             print(f"  {label}: fails {sum(failures)} of all {len(failures)} pairs, "
                   f"and {sum(apart)} of the {len(apart)} that share no recording")
+        print(f"  wrongly blamed: {dict(Counter(itertools.chain(*blamed)))}")
 
 
 def main() -> None:

@@ -54,7 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     must(vec_push(&recording->jit_files,
                   (struct jit_file){format_text("jit-100.dump"), next_part(&data, end)}));
     if (recording_parse(recording) == 0 &&
-        profile_build(&profile, &(struct profile_request){.with_callees = true}) == 0)
+        profile_build(&profile, &(struct profile_request){.with_code = true}) == 0)
         use(&profile, nowhere);
     profile_close(&profile);
     return 0;
