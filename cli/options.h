@@ -17,6 +17,7 @@ enum option_kind {
     OPTION_PERCENT,  /* double: "5" and "5%" */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order in which a row reads best */
 struct option_row {
     char letter; /* or 0 */
     const char *name;

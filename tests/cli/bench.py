@@ -21,7 +21,7 @@ ROUNDS_A_SECOND = 95  # of quarter.js
 
 
 def forge_large(path: Path, samples: int) -> Path:
-    """Half native and half generated code, which is compiled again as the samples come, in stacks 5 to 45 deep."""
+    """Native code, and generated code that is compiled again as the samples come, in stacks 5 to 45 deep."""
     chance = random.Random(1)
     forge = Forge(path)
     forge.library("/libbig.so", {f"_ZN3big9work{i:05}Ev": 16 * i for i in range(FUNCTIONS // 2)})
@@ -32,7 +32,9 @@ def forge_large(path: Path, samples: int) -> Path:
     stacks = [b""]
     for _ in range(STACKS):
         callers = chance.choice(stacks)[-8 * chance.randrange(1, 41) :]
-        callees = [0x100001 + 4 * chance.randrange(4 * FUNCTIONS) for _ in range(5)]  # four call sites in each
+        callees = [
+            0x100001 + 4 * chance.randrange(4 * FUNCTIONS) for _ in range(5)
+        ]  # four call sites in each
         stacks.append(struct.pack("<5Q", *callees) + callers)
     for i in range(samples):
         stack = stacks[1 + chance.randrange(STACKS)]
@@ -69,7 +71,9 @@ def slower_functions(box: Box, before: Path, after: Path) -> list[str]:
 def bench_diff(box: Box, options: argparse.Namespace) -> None:
     need_program("node")
     for sampler in options.samplers:
-        paths = {factor: [box.dir / f"{sampler}-{factor}-{i}" for i in range(options.runs)] for factor in (1, 1.3)}
+        paths = {
+            factor: [box.dir / f"{sampler}-{factor}-{i}" for i in range(options.runs)] for factor in (1, 1.3)
+        }
         for i, factor in itertools.product(range(options.runs), paths):
             argv = ["node", Path(__file__).resolve().with_name("quarter.js"), 10 * ROUNDS_A_SECOND, factor]
             if not (paths[factor][i] / "symbols").exists():
@@ -77,14 +81,18 @@ def bench_diff(box: Box, options: argparse.Namespace) -> None:
         reports = [json.loads(box.bare([JITSPY, "report", "--json", "-i", path]).stdout) for path in paths[1]]
         times = [report["cpu_seconds"] for report in reports]
         print(f"{sampler}: the unchanged program took {min(times):.1f} to {max(times):.1f} s")
-        caught = [any("victim" in name for name in slower_functions(box, *pair))
-                  for pair in itertools.product(paths[1], paths[1.3])]
+        caught = [
+            any("victim" in name for name in slower_functions(box, *pair))
+            for pair in itertools.product(paths[1], paths[1.3])
+        ]
         blamed = [slower_functions(box, *pair) for pair in itertools.permutations(paths[1], 2)]
         alarms = [bool(names) for names in blamed]
         for label, failures in (("30% slower", caught), ("unchanged", alarms)):
             apart = failures[:: options.runs + 1] if failures is caught else failures[:: 2 * options.runs]
-            print(f"  {label}: fails {sum(failures)} of all {len(failures)} pairs, "
-                  f"and {sum(apart)} of the {len(apart)} that share no recording")
+            print(
+                f"  {label}: fails {sum(failures)} of all {len(failures)} pairs, "
+                f"and {sum(apart)} of the {len(apart)} that share no recording"
+            )
         print(f"  wrongly blamed: {dict(Counter(itertools.chain(*blamed)))}")
 
 

@@ -5,13 +5,22 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
-from commands import HOSTILE, jitspy
 
+from commands import HOSTILE, jitspy
 from harness.forge import Forge
 from harness.needs import Missing, need_program
 
-QUIET = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--window-size=1220,600"]
+QUIET = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-dev-shm-usage",
+    "--window-size=1220,600",
+]
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -74,7 +83,9 @@ class Page:
         return self.browser.execute_script(script, name)
 
     def width(self, name):
-        return self.browser.execute_script("return arguments[0].getBoundingClientRect().width", self.rect(name))
+        return self.browser.execute_script(
+            "return arguments[0].getBoundingClientRect().width", self.rect(name)
+        )
 
     def point_at(self, name):
         from selenium.webdriver import ActionChains
@@ -119,7 +130,9 @@ def test_click_zooms_and_reset_undoes_it(box, browser):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("text", "share"), [("FIB", 20), ("<script>", 10), ("a;b", 10), ("^(add|native)$", 15), ("((", 0)])
+@pytest.mark.parametrize(
+    ("text", "share"), [("FIB", 20), ("<script>", 10), ("a;b", 10), ("^(add|native)$", 15), ("((", 0)]
+)
 def test_search_marks_frames_and_counts_their_time_once(box, browser, text, share):
     page = Page(browser, draw(box))
     before = page.rect("fib").value_of_css_property("fill")

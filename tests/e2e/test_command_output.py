@@ -7,8 +7,8 @@ import re
 import struct
 
 import pytest
-from commands import HOSTILE, jitspy, own_samples
 
+from commands import HOSTILE, jitspy, own_samples
 from harness.forge import AARCH64, MS, Forge
 from harness.needs import need_program
 from harness.paths import JITSPY, ROOT
@@ -37,9 +37,26 @@ def test_version_is_the_makefiles(box):
 
 @pytest.mark.parametrize(
     "line",
-    ["", "frob", "--frob", "report --frob", "report -x", "report -i", "report stray", "report --by colour",
-     "report --from soon", "report --from -1", "report --from 2 --to 1", "report -n 1.5", "annotate", "inspect",
-     "diff a", "diff a b --fail-above nan", "diff a b --json --markdown", "export --format xml"],
+    [
+        "",
+        "frob",
+        "--frob",
+        "report --frob",
+        "report -x",
+        "report -i",
+        "report stray",
+        "report --by colour",
+        "report --from soon",
+        "report --from -1",
+        "report --from 2 --to 1",
+        "report -n 1.5",
+        "annotate",
+        "inspect",
+        "diff a",
+        "diff a b --fail-above nan",
+        "diff a b --json --markdown",
+        "export --format xml",
+    ],
 )
 def test_misuse_exits_with_2(box, line):
     run = jitspy(box, *line.split(), check=False)
@@ -80,9 +97,17 @@ def test_control_characters_and_bad_bytes_reach_no_output(box, forge):
     forge.calls([name], 2)
     forge.thread(name)
     forge.save("run \x1b[2J")
-    for words in (["report"], ["report", "--by", "thread"], ["report", "--json"], ["export", "--by", "thread"],
-                  ["flame", "-o", "-"], ["annotate", "evil"], ["hints"], ["inspect", forge.dump_path()],
-                  ["diff", forge.path, forge.path, "--markdown"]):
+    for words in (
+        ["report"],
+        ["report", "--by", "thread"],
+        ["report", "--json"],
+        ["export", "--by", "thread"],
+        ["flame", "-o", "-"],
+        ["annotate", "evil"],
+        ["hints"],
+        ["inspect", forge.dump_path()],
+        ["diff", forge.path, forge.path, "--markdown"],
+    ):
         text = jitspy(box, *words).stdout
         assert "evil" in text and not re.search("[\x1b\x9b\ufffd]|\nline", text), words
 
@@ -139,7 +164,9 @@ def test_annotate_puts_samples_on_instructions_and_names_callees(box, forge):
     forge.sample([0x1008], 3)
     forge.save()
     text = jitspy(box, "annotate", "hot").stdout
-    assert re.search(r"25\.00% +1 +1000 > inc +rax\n +1003 +call +0x2000 +; helper\n +75\.00% +3 +1008 +jne", text)
+    assert re.search(
+        r"25\.00% +1 +1000 > inc +rax\n +1003 +call +0x2000 +; helper\n +75\.00% +3 +1008 +jne", text
+    )
     assert "no samples in its own code" in jitspy(box, "annotate", "helper", check=False).stderr
     assert "no function" in jitspy(box, "annotate", "absent", check=False).stderr
 
@@ -150,7 +177,10 @@ def test_annotate_reads_an_arm_recording_on_any_host(box):
     forge.load("helper", 0x2000)
     forge.sample([0x1000])
     forge.save()
-    assert re.search(r"100\.00% .* add +x0, x0, #1\n.* bl +#?0x2000 +; helper\n.* ret", jitspy(box, "annotate", "hot").stdout)
+    assert re.search(
+        r"100\.00% .* add +x0, x0, #1\n.* bl +#?0x2000 +; helper\n.* ret",
+        jitspy(box, "annotate", "hot").stdout,
+    )
 
 
 def test_annotate_says_when_the_code_was_kept_out(box, forge):
@@ -201,19 +231,33 @@ def scaled(stacks, factor):
     ("before", "after", "slower"),
     [
         pytest.param({"main;f": 1250}, {"main;f": 1625, **REST}, ["f"], id="slower function"),
-        pytest.param({"main;f": 1250}, scaled({"main;f": 1625, **REST}, 0.9), ["f"], id="on a faster machine"),
+        pytest.param(
+            {"main;f": 1250}, scaled({"main;f": 1625, **REST}, 0.9), ["f"], id="on a faster machine"
+        ),
         pytest.param({"main;f": 1250}, scaled({"main;f": 1250, **REST}, 1.15), [], id="slower machine"),
-        pytest.param({"main;f": 1250}, scaled({"main;f": 1250, **REST}, 2), ["f", "g", "h"], id="twice the time"),
+        pytest.param(
+            {"main;f": 1250}, scaled({"main;f": 1250, **REST}, 2), ["f", "g", "h"], id="twice the time"
+        ),
         pytest.param({"main;f": 1250}, {"main;f": 1250, **scaled(REST, 0.5)}, [], id="others much faster"),
-        pytest.param({"main;f": 1250}, {"main;f": 1250, **scaled(REST, 0.85)}, [], id="others a little faster"),
-        pytest.param({"main;f": 1250}, {"main;f": 2000, "main;g": 1250, "main;h": 1750}, ["f"], id="same total"),
+        pytest.param(
+            {"main;f": 1250}, {"main;f": 1250, **scaled(REST, 0.85)}, [], id="others a little faster"
+        ),
+        pytest.param(
+            {"main;f": 1250}, {"main;f": 2000, "main;g": 1250, "main;h": 1750}, ["f"], id="same total"
+        ),
         pytest.param({"main;f": 9}, {"main;f": 40, **REST}, [], id="too small to matter"),
-        pytest.param({"main;*f /a/x.js:1": 1250}, {"main;~f /b/x.js:7": 1625, **REST}, ["f x.js"], id="moved"),
+        pytest.param(
+            {"main;*f /a/x.js:1": 1250}, {"main;~f /b/x.js:7": 1625, **REST}, ["f x.js"], id="moved"
+        ),
         pytest.param({"main;old": 1250}, {"main;new": 1250, **REST}, [], id="renamed"),
-        pytest.param({"jit_00000000aa": 1250}, {"jit_00000000bb": 1625, **REST}, ["jit_00000000bb"], id="new shape"),
+        pytest.param(
+            {"jit_00000000aa": 1250}, {"jit_00000000bb": 1625, **REST}, ["jit_00000000bb"], id="new shape"
+        ),
         pytest.param({}, {"main;f": 1000, **REST}, ["f"], id="new work"),
         pytest.param({"f": 250, "f;small": 1000}, {"f": 1250, **REST}, [], id="inlined"),
-        pytest.param(dict.fromkeys(SPREAD, 50), {**dict.fromkeys(SPREAD, 68), **REST}, ["f"], id="spread over callees"),
+        pytest.param(
+            dict.fromkeys(SPREAD, 50), {**dict.fromkeys(SPREAD, 68), **REST}, ["f"], id="spread over callees"
+        ),
     ],
 )
 def test_diff_fails_for_slowdowns_only(box, before, after, slower):

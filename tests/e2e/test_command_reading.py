@@ -6,8 +6,8 @@ import random
 import shutil
 
 import pytest
-from commands import jitspy, own_samples, rows
 
+from commands import jitspy, own_samples, rows
 from harness.forge import DROPPED, EXEC, FORK, MS, PID, RETURN, Forge, event
 from harness.paths import ROOT
 
@@ -163,7 +163,13 @@ def test_all_three_kinds_of_hint_name_code_after_the_run(box, forge):
     (box.dir / "h").write_bytes(text.encode("utf-16"))
     assert own_samples(box, "--hints", "h") == {"by shape": 1, "by bytes": 2, "by address": 3}
     assert "h:3: " in jitspy(box, "report", "--hints", "h").stderr
-    for command in (["flame", "-o", "-"], ["export"], ["annotate", "shape"], ["hints"], ["diff", *[forge.path] * 2]):
+    for command in (
+        ["flame", "-o", "-"],
+        ["export"],
+        ["annotate", "shape"],
+        ["hints"],
+        ["diff", *[forge.path] * 2],
+    ):
         assert "by shape" in jitspy(box, *command, "--hints", "h").stdout
     missing = jitspy(box, "report", "--hints", "absent", check=False)
     assert (missing.status, missing.stdout) == (1, "") and "absent: No such file" in missing.stderr
@@ -224,8 +230,15 @@ def test_what_is_no_recording_is_told_apart(box, forge):
     (box.dir / "empty").touch()
     os.mkfifo(box.dir / "pipe")
     (forge.path / "manifest").write_text("jitspy recording 2\n")
-    causes = {"absent": "No such file", "perf.data": "perf's own", forge.dump_path(): "is a jitdump",
-              "empty": "not a recording", "pipe": "not a recording", ".": "no manifest", forge.path: "version 2"}
+    causes = {
+        "absent": "No such file",
+        "perf.data": "perf's own",
+        forge.dump_path(): "is a jitdump",
+        "empty": "not a recording",
+        "pipe": "not a recording",
+        ".": "no manifest",
+        forge.path: "version 2",
+    }
     for path, cause in causes.items():
         run = jitspy(box, "report", "-i", path, check=False)
         assert (run.status, run.stdout) == (1, "") and cause in run.stderr
@@ -258,5 +271,8 @@ def test_recording_of_version_1_still_opens(box):
     """It is of `ways rwx 2 60`, a toy JIT, and holds the symbols of no other file."""
     shutil.copytree(ROOT / "tests/cli/version1", box.dir / "jitspy.data")
     run = jitspy(box, "export")
-    assert (run.stdout, "truncated" in run.stderr) == ((ROOT / "tests/cli/version1.folded").read_text(), False)
+    assert (run.stdout, "truncated" in run.stderr) == (
+        (ROOT / "tests/cli/version1.folded").read_text(),
+        False,
+    )
     assert "dec     edi" in jitspy(box, "annotate", rows(box)[0]["name"]).stdout

@@ -3,8 +3,8 @@
 import shutil
 
 import pytest
-from commands import jitspy, own_samples, rows
 
+from commands import jitspy, own_samples, rows
 from harness.formats import map_path
 from harness.needs import need_program
 from harness.paths import program

@@ -42,16 +42,27 @@ class Forge:
     def add(self, kind: int, time: int, pid: int, words: Sequence[int] = ()) -> None:
         self.events.append(event(kind, START + time * MS, pid, pid, words))
 
-    def sample(self, stack: Sequence[int], count: int = 1, time: int = 10, pid: int = PID, tid: int = 0,
-               weight: int = MS) -> None:
+    def sample(
+        self,
+        stack: Sequence[int],
+        count: int = 1,
+        time: int = 10,
+        pid: int = PID,
+        tid: int = 0,
+        weight: int = MS,
+    ) -> None:
         """`stack` has the program counter first."""
         self.events += [event(SAMPLE, START + time * MS, pid, tid or pid, [weight, *stack])] * count
 
     def thread(self, name: str | bytes, pid: int = PID, tid: int = 0, time: int = 0) -> None:
         self.events.append(event(THREAD, START + time * MS, pid, tid or pid, (), _raw(name)))
 
-    def mapping(self, path: str, start: int, size: int, offset: int = 0, time: int = 0, pid: int = PID) -> None:
-        self.events.append(event(MAPPING, START + time * MS, pid, pid, [start, start + size, offset], _raw(path)))
+    def mapping(
+        self, path: str, start: int, size: int, offset: int = 0, time: int = 0, pid: int = PID
+    ) -> None:
+        self.events.append(
+            event(MAPPING, START + time * MS, pid, pid, [start, start + size, offset], _raw(path))
+        )
 
     def library(self, path: str, functions: dict[str, int], since: int = 0) -> None:
         """Stores 16-byte functions at these offsets."""
@@ -63,8 +74,15 @@ class Forge:
         prefix = PREFIX.pack(kind, PREFIX.size + len(body), START + time * MS)
         self.dumps.setdefault(pid, []).append(prefix + body)
 
-    def load(self, name: str | bytes, address: int, code: bytes = RETURN, time: int = 1, pid: int = PID,
-             index: int = 0) -> int:
+    def load(
+        self,
+        name: str | bytes,
+        address: int,
+        code: bytes = RETURN,
+        time: int = 1,
+        pid: int = PID,
+        index: int = 0,
+    ) -> int:
         index = index or next(self._indices)
         fields = LOAD.pack(pid, pid, address, address, len(code), index)
         self._record(CODE_LOAD, time, pid, fields + _raw(name) + code)
