@@ -69,7 +69,8 @@ bool life_wake(void)
         log_warn("standing down: too little address space is left (RLIMIT_AS or RLIMIT_DATA): %E", -ENOMEM);
         return false;
     }
-    return life.awake = true;
+    life.awake = true;
+    return true;
 }
 
 static bool wants_worker(void)

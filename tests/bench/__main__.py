@@ -8,7 +8,16 @@ from harness import Missing
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (runs.own, runs.host, runs.wall, small.start, small.pair, small.sleeping, small.many, small.soak)
+    for each in (
+        runs.own,
+        runs.host,
+        runs.wall,
+        small.start,
+        small.pair,
+        small.sleeping,
+        small.many,
+        small.soak,
+    )
 }
 
 

@@ -48,7 +48,9 @@ def code_bytes(run: Run) -> int:
     return sum(load.size for pid in run.dumped_pids for load in run.dump(pid).loads)
 
 
-def profile(box: Box, runtime: Runtime, env: dict[str, str], preload: object, stacks: bool) -> tuple[Run, Shares]:
+def profile(
+    box: Box, runtime: Runtime, env: dict[str, str], preload: object, stacks: bool
+) -> tuple[Run, Shares]:
     data = box.dir / "cost.data"
     perf = ["perf", "record", "-qN", "-e", "cpu-clock", "-F", HERTZ, "-o", data, *(["-g"] if stacks else [])]
     run = box.run(runtime.argv(), runtime.environment(box) | env, preload=preload, under=perf)
@@ -79,7 +81,9 @@ def own(names: list[str], rounds: int) -> None:
         megabytes = statistics.median(code_bytes(run) for run, _ in rows[1]) / 1e6
         allowed = 1 + 100 * 20 * megabytes / statistics.median(shares.total for _, shares in rows[1])
         cells = [statistics.median(100 * shares.own / shares.total for _, shares in row) for row in rows]
-        print(f"| {name} | {megabytes:.2f} | " + " | ".join(f"{cell:.2f}" for cell in [allowed, *cells]) + " |")
+        print(
+            f"| {name} | {megabytes:.2f} | " + " | ".join(f"{cell:.2f}" for cell in [allowed, *cells]) + " |"
+        )
 
 
 def host(names: list[str], rounds: int) -> None:
@@ -133,5 +137,7 @@ def wall(names: list[str], rounds: int) -> None:
         more = statistics.median(b.mib - a.mib for a, b in zip(bare, spied))
         allowed = 4 + 1.5 * statistics.median(run.code_mib for run in spied)
         cells = " | ".join(f"{ratio:.3f}" for ratio in ratios)
-        print(f"| {name} | {statistics.median(r.wall for r in bare):.2f} | {cells} | {more:.1f} | {allowed:.1f} |")
+        print(
+            f"| {name} | {statistics.median(r.wall for r in bare):.2f} | {cells} | {more:.1f} | {allowed:.1f} |"
+        )
     print(f"| median | | {statistics.median(walls):.3f} | | | | | |")

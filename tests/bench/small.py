@@ -38,7 +38,9 @@ def pair(_: list[str], __: int) -> None:
 
 
 def worker_nanoseconds(pid: int) -> int:
-    tasks = [task for task in Path(f"/proc/{pid}/task").iterdir() if (task / "comm").read_text()[:6] == "jitspy"]
+    tasks = [
+        task for task in Path(f"/proc/{pid}/task").iterdir() if (task / "comm").read_text()[:6] == "jitspy"
+    ]
     if not tasks:
         raise RuntimeError("there is no worker")
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
@@ -61,7 +63,9 @@ def sleeping(_: list[str], rounds: int) -> None:
         time.sleep(seconds := 10 * rounds)
         print("| runtime | watcher | percent of a core |\n|---|---|--:|")
         for key, host in hosts.items():
-            print(f"| {' | '.join(key)} | {(worker_nanoseconds(host.pid) - before[key]) / seconds / 1e7:.3f} |")
+            print(
+                f"| {' | '.join(key)} | {(worker_nanoseconds(host.pid) - before[key]) / seconds / 1e7:.3f} |"
+            )
 
 
 def many(_: list[str], rounds: int) -> None:
@@ -72,7 +76,9 @@ def many(_: list[str], rounds: int) -> None:
         for _ in range(rounds):
             with Box() as box:
                 said = box.run([program("bench/many"), "grow", count], {"JITSPY_LOG": "stats"}).stderr
-            results.append([int(re.findall(rf"(\d+) {unit}", said)[-1]) for unit in ("functions", "us of CPU")])
+            results.append(
+                [int(re.findall(rf"(\d+) {unit}", said)[-1]) for unit in ("functions", "us of CPU")]
+            )
         found, spent = map(statistics.median, zip(*results))
         print(f"| {count:,} | {found:,.0f} | {spent / count:.2f} |")
 

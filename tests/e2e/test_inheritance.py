@@ -8,7 +8,12 @@ from harness.hosts import as_bare, host
 
 @pytest.mark.parametrize(
     "scenario",
-    ["keep_capabilities", "real_time", "dlopen_from_origin", pytest.param("raw_thread_exit", marks=pytest.mark.slow)],
+    [
+        "keep_capabilities",
+        "real_time",
+        "dlopen_from_origin",
+        pytest.param("raw_thread_exit", marks=pytest.mark.slow),
+    ],
 )
 def test_worker_is_no_obstacle(box, watch, scenario):
     truth = Truth(box)

@@ -12,7 +12,7 @@
 /* Makes getppid fail with an errno that it computes from the call's arguments, in every way BPF has. */
 static struct sock_filter arithmetic[] = {
     LOAD(nr),
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getppid, 1, 0),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getpgid, 1, 0),
     ALLOW,
     LOAD(args[1]),
     BPF_STMT(BPF_ST, 3),
@@ -43,8 +43,8 @@ START_TEST(interpreter_agrees_with_the_kernel)
     ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
     uint64_t seed = 5;
     for (int i = 0; i < 500; i++) {
-        struct seccomp_data call = {.nr = SYS_getppid, .args = {unit_random(&seed), unit_random(&seed)}};
-        long result = sys_raw(SYS_getppid, (long)call.args[0], (long)call.args[1], 0, 0, 0, 0);
+        struct seccomp_data call = {.nr = SYS_getpgid, .args = {unit_random(&seed), unit_random(&seed)}};
+        long result = sys_raw(SYS_getpgid, (long)call.args[0], (long)call.args[1], 0, 0, 0, 0);
         ck_assert_uint_eq(bpf_run(arithmetic, COUNT_OF(arithmetic), &call), SECCOMP_RET_ERRNO | -result);
     }
 }
@@ -62,10 +62,10 @@ START_TEST(call_that_a_filter_forbids_is_not_made)
 {
     struct filter *filter = filter_copy((uintptr_t) & (struct sock_fprog){COUNT_OF(arithmetic), arithmetic});
     filter_enforce(filter);
-    ck_assert_int_eq(sys(SYS_getppid), -EPERM);
+    ck_assert_int_eq(sys(SYS_getpgid), -EPERM);
     ck_assert_int_gt(sys(SYS_getpid), 0);
     filter_withdraw(filter);
-    ck_assert_int_gt(sys(SYS_getppid), 0);
+    ck_assert_int_gt(sys(SYS_getpgid), 0);
 }
 
 void unit_tests(TCase *tests)
