@@ -137,7 +137,6 @@ def wall(names: list[str], rounds: int) -> None:
         more = statistics.median(b.mib - a.mib for a, b in zip(bare, spied))
         allowed = 4 + 1.5 * statistics.median(run.code_mib for run in spied)
         cells = " | ".join(f"{ratio:.3f}" for ratio in ratios)
-        print(
-            f"| {name} | {statistics.median(r.wall for r in bare):.2f} | {cells} | {more:.1f} | {allowed:.1f} |"
-        )
+        seconds = statistics.median(run.wall for run in bare)
+        print(f"| {name} | {seconds:.2f} | {cells} | {more:.1f} | {allowed:.1f} |")
     print(f"| median | | {statistics.median(walls):.3f} | | | | | |")
