@@ -23,7 +23,7 @@ struct hint_file {
     uint64_t finish_at;   /* when to take an unfinished line, or 0 */
     unsigned refusals;
     long error; /* the last, to tell it once */
-    bool seen, has_shapes;
+    bool is_per_process, seen, has_shapes;
 };
 
 static int take(void *context, const struct hint *hint)
@@ -34,7 +34,9 @@ static int take(void *context, const struct hint *hint)
         file->has_shapes = all->shapes_changed = true;
         return all->shapes || (all->shapes = hints_open()) ? hints_add(all->shapes, hint) : -ENOMEM;
     }
-    return file->reader.lines < file->known_lines ? 0 : hint_files_take_address(file->output, hint);
+    return file->reader.lines < file->known_lines
+               ? 0
+               : hint_files_take_address(file->output, hint, file->is_per_process);
 }
 
 static void refuse(void *context, uint64_t line, const char *cause)
@@ -45,11 +47,6 @@ static void refuse(void *context, uint64_t line, const char *cause)
     if (file->refusals++ == REFUSALS_SHOWN)
         cause = "this and any further bad lines are skipped without a message";
     log_warn("%s:%lu: %s", file->follow.path, (unsigned long)line, cause);
-}
-
-static bool is_per_process(struct text pattern)
-{
-    return memmem(pattern.at, pattern.size, "%p", 2);
 }
 
 static int open_file(struct hint_file *file)
@@ -76,6 +73,7 @@ static void add_file(struct output_state *output, struct text pattern)
     if (!file)
         return;
     *file = (struct hint_file){.output = output, .pattern = pattern, .reader = {file, take, refuse}};
+    file->is_per_process = memmem(pattern.at, pattern.size, "%p", 2);
     if (open_file(file) || vec_push(&output->hints.files, file)) {
         follow_close(&file->follow);
         mem_free(file);
@@ -87,7 +85,7 @@ void hint_files_start(struct output_state *output)
     struct hint_files *hints = &output->hints;
     vec_each (file, &hints->files) {
         (*file)->seen = true; /* a missing file is the parent's to tell */
-        if (is_per_process((*file)->pattern)) {
+        if ((*file)->is_per_process) {
             (*file)->known_lines = 0;
             open_file(*file);
         }
@@ -190,7 +188,7 @@ void hint_files_report_missing(struct hint_files *hints)
 {
     vec_each (each, &hints->files) {
         struct hint_file *file = *each;
-        if (!file->seen && file->follow.path && !is_per_process(file->pattern))
+        if (!file->seen && file->follow.path && !file->is_per_process)
             log_warn("cannot read hints from %s: %E", file->follow.path, -ENOENT);
         file->seen = true;
     }

@@ -18,6 +18,8 @@ struct hint_files {
     struct hint_file_list VEC(struct hint_file *) files;
     struct hints *shapes; /* NULL until there is one */
     bool shapes_changed;
+    bool may_fetch;           /* not when memory goes: the watcher is then at work, and cannot read for us */
+    unsigned misses;          /* hints about unreadable memory */
     struct namemap addresses; /* that have named nothing yet */
     struct namemap orphans;   /* about code that is gone */
     struct hint_checks VEC(struct hint_check) checks;
@@ -32,8 +34,9 @@ uint64_t hint_files_poll(struct output_state *output, uint64_t now, bool final);
 /* Warns of the files that never came. */
 void hint_files_report_missing(struct hint_files *hints);
 
-/* Keeps an address hint until it can be applied. Returns 0 or -ENOMEM. */
-int hint_files_take_address(struct output_state *output, const struct hint *hint);
+/* Keeps an address hint until it can be applied. `hosts_own` says that its file is for this process. Returns
+ * 0 or -ENOMEM. */
+int hint_files_take_address(struct output_state *output, const struct hint *hint, bool hosts_own);
 
 /* Has the next poll try the address hints in `range`, where there is new code. */
 void hint_files_check(struct hint_files *hints, struct range range);

@@ -92,7 +92,9 @@ uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t no
     if (!output->started)
         return NEVER;
     output->cpu = cpu;
+    output->hints.may_fetch = true;
     uint64_t hints_due = hint_files_poll(output, now, flush >= FLUSH_ALL);
+    output->hints.may_fetch = false;
     uint64_t due = write_records(output, flush, now);
     output->flushed = now;
     if (output->dump.taken) {

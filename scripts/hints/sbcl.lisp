@@ -6,7 +6,7 @@
 
 (defvar *hints* nil)
 (defvar *lock* (sb-thread:make-mutex :name "jitspy hints"))
-(defvar *addresses* (make-hash-table :test 'eq :weakness :key)
+(defvar *addresses* (make-hash-table :test 'eq :weakness :key :synchronized t)
   "Where each code object that can move was when its line was written.")
 
 (defun hints-path ()
@@ -40,39 +40,54 @@
 (defun code-start (code)
   (sb-sys:sap-int (sb-kernel:code-instructions code)))
 
-(defun movablep (code)
-  (let ((generation (sb-kernel:generation-of code)))
-    (and generation (< generation sb-vm:+pseudo-static-generation+))))
+;; Walking the heap is safe only before the program runs, so later code is noted as it is made.
+(defun note-code (code)
+  "Writes the line of a code object that is new or has moved."
+  (let ((start (code-start code))
+        (generation (sb-kernel:generation-of code)))
+    (cond ((eql start (gethash code *addresses*)))
+          ((eq code sb-fasl:*assembler-routines*) (write-assembler-routines start))
+          (t (write-hint start (sb-kernel:%code-text-size code) (code-name code))))
+    (when (and generation (< generation sb-vm:+pseudo-static-generation+))
+      (setf (gethash code *addresses*) start))))
 
-(defun write-hints (&optional core-too)
-  "Writes a line for each code object that is new or has moved."
-  (sb-thread:with-mutex (*lock*)
-    (let ((found '()))
-      (sb-sys:without-gcing
-        (sb-vm:map-code-objects
-         (lambda (code) (when (or core-too (movablep code)) (push (cons code (code-start code)) found)))))
-      (loop for (code . start) in (nreverse found)
-            do (cond ((eql start (gethash code *addresses*)))
-                     ((eq code sb-fasl:*assembler-routines*) (write-assembler-routines start))
-                     (t (write-hint start (sb-kernel:%code-text-size code) (code-name code))))
-               (when (movablep code) (setf (gethash code *addresses*) start))))
-    (finish-output *hints*)))
-
-(defun catch-up ()
+(defun note-all (objects)
   ;; A collection may start while this thread writes. A full disk is no reason to stop the program.
   (when (and *hints* (not (sb-thread:holding-mutex-p *lock*)))
-    (handler-case (write-hints) (stream-error () (setf *hints* nil)))))
+    (sb-thread:with-mutex (*lock*)
+      (handler-case (progn (mapc #'note-code objects) (finish-output *hints*))
+        (error () (setf *hints* nil))))))
 
-(defun then-catch-up (function &rest arguments)
-  (multiple-value-prog1 (apply function arguments) (catch-up)))
+(defun note-moves ()
+  (note-all (sb-ext:with-locked-hash-table (*addresses*)
+              (loop for code being the hash-keys of *addresses* collect code))))
+
+(defvar *unfinished* nil
+  "While this thread compiles or loads: a list of a list of the code object that it is filling in, if any.")
+
+(defun note-finished ()
+  (when (first *unfinished*)
+    (note-all (shiftf (first *unfinished*) '()))))
+
+(defun while-making-code (function &rest arguments)
+  (let ((*unfinished* (list '())))
+    (multiple-value-prog1 (apply function arguments) (note-finished))))
+
+(defun allocate-and-note (function &rest arguments)
+  (note-finished)
+  (let ((results (multiple-value-list (apply function arguments))))
+    (when *unfinished* (push (first results) (first *unfinished*)))
+    (values-list results)))
 
 (handler-case
-    (progn
+    (let ((objects '()))
       (setf *hints* (open (hints-path) :direction :output :if-exists :supersede :external-format :utf-8))
-      (write-hints t)
-      (dolist (maker '(sb-c:compile-in-lexenv sb-fasl::load-as-fasl))
-        (sb-int:encapsulate maker 'jitspy-hints #'then-catch-up))
-      (push 'catch-up sb-ext:*after-gc-hooks*)
-      (push 'catch-up sb-ext:*exit-hooks*)
+      (sb-sys:without-gcing (sb-vm:map-code-objects (lambda (code) (push code objects))))
+      (note-all (nreverse objects))
+      (sb-int:encapsulate 'sb-c:allocate-code-object 'jitspy-hints #'allocate-and-note)
+      (dolist (maker '(sb-c::make-core-component sb-fasl::load-as-fasl))
+        (sb-int:encapsulate maker 'jitspy-hints #'while-making-code))
+      (push 'note-moves sb-ext:*after-gc-hooks*)
+      (push 'note-finished sb-ext:*exit-hooks*)
       (push (lambda () (setf *hints* nil)) sb-ext:*save-hooks*))
   (error (cause) (format *error-output* "jitspy: sbcl.lisp: ~a~%" cause)))

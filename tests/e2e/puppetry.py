@@ -37,11 +37,11 @@ def tell(process: Process, text: str) -> int:
 
 
 def wait_until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + TIMEOUT
+    deadline, pause = time.monotonic() + TIMEOUT, 0.01
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError("the library's files never came to that")
-        time.sleep(0.01)
+        time.sleep(pause := min(1.2 * pause, 0.5))
 
 
 def shares(recording: Recording, inject: bool = True) -> Counter:

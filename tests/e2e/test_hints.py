@@ -2,10 +2,11 @@
 
 import os
 import re
+import struct
 
 import pytest
 
-from harness import ROOT, need_program, read_dump, read_spans, record
+from harness import JITSPY, ROOT, need_program, read_dump, read_spans, record
 from harness.formats import map_path
 from puppetry import play, shares, start, tell, wait_until
 
@@ -168,7 +169,11 @@ def test_luajit_script_names_traces_by_function_file_and_line(box):
 @pytest.mark.slow
 def test_sbcl_script_names_its_code(box):
     need_program("sbcl")
-    found = shares(record(box, [*SBCL, WORKLOADS / "work.lisp"], OWN_FILE))
+    recording = record(box, [*SBCL, WORKLOADS / "work.lisp"], OWN_FILE)
+    # perf's own inject would write a file for each of 35,000 records.
+    recording.injected = box.dir / "injected"
+    box.bare([JITSPY, "inject", "-i", recording.data, "-o", recording.injected])
+    found = shares(recording)
     assert sum(share for name, share in found.items() if name and not name.startswith("jit_")) >= 0.95
     assert min(found[name] for name in ("fib", "mandel", "sieve", "collatz")) > 0.02
 
@@ -180,8 +185,14 @@ def test_sbcl_script_follows_code_that_a_collection_moves(box):
         (setf sb-c:*compile-to-memory-space* :dynamic)
         (defun wanderer (n) (loop for i below n sum (* i i)))
         (defun where () (sb-sys:sap-int (sb-kernel:code-instructions (sb-kernel:fun-code-header #'wanderer))))
-        (dotimes (i 3) (print (where)) (sleep 0.3) (gc :full t))""")
-    run = box.run([*SBCL, "moves.lisp"], OWN_FILE)
-    places = set(map(int, run.stdout.split()))
+        (dotimes (i 3) (format t "~d~%" (where)) (finish-output) (read-line) (gc :full t))""")
+    process, places = box.start([*SBCL, "moves.lisp"], OWN_FILE), set()
+    dump = process.dir / f"jit-{process.pid}.dump"
+    for line in process.stdout:
+        places.add(int(line))
+        # A load's address, size and index come right before its name.
+        load = re.compile(re.escape(struct.pack("=Q", int(line))) + b".{16}wanderer\0", re.DOTALL)
+        wait_until(lambda load=load: dump.exists() and load.search(dump.read_bytes()))
+        print(file=process.stdin, flush=True)
+    process.finish()
     assert len(places) > 1
-    assert places <= {load.start for load in run.dump().loads if load.name == "wanderer"}
