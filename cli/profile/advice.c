@@ -3,6 +3,7 @@
 
 #include "cli/terminal.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -13,7 +14,7 @@ enum {
     NOTABLE_LOSS = 1,
 };
 
-#define PYTHON_REMEDY "CPython 3.12 and later show their functions here; older ones cannot."
+#define PYTHON_REMEDY "CPython 3.12.3 and later show their functions in the stacks, unless run with -E or -I."
 #define RUBY_REMEDY "Run ruby with --yjit, and with --yjit-perf for its methods' names."
 #define PHP_REMEDY                                                                                           \
     "Run php with -d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M."
@@ -21,23 +22,25 @@ enum {
 
 /* Distributions strip their interpreters, so most go by their file. The first row that applies is taken. */
 static const struct interpreter {
-    const char *origin, *function; /* patterns */
+    const char *stem;     /* the letters that its file's name starts with, behind any "lib" */
+    const char *function; /* or else a pattern */
     const char *remedy;
 } interpreters[] = {
-    {"*python[23]*", "*", PYTHON_REMEDY},
-    {"*ruby*", "*", RUBY_REMEDY},
-    {"*php*", "*", PHP_REMEDY},
-    {"*luajit*", "*", "See with 'luajit -jv' why its traces abort."},
-    {"*lua*", "*", "Run the script with LuaJIT, or use a profiler for Lua."},
-    {"*perl*", "*", GENERAL_REMEDY},
-    {"libtcl*", "*", GENERAL_REMEDY},
-    {"bash", "*", GENERAL_REMEDY},
-    {"dash", "*", GENERAL_REMEDY},
-    {"*awk", "*", GENERAL_REMEDY},
-    {"*", "Builtins_*Handler", "Run it for longer, and without --jitless."},
-    {"*", "*[Ii]nterpret*", GENERAL_REMEDY},
-    {"*", "*[Vv][Mm]_[Ee]xec*", GENERAL_REMEDY},
-    {"*", "*[Bb]ytecode*", GENERAL_REMEDY},
+    {"python", NULL, PYTHON_REMEDY},
+    {"ruby", NULL, RUBY_REMEDY},
+    {"php", NULL, PHP_REMEDY},
+    {"luajit", NULL, "See with 'luajit -jv' why its traces abort."},
+    {"lua", NULL, "Run the script with LuaJIT, or use a profiler for Lua."},
+    {"perl", NULL, GENERAL_REMEDY},
+    {"tcl", NULL, GENERAL_REMEDY},
+    {"bash", NULL, GENERAL_REMEDY},
+    {"dash", NULL, GENERAL_REMEDY},
+    {"gawk", NULL, GENERAL_REMEDY},
+    {"mawk", NULL, GENERAL_REMEDY},
+    {NULL, "Builtins_*Handler", "Run it for longer, and without --jitless."},
+    {NULL, "*[Ii]nterpret*", GENERAL_REMEDY},
+    {NULL, "*[Vv][Mm]_[Ee]xec*", GENERAL_REMEDY},
+    {NULL, "*[Bb]ytecode*", GENERAL_REMEDY},
 };
 
 struct shares {
@@ -47,8 +50,11 @@ struct shares {
 
 static bool is_interpreter(const struct interpreter *interpreter, const struct function *function)
 {
-    return fnmatch(interpreter->origin, function->origin, 0) == 0 &&
-           fnmatch(interpreter->function, function->name, 0) == 0;
+    if (!interpreter->stem)
+        return fnmatch(interpreter->function, function->name, 0) == 0;
+    const char *file = function->origin + (strncmp(function->origin, "lib", 3) == 0 ? 3 : 0);
+    size_t length = strlen(interpreter->stem);
+    return strncmp(file, interpreter->stem, length) == 0 && !isalpha((uint8_t)file[length]);
 }
 
 /* The share of samples that have generated code, other than this interpreter, anywhere on their stacks. */

@@ -85,7 +85,8 @@ def bench_diff(box: Box, options: argparse.Namespace) -> None:
             any("victim" in name for name in slower_functions(box, *pair))
             for pair in itertools.product(paths[1], paths[1.3])
         ]
-        blamed = [slower_functions(box, *pair) for pair in itertools.permutations(paths[1], 2)]
+        pairs = list(itertools.permutations(paths[1], 2))
+        blamed = [slower_functions(box, *pair) for pair in pairs]
         alarms = [bool(names) for names in blamed]
         for label, failures in (("30% slower", caught), ("unchanged", alarms)):
             apart = failures[:: options.runs + 1] if failures is caught else failures[:: 2 * options.runs]
@@ -93,6 +94,12 @@ def bench_diff(box: Box, options: argparse.Namespace) -> None:
                 f"  {label}: fails {sum(failures)} of all {len(failures)} pairs, "
                 f"and {sum(apart)} of the {len(apart)} that share no recording"
             )
+        twice = [
+            x and y
+            for (p, x), (q, y) in itertools.combinations(zip(pairs, alarms, strict=True), 2)
+            if not set(p) & set(q)
+        ]
+        print(f"  unchanged, with one retry: fails {sum(twice)} of {len(twice)} combinations")
         print(f"  wrongly blamed: {dict(Counter(itertools.chain(*blamed)))}")
 
 

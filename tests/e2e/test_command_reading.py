@@ -250,6 +250,8 @@ def test_what_is_no_recording_is_told_apart(box, forge):
         (None, "jit_00000000aa", "jitspy hints"),
         (None, "Interpreter", "inside an interpreter"),
         ("/usr/bin/ruby3.1", "", "--yjit"),
+        ("/usr/lib/libpython3.11.so.1.0", "_PyEval_EvalFrameDefault", "CPython 3.12"),
+        ("/usr/bin/perlin", "noise", None),
         ("/usr/bin/app", "", "debug symbols"),
         ("//anon", "", "did not see"),
         (None, "fine", None),
