@@ -16,7 +16,7 @@ CLI_UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(call sources,tes
 $(CLI_UNIT_TESTS): $(CLI_ARCHIVE)
 $(CLI_UNIT_TESTS): UNIT_LIBS += $(CLI_LIBS)
 
-# bench-diff records for seven minutes, and is run by name.
+# bench-report needs 2 GB in /tmp. bench-diff records for seven minutes, and is run by name.
 .PHONY: bench-report bench-diff
 bench: bench-report
 bench-report bench-diff: bench-%: all

@@ -12,11 +12,11 @@
  * the machine's drift. */
 #define STRAY 0.8
 
-/* The standard deviation of that for most functions, in tests/cli/bench.py's recordings. */
+/* About how far most functions strayed in tests/cli/bench.py's recordings. */
 #define FUNCTION_JITTER 0.03
 
 /* A function that is this far from the median, both in standard deviations and as a logarithm, has changed,
- * and says nothing of the machine. Leaving out nearer ones lost real slowdowns in those recordings. */
+ * and says nothing of the machine. Leaving out nearer ones lost a real slowdown in those recordings. */
 #define OUTLIER_SIGMAS 3.0
 #define OUTLIER_DISTANCE 0.3
 
