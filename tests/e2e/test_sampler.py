@@ -24,6 +24,7 @@ SIGNAL_HOSTS = [
     "full_altstack",
     "tiny_stack",
     "vfork_child_resets",
+    "forbids_sigreturn",
 ]
 
 both = pytest.mark.parametrize("sampler", ["builtin", "perf"])
