@@ -4,7 +4,7 @@ CLI_LIBS += $(shell $(PKG_CONFIG) --libs libunwind-generic)
 .PHONY: bench-sampler
 bench: bench-sampler
 bench-sampler: all programs
-	set -e; for figure in overlap stacks cost inject; do $(RUN_PYTHON) tests/bench/sampler.py $$figure; done
+	set -e; for figure in overlap stacks cost inject; do $(RUN_PYTHON) -m bench.sampler $$figure; done
 
 # The recorder for AArch64, which tests/e2e/test_sampler_aarch64.py runs under qemu-user. See cross.mk.
 ARM64_LIBS = $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu

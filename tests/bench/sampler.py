@@ -2,10 +2,10 @@
 
 import argparse
 import itertools
+import os
 import random
 import re
 import statistics
-import time
 from collections import Counter
 from collections.abc import Callable
 
@@ -95,14 +95,15 @@ def inject() -> None:
         recording = record(box, work("many_functions", 50000))
         seconds, reports = {}, {}
         for name, argv in (("jitspy", [JITSPY, "inject"]), ("perf", ["perf", "inject", "--jit"])):
-            start = time.monotonic()
+            start = os.times()
             box.bare([*argv, "-i", recording.data, "-o", name], timeout=900)
-            seconds[name] = time.monotonic() - start
+            _, _, user, system, wall = (after - before for before, after in zip(start, os.times()))
+            seconds[name] = f"{wall:.2f} s ({user + system:.2f} s of CPU)"
             report = box.bare([*PERF, "report", "--stdio", "-i", name, "--sort", "dso,sym"]).stdout
-            reports[name] = sorted(report.splitlines())
+            reports[name] = sorted(line for line in report.splitlines() if "(Tip:" not in line)
         print(
-            f"{len(recording.run.dump(recording.pid).loads)} functions: perf inject {seconds['perf']:.2f} s, "
-            f"jitspy inject {seconds['jitspy']:.2f} s, same report: {reports['perf'] == reports['jitspy']}"
+            f"{len(recording.run.dump(recording.pid).loads)} functions: perf inject {seconds['perf']}, "
+            f"jitspy inject {seconds['jitspy']}, same report: {reports['perf'] == reports['jitspy']}"
         )
 
 
