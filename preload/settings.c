@@ -81,7 +81,8 @@ static void read_size(const char *entry, const char *value)
     bool too_large = false;
     const char *at = value;
     for (; *at >= '0' && *at <= '9'; at++)
-        too_large |= __builtin_mul_overflow(size, 10, &size) | __builtin_add_overflow(size, *at - '0', &size);
+        too_large |=
+            __builtin_mul_overflow(size, 10, &size) || __builtin_add_overflow(size, *at - '0', &size);
     int unit = *at ? position_in("K, k, M, m, G, g", at, strlen(at)) : 0;
     uint64_t scale = *at && unit >= 0 ? UINT64_C(1024) << (unit / 2 * 10) : 1;
     if (!size || unit < 0 || too_large || __builtin_mul_overflow(size, scale, &size))

@@ -73,7 +73,8 @@ static int attach(struct file *file, int fd)
     file->device = status.st_dev;
     file->inode = status.st_ino;
     file->isolated = isolated;
-    return file->fd = fd;
+    file->fd = fd;
+    return fd;
 }
 
 static int open_path(const char *path, int flags)
