@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from harness import LIBRARY, Box, need, need_program
 
 # Named one by one, since many others look up host names. These use no network but the loopback.
-SYSTEM = """atexit cmd_line concurrent_futures ctypes eintr epoll faulthandler fcntl file file_eintr fileio
+SYSTEM = """atexit cmd_line concurrent_futures eintr epoll fcntl file file_eintr fileio
     fork1 gc io mmap openpty os pathlib poll popen posix pty queue resource select selectors shutil signal
     subprocess sys tempfile thread threadedtempfile threading threading_local threadsignals time
     wait3 wait4"""
