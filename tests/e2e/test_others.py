@@ -6,7 +6,7 @@ from others.pypy import compare_all, need_suite
 
 pytestmark = pytest.mark.slow
 
-MODULES = ["os", "posix", "mmap", "fork1", "threading", "thread", "fcntl", "signal", "re", "collections"]
+MODULES = ["os", "posix", "mmap", "fork1", "threading", "thread", "fcntl", "signal", "array", "collections"]
 
 
 def test_pypys_own_tests_have_the_same_outcomes(box):

@@ -16,8 +16,8 @@ SYSTEM = """atexit cmd_line concurrent_futures eintr epoll fcntl file file_eintr
     fork1 gc io mmap openpty os pathlib poll popen posix pty queue resource select selectors shutil signal
     subprocess sys tempfile thread threadedtempfile threading threading_local threadsignals time
     wait3 wait4"""
-LANGUAGE = """argparse array ast base64 bigmem binascii bisect builtin bytes bz2 calendar class cmath codecs
-    collections compile complex configparser contextlib copy coroutines csv dataclasses datetime decimal deque
+LANGUAGE = """argparse array ast base64 bigmem binascii bisect builtin bytes bz2 calendar class cmath
+    collections compile complex configparser contextlib copy coroutines csv dataclasses decimal deque
     descr dict difflib enum exceptions float fractions fstring functools generators grammar gzip heapq int
     ipaddress itertools json list long lzma marshal math memoryio memoryview operator optparse ordered_dict
     pickle random range re set sort sqlite statistics string struct tarfile textwrap traceback tuple types
