@@ -72,7 +72,8 @@ static void add_file(struct output_state *output, struct text pattern)
     struct hint_file *file = mem_alloc(sizeof *file);
     if (!file)
         return;
-    *file = (struct hint_file){.output = output, .pattern = pattern, .reader = {file, take, refuse, 0}};
+    *file = (struct hint_file){
+        .output = output, .pattern = pattern, .reader = {.context = file, .take = take, .refuse = refuse}};
     file->is_per_process = memmem(pattern.at, pattern.size, "%p", 2);
     if (open_file(file) || vec_push(&output->hints.files, file)) {
         follow_close(&file->follow);
