@@ -4,9 +4,9 @@
 #include "state.h"
 
 enum {
-    /* A few bytes of data in a hundred decode as a return or a jump; far fewer as three instructions. */
+    /* One byte of data in 40 is a return, a jump or a trap; data seldom leads up to one as code does. */
     SHORTEST_ISLAND = 3,
-    /* The dispatch stubs of the measured runs load a few words, test one, and jump. */
+    /* Dispatch stubs load a few words, test one, and jump. */
     LONGEST_STUB = 8,
     /* Scratch memory beyond what a function of this size needs is given back. */
     LARGEST_KEPT = 1 << 16,

@@ -5,7 +5,7 @@
 #include "function.h"
 #include "isa.h"
 
-/* The rest of a larger function is left out. The largest of the measured runs has 40,000 steps. */
+/* The rest of a larger function is left out. oneDNN's largest kernels have 275 KB. */
 enum { NO_STEP = UINT16_MAX, MOST_LISTED_BYTES = 1 << 19, MOST_LISTED_PARTS = 32 };
 
 struct step_numbers VEC(uint16_t);

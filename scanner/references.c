@@ -144,9 +144,17 @@ static bool find_string(const struct search *search, uint64_t address)
     return true;
 }
 
-static bool transfers_control(const struct step *step)
+/* Whether control goes to the step's address, at once or as soon as the address is complete. */
+static bool leads_to_call(const struct listing *listing, const struct step *step)
 {
-    return step->insn.flow != FLOW_NEXT;
+    if (step->insn.flow != FLOW_NEXT)
+        return true;
+    for (size_t i = 1; i < TRAMPOLINE_STEPS && step->next != NO_STEP; i++) {
+        step = &listing->steps.items[step->next];
+        if (step->shape)
+            return step->insn.flow == FLOW_INDIRECT_CALL || step->insn.flow == FLOW_INDIRECT_JUMP;
+    }
+    return false;
 }
 
 /* Returns whether the step's address led anywhere. */
@@ -185,12 +193,7 @@ void references_find(struct decoder *decoder, const struct surroundings *around,
         if (!(step->traits & (TRAIT_CONSTANT | TRAIT_SLOT)) && step->insn.flow != FLOW_CALL &&
             step->insn.flow != FLOW_JUMP)
             continue;
-        size_t user = step->next;
-        while (user != NO_STEP && user > i && user < i + TRAMPOLINE_STEPS && !steps[user].shape &&
-               !transfers_control(&steps[user]))
-            user = steps[user].next;
-        unsigned flow = user == NO_STEP ? FLOW_NEXT : steps[user].insn.flow;
-        bool feeds_call = transfers_control(step) || flow == FLOW_INDIRECT_CALL || flow == FLOW_INDIRECT_JUMP;
+        bool feeds_call = leads_to_call(&decoder->listing, step);
         if (!is_worth_a_probe(&search, step, feeds_call))
             continue;
         probes++;

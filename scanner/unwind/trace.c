@@ -2,7 +2,7 @@
  * A frame can lose each of its few facts once, so the work is linear in the steps. */
 #include "scanner/state.h"
 
-/* Steps visited for each step listed. Real functions need under 4; the rest bounds hostile bytes. */
+/* Steps visited for each step listed. It bounds the work on bytes that make many islands fail. */
 enum { MOST_PASSES = 16 };
 
 struct spread {
@@ -11,7 +11,7 @@ struct spread {
     const struct convention *convention;
     struct evidence *evidence;
     uint32_t first_frame; /* lower ones belong to earlier spreads */
- bool starts_with_link;
+    bool starts_with_link;
     int error;
 };
 
@@ -69,9 +69,10 @@ static void note_effect(struct spread *spread, const struct frame *frame, struct
     if (effect.kind == EFFECT_MOVE && effect.reg == convention->stack_pointer &&
         effect.base == convention->frame_pointer && frame_depth_of(frame, convention, effect.base) == UNKNOWN)
         evidence->leaves_chain = true;
-    if (effect.kind == EFFECT_MOVE && effect.reg == convention->frame_pointer && effect.base == convention->stack_pointer && !effect.amount)
- evidence->relinks |= spread->starts_with_link;
- if (effect.kind == EFFECT_LOAD && effect.reg == convention->frame_pointer &&
+    if (effect.kind == EFFECT_MOVE && effect.reg == convention->frame_pointer &&
+        effect.base == convention->stack_pointer && !effect.amount)
+        evidence->relinks |= spread->starts_with_link;
+    if (effect.kind == EFFECT_LOAD && effect.reg == convention->frame_pointer &&
         effect.base == convention->stack_pointer && frame->stack != UNKNOWN)
         evidence->restore_depth = frame->stack - effect.amount;
 }
@@ -205,14 +206,17 @@ static bool starts_with_link(struct decoder *decoder, uint16_t number)
     size_t offset;
     const struct step *step = &decoder->listing.steps.items[number];
     const struct code *part = listing_locate(&decoder->listing, step->position, &offset);
-    return !number && step->insn.flow == FLOW_NEXT && decoder->isa->effects(decoder, part, offset, effects) && effects->kind == EFFECT_LOAD &&
-           effects->base == decoder->isa->convention.frame_pointer && !effects->amount;
+    return !number && step->insn.flow == FLOW_NEXT && decoder->isa->effects(decoder, part, offset, effects) &&
+           effects->kind == EFFECT_LOAD && effects->base == decoder->isa->convention.frame_pointer &&
+           !effects->amount;
 }
 
 int trace_spread(struct decoder *decoder, uint16_t step, struct frame frame, struct evidence *out)
 {
     struct trace *trace = &decoder->trace;
-    struct spread spread = {decoder, trace, &decoder->isa->convention, out, trace->frames.count, starts_with_link(decoder, step), 0};
+    struct spread spread = {
+        decoder, trace, &decoder->isa->convention, out, trace->frames.count, starts_with_link(decoder, step),
+        0};
     *out = (struct evidence){.return_depth = UNKNOWN, .restore_depth = UNKNOWN};
     trace->entered.count = trace->pending.count = trace->after_calls.count = 0;
     defer(&spread, &trace->pending, step, keep(&spread, &frame, NO_FRAME));

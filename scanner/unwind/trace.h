@@ -18,8 +18,7 @@ struct evidence {
     uint32_t inner;        /* the frame at the last unchained call or indirect jump, or NO_FRAME */
     bool calls_unchained;
     bool saves_frame_pointer;
- bool relinks; /* starts by copying the link of a frame that it takes over, and points the frame pointer there */
-
+    bool relinks;      /* points the frame pointer at a copy of the link of a frame that it took over */
     bool leaves_chain; /* takes the stack pointer from a frame pointer that the function did not set */
 };
 

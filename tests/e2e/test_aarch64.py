@@ -23,14 +23,16 @@ def cross_build():
     need_program("aarch64-linux-gnu-gcc", "qemu-aarch64")
     need((SYSROOT / ".packages").exists(), f"{SYSROOT}, from scripts/install-arm64")
     env = {key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MFLAGS"))}
-    subprocess.run(["make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", "arm64"], env=env, check=True)
+    subprocess.run(
+        ["make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", "arm64"], env=env, check=True
+    )
     return BUILD / "arm64"
 
 
 def emulate(box, argv, env, page_size=4096):
     """qemu is this machine's program, so the library is preloaded only into what it runs."""
     preload = f"LD_PRELOAD={cross_build()}/libjitspy.so"
-    qemu = ["qemu-aarch64", "-L", SYSROOT,  "-E", preload]
+    qemu = ["qemu-aarch64", "-L", SYSROOT, "-E", preload]
     env = {"JITSPY_NAMES": "scan", "JITSPY_OUTPUT": "jitdump", "QEMU_PAGESIZE": page_size, **env}
     run = box.run([*qemu, *argv], env, preload=page_size > 4096 and program("cross/mincore_lib.so"))
     assert run.dump().machine == EM_AARCH64
@@ -61,10 +63,14 @@ def test_luajit_traces_are_found(box):
 
 def test_v8_functions_are_found(box):
     workload = (WORK / "work.js").read_text().replace("round < 60", "round < 1")
-    run = emulate(box, [SYSROOT / "usr/bin/node", *NODE_MAP.split(), "--always-sparkplug", "-e", workload], {})
+    run = emulate(
+        box, [SYSROOT / "usr/bin/node", *NODE_MAP.split(), "--always-sparkplug", "-e", workload], {}
+    )
     # The list also has bytecode and the builtins in node's own file, which lie in other mappings.
     areas = {load.start >> 27 for load in run.dump().loads}
-    functions = [each for each in read_spans(map_path(run.pid)) if each.start >> 27 in areas and ":~" not in each.name]
+    functions = [
+        each for each in read_spans(map_path(run.pid)) if each.start >> 27 in areas and ":~" not in each.name
+    ]
     covered, started = agreement(run.dump(), functions)
     assert covered >= 99 and started >= 90
 

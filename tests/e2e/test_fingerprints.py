@@ -15,7 +15,9 @@ def true_names_by_fingerprint(box, runtime):
     run = box.run(runtime.argv(own_flag=True), env)
     owners, loads = defaultdict(set), defaultdict(set)
     for span in read_spans(map_path(run.pid)):
-        owners[span.start].add(re.sub(r"(\$\d+)?/0x\w+", "", span.name))  # less the address of a lambda's class
+        owners[span.start].add(
+            re.sub(r"(\$\d+)?/0x\w+", "", span.name)
+        )  # less the address of a lambda's class
     for load in run.dump().loads:
         if load.code_index % 4 == 0:  # a function's first part
             loads[load.start].add(load.name.split()[0])
