@@ -212,6 +212,38 @@ START_TEST(aarch64_frame_without_a_frame_pointer)
     expect(EM_AARCH64, code, FRAME_RULES, "0:r31+0 4:r31+48 8:r31+48,ra@8 20:r31+0");
 }
 
+START_TEST(any_mix_of_frame_instructions_gives_well_formed_rules)
+{
+    static const char *const pieces[2][12] = {
+        {"55", "5d", "4889e5", "c9", "c3", "4883ec18", "4883e4f0", "7405", "ebf6", "e800100000", "ffe0",
+         "488b2424"},
+        {"fd7bbfa9", "fd7bc1a8", "fd030091", "bf030091", "c0035fd6", "ffc300d1", "3f2303d5", "600000b4",
+         "fcffff17", "00040094", "00021fd6", "fe1740f9"},
+    };
+    struct bytes rules = {0}, text = {0};
+    uint64_t seed = 3, known = 0;
+    for (unsigned is_arm = 0; is_arm < 2; is_arm++) {
+        unsigned machine = is_arm ? EM_AARCH64 : EM_X86_64;
+        struct decoder *decoder = decoder_open(machine);
+        for (int round = 0; round < 20000; round++) {
+            uint8_t bytes[200];
+            struct code code = {SAMPLE_ADDRESS, bytes, 0};
+            for (size_t left = 1 + unit_random(&seed) % 40; left; left--)
+                code.size += sample_parse(pieces[is_arm][unit_random(&seed) % 12], bytes + code.size);
+            bytes[unit_random(&seed) % code.size] = unit_random(&seed);
+            rules.count = text.count = 0;
+            int kind = function_unwind(decoder, (struct body){&code, 1}, 0, &rules);
+            if (kind < 0 || (size_t)rows_describe(machine, &rules, &text) >= code.size)
+                ck_abort_msg("round %d for machine %u", round, machine);
+            known += kind != FRAME_UNKNOWN;
+        }
+        decoder_close(decoder);
+    }
+    ck_assert_uint_gt(known, 4000);
+    vec_free(&rules);
+    vec_free(&text);
+}
+
 START_TEST(no_decoder_no_rules)
 {
     struct code code = {SAMPLE_ADDRESS, (const uint8_t *)"\xc3", 1};
@@ -240,5 +272,6 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, a_cold_part_has_the_frame_that_jumps_to_it);
     tcase_add_test(tests, aarch64_frame_record_with_a_signed_return_address);
     tcase_add_test(tests, aarch64_frame_without_a_frame_pointer);
+    tcase_add_test(tests, any_mix_of_frame_instructions_gives_well_formed_rules);
     tcase_add_test(tests, no_decoder_no_rules);
 }
