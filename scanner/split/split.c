@@ -20,7 +20,8 @@ enum {
 
 struct ranker {
     const struct sweep *sweep;
-    bool has_header;                  /* the function that the last sure start began has one */
+    const struct block *first;        /* the last sure start */
+    bool has_header;                  /* the function that it began has one */
     bool switches;                    /* it has an indirect jump, whose targets nothing shows */
     uint64_t openings[OPENING_SLOTS]; /* first bytes of sure starts: a compiler opens its functions alike */
 };
@@ -95,6 +96,9 @@ static enum rank rank_packed(struct ranker *ranker, const struct block *block)
     bool aligned = is_aligned(sweep, block->start, 8),
          padded = aligned && block->gap & (GAP_NOPS | GAP_TRAPS);
     bool prologue = block->traits & BLOCK_PROLOGUE, called = marks & MARK_CALLED;
+    /* A check of the receiver's class, which branches to the entry proper. */
+    if (ranker->has_header && block - 1 == ranker->first && marks & MARK_BRANCHED)
+        return RANK_INSIDE;
     if (block[-1].exit == FLOW_CALL && prologue)
         return called ? RANK_SURE : RANK_LIKELY;
     if (block_is_stub(block) && (block->gap & GAP_TRAPS || block->exit == FLOW_CALL))
@@ -143,6 +147,7 @@ static void rank_blocks(const struct sweep *sweep, uint8_t *ranks)
         *ranks = rank_block(&ranker, block);
         if (*ranks++ == RANK_SURE) {
             ranker.has_header = follows_header(sweep, block);
+            ranker.first = block;
             ranker.switches = false;
             *slot_of(&ranker, opening_of(sweep, block)) = opening_of(sweep, block);
         }
@@ -174,8 +179,9 @@ static size_t tied_offset(const struct sweep *sweep, const struct edge *edge, co
         return target;
     const struct block *to = block_at(first, last, target);
     size_t paddings = MAX(to->paddings, from->paddings) - MIN(to->paddings, from->paddings);
-    bool may_be_tail_call =
-        (edge->flow == FLOW_JUMP && to->gap == GAP_NOPS) || paddings >= TAIL_CALL_PADDINGS;
+    /* A function that opens by saving registers cannot leave by a branch: it only aligns many labels. */
+    bool may_be_tail_call = (edge->flow == FLOW_JUMP && to->gap == GAP_NOPS) ||
+                            (paddings >= TAIL_CALL_PADDINGS && !(first->traits & BLOCK_SAVES));
     return to->start == target && may_be_tail_call ? 0 : target;
 }
 

@@ -45,7 +45,9 @@ def replay(folder: Path, *options: str) -> str:
 def read_found(folder: Path) -> list[Found]:
     """In the order in which perf applies them."""
     rows = (line.split(" ", 4) for line in replay(folder).splitlines())
-    found = (Found(int(t), int(start, 16), int(size, 16), part == "1", name) for t, start, size, part, name in rows)
+    found = (
+        Found(int(t), int(start, 16), int(size, 16), part == "1", name) for t, start, size, part, name in rows
+    )
     return sorted(found, key=lambda each: each.stamp)
 
 
@@ -75,7 +77,9 @@ def score_functions(found: list[Found], truth: list[Span]) -> tuple[float, float
     last = {span: [history[a][-1] if history[a] else None for a in each] for span, each in quarters.items()}
     seen = {span: records for span, records in last.items() if any(records)}
     sharers = Counter(records[0] for records in seen.values())
-    right = sum(middle and middle == quarter and sharers[middle] == 1 or 0 for middle, quarter, _ in seen.values())
+    right = sum(
+        middle and middle == quarter and sharers[middle] == 1 or 0 for middle, quarter, _ in seen.values()
+    )
     exact = sum(bool(records[2]) and records[2].start == span.start for span, records in seen.items())
     return 100 * right / max(len(seen), 1), 100 * exact / max(len(seen), 1)
 
@@ -91,7 +95,8 @@ def print_losses(samples: list[Sample], truth: list[Span]) -> None:
     for (span, symbol), count in pairs.most_common():
         if (symbol is None or span and (span in taken or symbol in taken)) and count > len(samples) / 1000:
             rival = taken.get(span) or taken.get(symbol)
-            print(f"  {count} at {where[span, symbol]:x}: {span and span.name[:50]} as {symbol}, lost to {rival}")
+            function = span and span.name[:50]
+            print(f"  {count} at {where[span, symbol]:x}: {function} as {symbol}, lost to {rival}")
         if span and symbol:
             taken.setdefault(span, symbol)
             taken.setdefault(symbol, span.name[:50])

@@ -67,8 +67,9 @@ START_TEST(tail_call_does_not_join)
     assert_two(0, end, second);
 }
 
-START_TEST(branch_across_several_padded_functions_is_a_tail_call)
+START_TEST(branch_across_several_padded_blocks_is_a_tail_call_unless_registers_are_saved)
 {
+    put(_i ? "53" : "");
     size_t branch = put_relative("0f84", 0) + 6;
     for (size_t i = 0; i < 4; i++) {
         put(WORK "c3");
@@ -77,7 +78,7 @@ START_TEST(branch_across_several_padded_functions_is_a_tail_call)
     bind(branch);
     put(OTHER_WORK "c3");
     look();
-    ck_assert_uint_eq(scene.count, 5);
+    ck_assert_uint_eq(scene.count, _i ? 1 : 5);
 }
 
 START_TEST(call_that_never_returns_ends_a_function)
@@ -235,7 +236,8 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, headers_and_constants_are_left_out);
     tcase_add_test(tests, header_that_decodes_is_left_out);
     tcase_add_loop_test(tests, tail_call_does_not_join, 0, 2);
-    tcase_add_test(tests, branch_across_several_padded_functions_is_a_tail_call);
+    tcase_add_loop_test(tests, branch_across_several_padded_blocks_is_a_tail_call_unless_registers_are_saved,
+                        0, 2);
     tcase_add_loop_test(tests, call_that_never_returns_ends_a_function, 0, 2);
     tcase_add_test(tests, aligned_loop_and_slow_path_stay_inside);
     tcase_add_test(tests, jump_table_and_its_cases_stay_inside);
