@@ -132,6 +132,7 @@ static void add_block(struct tracker *tracker, struct piece *piece, const struct
 
 void growth_report(struct tracker *tracker)
 {
+    enum { LONGEST_GAP = 32 }; /* more is free room, which later blocks will fill */
     const struct sweep *sweep = &tracker->sweep;
     uint64_t first = sweep->code.address + sweep->blocks.items[0].start;
     /* Stubs that nothing leads to yet go with the next that something does. */
@@ -144,6 +145,10 @@ void growth_report(struct tracker *tracker)
         if (source || looks_like_entry(block) ||
             (block > blocks.items && block->gap & (GAP_ZEROS | GAP_TRAPS)))
             switch_owner(tracker, &piece, start, source ? source : start);
+        if (start - piece.range.end > LONGEST_GAP) {
+            close_piece(tracker, &piece);
+            piece.range = (struct range){start, start};
+        }
         add_block(tracker, &piece, block);
     }
     close_piece(tracker, &piece);

@@ -104,6 +104,23 @@ START_TEST(stubs_may_be_seen_a_look_before_or_after_their_blocks)
     ck_assert_uint_eq(function_at(cold_end - 1), function_at(starts[2]));
 }
 
+START_TEST(filler_between_the_parts_is_left_for_later_blocks)
+{
+    enum { FRESH = COLD + TRACKER_PAGE };
+    size_t branch = put_entry();
+    look();
+    memset(scene.memory + FRESH, 0x1e, 2 * TRACKER_PAGE);
+    scene.at = FRESH;
+    cold_end = FRESH + TRACKER_PAGE;
+    bind(branch);
+    put(OTHER_WORK);
+    put_relative("e9", new_stub());
+    look();
+    ck_assert_uint_eq(function_at(FRESH), function_at(0));
+    ck_assert_uint_eq(function_at(cold_end - 1), function_at(0));
+    ck_assert_ptr_null(sighting_at(FRESH + 100));
+}
+
 START_TEST(side_trace_is_a_function_of_its_own)
 {
     size_t exits = put_times("6a01 eb00", 4);
@@ -129,5 +146,6 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, block_that_replaces_the_last_jump_continues_the_function);
     tcase_add_test(tests, callee_that_its_caller_falls_into_is_a_function_and_the_return_is_not);
     tcase_add_loop_test(tests, stubs_may_be_seen_a_look_before_or_after_their_blocks, 0, 2);
+    tcase_add_test(tests, filler_between_the_parts_is_left_for_later_blocks);
     tcase_add_test(tests, side_trace_is_a_function_of_its_own);
 }
