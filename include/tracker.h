@@ -17,8 +17,9 @@ struct found {
     /* 0 for a new function. Otherwise `body` is more of the function that has code at this address
      * (a cold part, a block added later, the rest of a table of stubs), and takes its name. */
     uint64_t part_of;
-    /* A hash of the header before a new function, or 0. A copy that a collector moved has its original's.
-     * Live functions with one fingerprint and different tags were compiled apart, and need names apart. */
+    /* A hash of the header before a new function, the address of one that never moves, or 0. A copy that a
+     * collector moved has its original's. Live functions with one fingerprint and different tags were
+     * compiled apart, and need names apart. */
     uint64_t tag;
 };
 

@@ -5,7 +5,10 @@
 
 enum {
     SEVERAL = 0,
-    TWIN_LIMIT = 32, /* more functions with one fingerprint are stubs, which one name serves better */
+    TWIN_LIMIT = 256, /* numbering one takes a look at each of the others */
+    /* More small functions than this with one fingerprint are stubs, which one name serves better. */
+    SMALL_TWIN_LIMIT = 32,
+    SMALL_TWIN = 64,
 };
 
 /* The live function at `address`, if it has this fingerprint. */
@@ -30,13 +33,16 @@ static void drop_dead_twins(struct output_state *output)
 
 /* Numbers, from 0, the live functions that were compiled apart to one shape. A moved copy keeps its number.
  */
-static unsigned number_twin(struct output_state *output, const struct function *function, uint64_t address)
+static unsigned number_twin(struct output_state *output, const struct function *function,
+                            struct code entry_part)
 {
+    uint64_t address = entry_part.address,
+             limit = entry_part.size < SMALL_TWIN ? SMALL_TWIN_LIMIT : TWIN_LIMIT;
     struct rangemap *twins = &output->naming.twins;
     if (twins->count > 2 * output->table.pieces.count + TWIN_LIMIT)
         drop_dead_twins(output);
     uint64_t first = function->fingerprint * TWIN_LIMIT, vacant = first;
-    rangemap_each (entry, twins, ((struct range){first, first + TWIN_LIMIT})) {
+    rangemap_each (entry, twins, ((struct range){first, first + limit})) {
         const struct function *twin = shaped_at(output, entry->number, function->fingerprint);
         if (twin && twin != function && twin->tag == function->tag) {
             entry->number = address;
@@ -45,7 +51,7 @@ static unsigned number_twin(struct output_state *output, const struct function *
         if (twin && twin != function && entry->range.start == vacant)
             vacant++;
     }
-    if (vacant == first + TWIN_LIMIT)
+    if (vacant == first + limit)
         return 0;
     rangemap_assign(twins, (struct range_entry){.range = {vacant, vacant + 1}, .number = address});
     return vacant - first;
@@ -58,7 +64,7 @@ static void describe(struct output_state *output, const struct load *load, struc
     name->count = 0;
     if (function_describe(output->decoder, body, &output->around, load->origin, &function->fingerprint, name))
         return;
-    unsigned twin = function->tag ? number_twin(output, function, body.parts[0].address) : 0;
+    unsigned twin = function->tag ? number_twin(output, function, body.parts[0]) : 0;
     if (twin)
         bytes_printf(name, " #%u", twin + 1);
     size_t raw = name->count;

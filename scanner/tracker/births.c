@@ -47,12 +47,14 @@ void births_emit(struct tracker *tracker, struct range range, uint64_t part_of, 
         births_stamp(tracker, (struct range){range.start - MIN(range.start, WINDOW_GAP), range.end});
     if (rangemap_overlap(&tracker->births, range))
         stamp = births_stamp(tracker, range);
-    if (stamp == NEVER || rangemap_assign(&tracker->live, entry_of(range, stamp, traits)))
+    if (stamp == NEVER || rangemap_assign(&tracker->live, entry_of(range, stamp, traits & ~IS_TRACE)))
         return;
     struct code swept = tracker->sweep.code;
     struct code code = {range.start, swept.bytes + (range.start - swept.address), range_size(range)};
     uint64_t tag = traits & HAS_HEADER && !part_of ? tag_of(swept, range.start - swept.address) : 0;
-    if (traits & IS_GROWING && !part_of) /* first blocks are too short to tell functions apart */
+    /* A growing function's first blocks are too short to tell it from others. A trace has no header to do
+     * so, often differs from its like only in data, and is never moved. */
+    if (traits & (IS_GROWING | IS_TRACE) && !part_of)
         tag = range.start;
     tracker->sink.found(tracker->sink.context, &(struct found){{&code, 1}, stamp, part_of, tag});
 }
@@ -194,6 +196,16 @@ static bool is_remains(const struct tracker *tracker, const struct span *span, s
                       last->exit == FLOW_NEXT && span + 1 < tracker->spans.items + tracker->spans.count);
 }
 
+/* Whether it never returns, and is more than a stub. */
+static bool is_trace(const struct sweep *sweep, const struct span *span)
+{
+    enum { LONGEST_STUB = 32 };
+    for (size_t i = span->first; i <= span->last; i++)
+        if (sweep->blocks.items[i].exit == FLOW_RETURN)
+            return false;
+    return range_size(range_of(sweep, span->first, span->last)) > LONGEST_STUB;
+}
+
 static void report_span(struct tracker *tracker, const struct span *span, bool is_cut_short)
 {
     const struct sweep *sweep = &tracker->sweep;
@@ -204,7 +216,10 @@ static void report_span(struct tracker *tracker, const struct span *span, bool i
         uint64_t part_of = find_other_half(tracker, span, &range);
         bool is_open = is_cut_short || runs_off(sweep, &sweep->blocks.items[span->last]);
         unsigned traits = is_open ? IS_OPEN : is_closed(sweep, span) ? IS_CLOSED : 0;
-        births_emit(tracker, range, part_of, traits | (span->has_header ? HAS_HEADER : 0));
+        births_emit(tracker, range, part_of,
+                    traits | (span->has_header        ? HAS_HEADER
+                              : is_trace(sweep, span) ? IS_TRACE
+                                                      : 0));
     }
 }
 

@@ -15,6 +15,7 @@ enum entry_trait {
     IS_CLOSED = 1 << 5,  /* it calls nothing and leaves only by returning, so it has no site to patch */
     IS_REBORN = 1 << 6,  /* of a birth: it replaces live code */
     HAS_HEADER = 1 << 7,
+    IS_TRACE = 1 << 8, /* for births_emit only: no entry keeps it */
 };
 enum { ENTRY_BITS = 8 };
 
