@@ -140,7 +140,11 @@ def test_v8_compiles_the_same(box, node):
 
 def test_hotspot_compiles_the_same(box, java):
     argv = [java, "-Xbatch", "-XX:+PrintCompilation", "Lines"]
-    bare, watched = (re.findall(r"(?m)\d +Lines::.*bytes\)", run(argv).stdout) for run in (box.bare, box.run))
+    # HotSpot starts over the one compilation that is under way when an agent arrives.
+    bare, watched = (
+        list(dict.fromkeys(re.findall(r"(?m)\d +Lines::.*bytes\)", run(argv).stdout)))
+        for run in (box.bare, box.run)
+    )
     assert bare
     assert watched == bare
 

@@ -7,4 +7,5 @@ function compile(name) {
 }
 for (let i = 0; i < 100; i++) compile(`dropped${i}`);
 const survivor = compile("survivor");
-for (let round = 0; round < 4; round++) { run(survivor); gc(); }
+run(survivor);
+for (let round = 0; round < 6; round++) { gc(); run(survivor); }
