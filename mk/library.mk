@@ -1,13 +1,15 @@
 # libjitspy.so. A test variant adds its own objects:  $(LINK_LIBRARY) -o $@ extra.o
 LIBRARY         := $(BUILD)/libjitspy.so
-LIBRARY_OBJECTS := $(call objects,$(call sources,preload)) $(PURE)
+# What runs while loading comes first, so that a process with no JIT faults in one stretch of code.
+AT_LOAD := $(addprefix preload/,engine/life.c engine/parts.c engine/engine.c engine/worker.c hooks/next.c hooks/objects.c \
+             hooks/lifetime.c log.c settings.c os/filter.c os/sys.c os/thread.c sampler/sampler.c)
+LIBRARY_OBJECTS := $(call objects,$(AT_LOAD) $(filter-out $(AT_LOAD),$(call sources,preload))) $(PURE)
 
 # -z now: a hook must never enter the lazy binder.  -z nodelete: the worker may outlive a dlclose.
 LIBRARY_LDFLAGS += -shared -pthread -Wl,-z,now,-z,relro,-z,defs,-z,nodelete,-z,noexecstack \
                    -Wl,-z,start-stop-visibility=hidden,--gc-sections,--exclude-libs,ALL,--as-needed,-Bsymbolic-functions
-# Every process pays for each mapping and each page that loading touches: two segments instead of four,
-# and the small variables side by side.
-LIBRARY_LDFLAGS += -Wl,-z,noseparate-code,--sort-section=alignment
+# Every process pays for each mapping and each page that loading touches: two segments instead of four.
+LIBRARY_LDFLAGS += -Wl,-z,noseparate-code
 LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LDFLAGS) $(LIBRARY_OBJECTS) $(CAPSTONE_LIBS) -ldl
 
 # Hooks define libc's functions, which these macros would turn into others. LTO loses those in assembly.

@@ -217,7 +217,13 @@ __attribute__((constructor)) static void load(void)
     struct range allocator = objects_segment_at((uintptr_t)calloc);
     if (!range_holds(allocator, (uintptr_t)getauxval))
         life.allocator = allocator;
+#ifdef __GLIBC__
+    /* What pthread_atfork calls. That is linked in at our far end, and would cost a page fault. */
+    int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
+    __register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+#else
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+#endif
     thread_at_end(main_thread_ends);
     parts_load();
     life.loaded = true;
