@@ -58,6 +58,7 @@ static int ask_pagemap(struct kernel *kernel, uint64_t first_page, size_t count,
     if (got != (long)size)
         return got < 0 ? (int)got : -EIO;
     for (size_t i = 0; i < count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the read has filled them */
         resident[i] = (entries[i] >> PRESENT_BIT | entries[i] >> SWAPPED_BIT) & 1;
     return 0;
 }
