@@ -14,8 +14,9 @@
 
 enum {
     BATCH_SIZE = 32 * 1024,
-    SMALL_MAP = 16 * 1024,      /* rewriting it costs little more than the system calls of an append */
-    WAITING_LIMIT = 256 * 1024, /* bytes of names; or, in a map of ours, this share of the file: */
+    SMALL_MAP = 16 * 1024, /* rewriting it costs little more than the system calls of an append */
+    WAITING_LIMIT =
+        256 * 1024, /* bytes of names; or, in a map of ours, this share of what is to be rewritten: */
     WAITING_SHARE = 8,
     TAIL_SIZE = 64,
 };
@@ -139,7 +140,11 @@ static int set_flags(struct file *file, int flags)
 static int rewrite(struct map *map)
 {
     uint64_t begun = pace_begin();
-    int error = set_flags(map->file, 0) ?: map_lines_remove(map->file, &map->size, &map->waiting);
+    uint64_t before = map->size, from = MIN(map->settled, before);
+    int error = set_flags(map->file, 0) ?: map_lines_remove(map->file, from, &map->size, &map->waiting);
+    rangemap_each (entry, &map->coverage, ALL_ADDRESSES)
+        if (entry->number > from)
+            entry->number -= MIN(entry->number - from, before - map->size);
     if (!error && !(error = set_flags(map->file, O_APPEND)))
         error = map_lines_append_all(map->file, &map->size, &map->waiting);
     namemap_free(&map->waiting);
@@ -176,13 +181,19 @@ void map_add(struct map *map, struct range range, const char *name)
     bool overlaps = rangemap_overlap(&map->coverage, range);
     if (map->capped && !overlaps)
         return;
+    uint64_t offset = map->size + map->batch.count;
+    if (!map->waiting.ranges.count)
+        map->settled = offset;
+    rangemap_each (entry, &map->coverage, range)
+        map->settled = MIN(map->settled, entry->number);
     int error = overlaps ? namemap_assign(&map->waiting, range, text)
                          : perfmap_put(&map->batch, (struct perfmap_line){range, text});
-    if (error || (error = coverage_add(&map->coverage, range))) {
+    if (error || (error = coverage_add_at(&map->coverage, range, offset))) {
         fail(map, error);
         return;
     }
-    bool crowded = map->waiting.names.count > MAX(WAITING_LIMIT, map->size / WAITING_SHARE);
+    uint64_t unsettled = map->size - MIN(map->settled, map->size);
+    bool crowded = map->waiting.names.count > MAX(WAITING_LIMIT, unsettled / WAITING_SHARE);
     if (crowded || map->batch.count >= BATCH_SIZE)
         write_lines(map, crowded);
 }

@@ -22,7 +22,8 @@ struct map {
     bool capped;
     struct bytes batch;       /* lines that overlap nothing */
     struct namemap waiting;   /* lines that overlap some in the file, or that may fill the host's gaps */
-    struct rangemap coverage; /* of all lines */
+    struct rangemap coverage; /* of all lines, to an offset in the file that none of them is below */
+    uint64_t settled;         /* no line below this offset overlaps one that waits */
     uint64_t next_rewrite;
 };
 

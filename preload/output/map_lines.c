@@ -78,10 +78,28 @@ static int filter_line(void *context, const struct perfmap_line *line, struct te
     return error ?: keep_remnants(filter->later, line);
 }
 
-int map_lines_remove(struct file *file, uint64_t *size, struct namemap *later)
+/* The start of the line that holds `offset`, or of an earlier one. */
+static uint64_t line_start(struct file *file, uint64_t offset)
 {
-    struct filter filter = {.file = file, .later = later};
-    int error = map_lines_each(file, *size, &filter, filter_line) ?: write_kept(&filter);
+    char before[1024];
+    while (offset > 0) {
+        size_t size = MIN(offset, sizeof before);
+        offset -= size;
+        if (file_read(file, offset, before, size) != (long)size)
+            return 0;
+        const char *newline = memrchr(before, '\n', size);
+        if (newline)
+            return offset + (newline - before) + 1;
+    }
+    return 0;
+}
+
+int map_lines_remove(struct file *file, uint64_t from, uint64_t *size, struct namemap *later)
+{
+    struct filter filter = {.file = file, .later = later, .size = line_start(file, from)};
+    int error = chunks_each(file, (struct range){filter.size, *size}, &(struct visit){&filter, filter_line},
+                            visit_chunk)
+                    ?: write_kept(&filter);
     vec_free(&filter.kept);
     if (!filter.shifted)
         return error;

@@ -13,8 +13,9 @@ typedef int map_visitor(void *context, const struct perfmap_line *line, struct t
 int map_lines_each(struct file *file, uint64_t size, void *context, map_visitor *visit);
 
 /* Removes, in place, the lines that `later` overlaps, and adds to `later` what it leaves of them. Updates
- * `size`. The file must not be in append mode. Returns 0 or a negative errno value. */
-int map_lines_remove(struct file *file, uint64_t *size, struct namemap *later);
+ * `size`. The file must not be in append mode. Returns 0 or a negative errno value.
+ * It leaves alone the lines that end below the offset `from`. */
+int map_lines_remove(struct file *file, uint64_t from, uint64_t *size, struct namemap *later);
 
 /* Writes `lines` at `size`, and updates that. Only whole lines stay. Returns 0 or a negative errno value,
  * which is OWNER_CAPPED if settings.max_output left some out. */
