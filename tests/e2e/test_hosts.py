@@ -20,7 +20,7 @@ HOSTS = {
     "with_mremap mremap_after_code dont_need truncated_memfd vast_reservation untouched_pages_stay_away "
     "own_userfaultfd",
 }
-SLOW = {"churn", "fork_storm", "dont_need"}
+SLOW = {"churn", "fork_storm", "dont_need", "truncated_memfd", "dup2_over_all", "vast_reservation"}
 CASES = [
     pytest.param(name, scenario, id=scenario, marks=[pytest.mark.slow] * (scenario in SLOW))
     for name, scenarios in HOSTS.items()
@@ -46,6 +46,7 @@ def test_exceptions_and_cancellation_unwind_as_ever(box, watch):
     assert assert_captured_as_bare(box, [host("exceptions")], watch).warnings == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["{ours} {theirs}", "{theirs} {ours}"], ids=["after_us", "before_us"])
 @pytest.mark.parametrize("scenario", ["with_spawn", "double_fork", "main_exits_first"])
 def test_jemalloc_may_be_preloaded_too(box, watch, order, scenario):
@@ -55,6 +56,7 @@ def test_jemalloc_may_be_preloaded_too(box, watch, order, scenario):
     assert assert_captured_as_bare(box, [host("threads"), scenario], watch, preload=preload).warnings == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["close_all", "dup2_over_all"])
 def test_host_may_take_our_descriptors_where_we_share_its_table(box, watch, scenario):
     assert_captured_as_bare(box, [host("surroundings"), scenario], watch, deny=["close_range", "unshare"])
@@ -65,6 +67,7 @@ def test_ordinary_user_is_captured_too(box, watch, scenario):
     assert_captured_as_bare(box, [host("surroundings"), scenario], watch, user=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calls", OURS)
 @pytest.mark.parametrize("action", ["deny", "kill"])
 @pytest.mark.parametrize("scenario", ["filter_first", "filter_later"])

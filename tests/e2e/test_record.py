@@ -39,9 +39,18 @@ def test_command_inherits_no_descriptor_or_signal_state_of_ours(box, sampler):
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 
-    for argv in (["ls", "/proc/self/fd"], ["grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"]):
+    def outputs(*argv):
         recorded = jitspy_record(box, argv, sampler=sampler, preexec_fn=as_under_nohup)
-        assert recorded.run.stdout == box.bare(argv, preexec_fn=as_under_nohup).stdout
+        return recorded.run.stdout, box.bare(argv, preexec_fn=as_under_nohup).stdout
+
+    recorded, bare = outputs("ls", "/proc/self/fd")
+    assert recorded == bare
+    # Signals 32 and 33 are libc's own: posix_spawn leaves them ignored, and a new thread claims them.
+    recorded, bare = (
+        [int(mask, 16) & ~(3 << 31) for mask in output.split()[1::2]]
+        for output in outputs("grep", "-E", "Sig(Blk|Ign)", "/proc/self/status")
+    )
+    assert recorded == bare and all(bare)
 
 
 def test_users_preload_is_kept(box):
