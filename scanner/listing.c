@@ -203,7 +203,8 @@ static uint64_t take_parts(struct listing *listing, struct body body)
 /* Makes all the room at once, so that reading cannot fail. Pages that stay unused cost nothing. */
 static int make_room(struct listing *listing, size_t size)
 {
-    if (listing->at.capacity > LARGEST_KEPT && size <= LARGEST_KEPT / 2)
+    /* Growing would copy, and so touch, all the room that was made before. */
+    if (size >= listing->at.capacity || (listing->at.capacity > LARGEST_KEPT && size <= LARGEST_KEPT / 2))
         listing_free(listing);
     size_t steps = MIN(size + 1, NO_STEP);
     listing->steps.count = listing->islands.count = listing->at.count = 0;

@@ -21,6 +21,9 @@ struct claim {
     size_t files_size;
     const uint8_t *rules; /* call frame operations, as function_unwind makes them */
     size_t rules_size;
+    bool keeps_frame_pointer; /* worth saying of large code, whose rules are dear to derive */
+    /* The compiler builds code there that never runs there: look away until another claim. */
+    bool is_scratch;
 };
 
 /* From any thread of the host. Copies the claim and all it points to, the code too, into the ring, and

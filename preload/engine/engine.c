@@ -31,6 +31,9 @@
 /* Waits run out one after another while code is being born, and must not bring a look each. */
 #define SOONEST_ERRAND (30 * MILLISECOND)
 
+/* How long the first scan waits for a runtime that is about to name its code. A JVM takes 50 to 150 ms. */
+#define CLAIM_PATIENCE (170 * MILLISECOND)
+
 static struct engine {
     struct decoder *decoder;
     struct tracker *tracker;
@@ -39,6 +42,7 @@ static struct engine {
     struct makers makers;
     struct pace pace;
     struct range found;                      /* holds the functions found since the last look */
+    uint64_t opened;                         /* when the stages were */
     uint64_t settled, settle_due;            /* when the tracker was last settled, and wants to be next */
     uint64_t forked;                         /* when, in a child with inherited code that has no files yet */
     uint64_t process_cpu, own_cpu, host_cpu; /* at the last look */
@@ -118,6 +122,7 @@ static void take_gone(struct range range)
 
 static bool open_stages(void)
 {
+    engine.opened = sys_now();
     engine.decoder = decoder_open(HOST_MACHINE);
     engine.tracker = tracker_open(engine.decoder, (struct tracker_sink){.found = take_function});
     if (engine.tracker)
@@ -170,6 +175,10 @@ static void apply_claim(const struct claim *claim, uint64_t posted)
     struct code code = {claim->range.start, claim->code, range_size(claim->range)};
     if (claim->range.start >= claim->range.end)
         return;
+    if (claim->is_scratch) {
+        watcher_ignore(engine.watcher, claim->range);
+        return;
+    }
     /* Code that has just been unmapped is still in the tracker's shadow. */
     if (!watcher_feed(engine.watcher, code, claim->stamp ?: posted) &&
         !tracker_has_code(engine.tracker, claim->range))
@@ -293,6 +302,8 @@ struct appointment engine_look(void)
     uint64_t now = sys_now();
     if (!get_ready())
         return (struct appointment){NEVER, NEVER};
+    if (now < engine.opened + CLAIM_PATIENCE && parts_expect_claims())
+        return (struct appointment){now + SOONEST_ERRAND, now + SOONEST_ERRAND};
     peek_prepare(); /* the host may have closed our descriptor */
     struct interval interval = measure();
     bool late = engine.pace.last_look && now - engine.pace.last_look > PACE_LONGEST + PACE_LONGEST / 4;

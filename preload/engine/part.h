@@ -16,6 +16,8 @@ struct part {
      * next look at the latest, or NEVER; there is one at least every 200 ms while the host runs. The
      * worker has descriptors of its own and blocks all signals, and so would a thread that it started. */
     uint64_t (*poll)(uint64_t now, bool last);
+    /* On the engine: whether claims on the code so far are about to come, which makes scanning it a waste. */
+    bool (*expects_claims)(void);
     /* In a fork child, on its only thread, before fork returns. The engine was idle at the fork. */
     void (*forked)(void);
 };

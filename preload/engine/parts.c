@@ -41,6 +41,14 @@ void parts_code_mapped(uint64_t caller)
     errno = saved;
 }
 
+bool parts_expect_claims(void)
+{
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i]->expects_claims && parts[i]->expects_claims())
+            return true;
+    return false;
+}
+
 uint64_t parts_poll(uint64_t now, bool last)
 {
     uint64_t next = NEVER;

@@ -93,4 +93,10 @@ static void forked(void)
     CALL_SOURCES(forked);
 }
 
-const struct part names_part = {.code_mapped = code_mapped, .poll = poll_sources, .forked = forked};
+static bool expects_claims(void)
+{
+    return telling == TELLING_SOON;
+}
+
+const struct part names_part = {
+    .expects_claims = expects_claims, .code_mapped = code_mapped, .poll = poll_sources, .forked = forked};

@@ -75,6 +75,9 @@ static void code_added(const struct v8_event *event, struct range range)
     bool is_new = !thread.listing && event->code_type == V8_JIT_CODE && event->script;
     struct claim claim = {
         .range = range, .name = name, .stamp = is_new ? sys_now() - LEAD : 0, .code = event->code};
+    /* V8 leaves the frame out only of small leaves, and of WebAssembly, which has no script. */
+    enum { LARGEST_FRAMELESS = 512 };
+    claim.keeps_frame_pointer = is_new && range_size(range) > LARGEST_FRAMELESS;
     v8_lines_post(event, v8.line_of, claim);
 }
 

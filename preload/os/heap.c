@@ -12,12 +12,14 @@ enum {
     STEPS = 8, /* classes for each doubling of size: at most an eighth is wasted */
     LARGEST_CLASS_SIZE = 32 << 10,
     CLASS_COUNT = 73,
+    LARGE_GROWTH = 8,
 };
 
 struct slab {
     struct slab *next, *previous; /* among those of its class that have room */
     void *free;                   /* blocks given back, each pointing to the next */
     size_t block_size, mapped;
+    size_t asked;         /* of a large block: the rest of it has never been touched */
     uint32_t used, fresh; /* blocks in use; the offset of the first that never was */
     uint32_t class;       /* 0 for a large block */
 };
@@ -78,12 +80,17 @@ static bool is_full(const struct slab *slab)
     return !slab->free && slab->fresh + slab->block_size > SLAB_SIZE;
 }
 
+/* A large block is usually a growing array. Room to grow in place costs nothing until it is used. */
 static void *allocate_large(size_t size)
 {
-    struct slab *slab = size < SIZE_MAX / 2 ? map_slab(align_up(HEADER_SIZE + size, SLAB_SIZE)) : NULL;
+    const size_t most_room = 4 << 20;
+    size_t room = size < most_room ? (LARGE_GROWTH - 1) * size : most_room;
+    struct slab *slab =
+        size < SIZE_MAX / 2 ? map_slab(align_up(HEADER_SIZE + size + MIN(room, most_room), SLAB_SIZE)) : NULL;
     if (!slab)
         return NULL;
     slab->block_size = slab->mapped - HEADER_SIZE;
+    slab->asked = size;
     return (char *)slab + HEADER_SIZE;
 }
 
@@ -140,9 +147,12 @@ void *mem_resize(void *block, size_t size)
 {
     if (sys_fault && sys_fault(SYS_ALLOCATION))
         return NULL;
-    size_t had = block ? slab_of(block)->block_size : 0;
-    if (size <= had && (size > had / 2 || (size > LARGEST_CLASS_SIZE && had < SLAB_SIZE)))
+    struct slab *slab = block ? slab_of(block) : NULL;
+    size_t room = slab ? slab->block_size : 0, had = slab && !slab->class ? slab->asked : room;
+    if (slab && size <= room && size > had / 2) {
+        slab->asked = MAX(slab->asked, size);
         return block;
+    }
     void *moved = size > LARGEST_CLASS_SIZE ? allocate_large(size) : allocate_small(MAX(size, 1));
     if (moved && block) {
         memcpy(moved, block, MIN(size, had));

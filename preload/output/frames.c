@@ -146,7 +146,8 @@ struct placement frames_put(struct output_state *output, const struct load *load
 
     /* Code that was added later is entered in a state that we do not know, unless a frame pointer tells. */
     int kind = function->frame == FRAME_POINTER ? FRAME_POINTER : FRAME_UNKNOWN;
-    if (load->role == JITDUMP_ENTRY) {
+    bool is_settled = kind == FRAME_POINTER && function->stated && settings.unwind == UNWIND_SAFE;
+    if (load->role == JITDUMP_ENTRY && !is_settled) {
         frames->rules.count = 0;
         kind = function_unwind(output->decoder, body, part, &frames->rules);
         if (!part)

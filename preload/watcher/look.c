@@ -28,7 +28,8 @@ static bool is_starved(const struct watcher *watcher, struct region region, uint
 
 static bool is_readable(const struct watcher *watcher, struct region region, uint64_t now)
 {
-    return (region.state & PROT_EXEC) || is_starved(watcher, region, now);
+    return !(region.state & REGION_SCRATCH) &&
+           ((region.state & PROT_EXEC) || is_starved(watcher, region, now));
 }
 
 /* Each change that brought no code doubles a barren page's rest, from 4 ms to 8 s. */
@@ -107,7 +108,8 @@ static bool read_lane_within(struct watcher *watcher, struct lane *lane, enum pi
     int64_t price = pick == PICK_FRESH ? FRESH_PRICE : COLD_PRICE;
     for (struct region region; regions_next(&watcher->regions, &range, &region);) {
         struct range rest = region.range;
-        for (struct slice slice; (region.state & PROT_EXEC) && pages_next(&watcher->chunks, &rest, &slice);) {
+        bool runs = (region.state & (PROT_EXEC | REGION_SCRATCH)) == PROT_EXEC;
+        for (struct slice slice; runs && pages_next(&watcher->chunks, &rest, &slice);) {
             for (uint64_t left = picked(watcher, region, slice, pick, now); left; left &= ~slice.mask) {
                 slice.mask = lowest_bits(left, lane->credit / price);
                 if (!slice.mask) {
@@ -148,7 +150,7 @@ bool watcher_look(struct watcher *watcher, uint64_t host_cpu)
     struct range rest = ALL_ADDRESSES;
     for (struct region region; regions_next(&watcher->regions, &rest, &region);) {
         if (!is_readable(watcher, region, now)) {
-            waiting |= (region.state & REGION_UNSEEN) != 0;
+            waiting |= (region.state & (REGION_UNSEEN | REGION_SCRATCH)) == REGION_UNSEEN;
             continue;
         }
         bool forced = is_starved(watcher, region, now) || overdue;
@@ -175,7 +177,7 @@ void watcher_look_closely(struct watcher *watcher, struct range range, uint64_t 
     for (enum pick pick = PICK_ALL_CODE; pick <= PICK_REST; pick++) {
         struct range rest = range;
         for (struct region region; regions_next(&watcher->regions, &rest, &region);) {
-            if (!(region.state & (PROT_EXEC | REGION_UNSEEN)))
+            if (!(region.state & (PROT_EXEC | REGION_UNSEEN)) || (region.state & REGION_SCRATCH))
                 continue;
             if (pick == PICK_REST) {
                 read_rest(watcher, region, now, &patience);

@@ -138,6 +138,9 @@ static uint64_t last_seen(const struct watcher *watcher, uint64_t address)
 
 bool watcher_feed(struct watcher *watcher, struct code code, uint64_t stamp)
 {
+    const struct range_entry *region = rangemap_at(&watcher->regions.state, code.address);
+    if (region && (region->number & REGION_SCRATCH))
+        regions_change(&watcher->regions, region->range, REGION_SCRATCH, 0);
     for (size_t done = 0, size; done < code.size; done += size) {
         uint64_t address = code.address + done, seen = last_seen(watcher, address);
         size = MIN(code.size - done, sizeof watcher->batch - address % TRACKER_PAGE);

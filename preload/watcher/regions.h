@@ -14,7 +14,8 @@ enum {
     REGION_UNSEEN = 1 << 7,      /* it has become executable since the last look */
     REGION_TRACKED = 1 << 8,     /* it is registered with our userfaultfd */
     REGION_UNTRACKABLE = 1 << 9, /* it could not be */
-    REGION_NONE = 1 << 10,       /* no region at all: the answer of regions_classify for other memory */
+    REGION_SCRATCH = 1 << 10,    /* a runtime says that nothing runs in it */
+    REGION_NONE = 1 << 11,       /* no region at all: the answer of regions_classify for other memory */
 };
 
 /* Starts zeroed. */

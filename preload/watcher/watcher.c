@@ -196,6 +196,14 @@ void watcher_announce(struct watcher *watcher)
             sys_raw(SYS_mprotect, (long)mapping.range.start, (long)range_size(mapping.range), all, 0, 0, 0);
 }
 
+void watcher_ignore(struct watcher *watcher, struct range range)
+{
+    uint64_t page = sys_page_size();
+    regions_change(&watcher->regions,
+                   (struct range){align_up(range.start, page), align_down(range.end, page)}, 0,
+                   REGION_SCRATCH);
+}
+
 struct yield watcher_take_yield(struct watcher *watcher)
 {
     struct yield yield = watcher->yield;

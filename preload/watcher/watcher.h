@@ -42,6 +42,9 @@ void watcher_look_closely(struct watcher *watcher, struct range range, uint64_t 
  * is there now. Returns false if that cannot be read. */
 bool watcher_feed(struct watcher *watcher, struct code code, uint64_t stamp);
 
+/* Stops looking at the whole pages in `range`, until watcher_feed brings code there. */
+void watcher_ignore(struct watcher *watcher, struct range range);
+
 struct yield watcher_take_yield(struct watcher *watcher);
 
 /* Who made the memory at `address` executable: a return address, or 0. */
