@@ -131,6 +131,7 @@ void life_exit(void)
         return;
     if (!atomic_exchange(&life.exiting, true))
         worker_hold();
+    post_abandon();
     last_look(EVENT_EXIT);
     log_catch_up();
     if (engine_has_files())

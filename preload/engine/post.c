@@ -5,6 +5,7 @@
 #include "preload/engine/ring.h"
 #include "preload/engine/turn.h"
 #include "preload/engine/worker.h"
+#include "preload/hooks/hook.h"
 #include "preload/os/sys.h"
 
 #include <stdatomic.h>
@@ -15,9 +16,12 @@ static _Atomic uint64_t changes_begun, changes_ended;
 static _Atomic uint64_t waited;
 static atomic_bool doubt;
 
+/* The slot that this thread is filling; a signal handler may find one. No event behind it can be handled. */
+static THREAD_LOCAL struct event *volatile filling;
+
 static bool wait_for(uint64_t ticket, uint64_t deadline)
 {
-    if (turn_is_mine() || !ring_wait(stuck_until, 0))
+    if (filling || turn_is_mine() || !ring_wait(stuck_until, 0))
         return false;
     /* In steps, since the worker may stop while we wait for it. */
     const uint64_t step = 20 * MILLISECOND;
@@ -56,12 +60,30 @@ struct event *post_begin(const struct event *event)
         slot = ring_reserve(event);
     if (!slot)
         post_doubt();
+    else if (!filling)
+        filling = slot;
     return slot;
+}
+
+static uint64_t commit(struct event *slot)
+{
+    if (filling == slot)
+        filling = NULL;
+    return ring_commit(slot);
+}
+
+void post_abandon(void)
+{
+    struct event *slot = filling;
+    if (slot) {
+        slot->kind = EVENT_NOTHING;
+        commit(slot);
+    }
 }
 
 void post_end(struct event *slot)
 {
-    ring_commit(slot);
+    commit(slot);
     if (ring_used() > RING_SIZE / 2)
         worker_wake();
 }
@@ -84,7 +106,7 @@ void post(const struct event *event, const void *payload)
 bool post_and_wait(const struct event *event, const void *payload, uint64_t patience)
 {
     struct event *slot = fill(event, payload);
-    return slot && have_handled(ring_commit(slot), patience);
+    return slot && have_handled(commit(slot), patience);
 }
 
 void post_change_begins(void)
@@ -116,6 +138,7 @@ bool post_take_doubt(void)
 void post_forked(void)
 {
     ring_forked();
+    filling = NULL;
     changes_ended = changes_begun;
     stuck_until = waited = 0;
 }

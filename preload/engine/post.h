@@ -11,6 +11,9 @@
 struct event *post_begin(const struct event *event);
 void post_end(struct event *slot);
 
+/* Gives up the slot of a hook that a signal has interrupted on this thread, and that will never go on. */
+void post_abandon(void);
+
 /* Both steps. */
 void post(const struct event *event, const void *payload);
 

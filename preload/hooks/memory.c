@@ -181,6 +181,7 @@ bool memory_remap_begin(struct memory_change *change, uint64_t address, size_t s
     if (moves_code && size) {
         /* Our userfaultfd may have split what the host knows as one mapping, and mremap refuses two. */
         post_and_wait(&(struct event){.kind = EVENT_UNTRACK, .range = source}, NULL, POST_PATIENCE);
+        page_set_remove(&copied_pages, source);
         change->source = source;
     }
     return true;

@@ -5,6 +5,8 @@
 #include <dlfcn.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -55,4 +57,22 @@ static void dlopen_from_origin(void)
     say("%s", dlopen("$ORIGIN/../bench/empty_lib.so", RTLD_NOW) ? "found" : dlerror());
 }
 
-SCENARIO_MAIN(PLAY(keep_capabilities), PLAY(real_time), PLAY(raw_thread_exit), PLAY(dlopen_from_origin))
+static void exit_now(int signal)
+{
+    (void)signal;
+    _exit(0);
+}
+
+/* The signal comes while a hook copies code, more often than not. */
+static void exit_inside_a_hook(void)
+{
+    enum { SIZE = 128 << 10 };
+    uint8_t *area = memset(toy_map(SIZE, RW), 0xcc, SIZE);
+    toy_run(toy_flip(area, 1), 1);
+    MUST(signal(SIGALRM, exit_now) != SIG_ERR && ualarm(10000, 0) == 0);
+    for (;;)
+        MUST(mprotect(area, SIZE, RW) == 0 && mprotect(area, SIZE, RX) == 0);
+}
+
+SCENARIO_MAIN(PLAY(exit_inside_a_hook), PLAY(keep_capabilities), PLAY(real_time), PLAY(raw_thread_exit),
+              PLAY(dlopen_from_origin))
