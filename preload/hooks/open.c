@@ -4,8 +4,10 @@
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
 #include "preload/hooks/hook.h"
+#include "preload/os/peek.h"
 #include "preload/os/sys.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -25,9 +27,7 @@ static bool is_named(const char *name, const char *prefix, const char *suffix)
 
 static void yield(int folder, const char *path, bool writes)
 {
-    /* libc declares the path as never null, yet answers EFAULT for one. */
-    __asm__("" : "+r"(path));
-    if (!writes || !path)
+    if (!writes || peek_probe((uintptr_t)path) == -EFAULT)
         return;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     if (!is_named(name, "perf-", ".map") && !is_named(name, "jit-", ".dump"))

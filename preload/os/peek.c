@@ -35,6 +35,14 @@ size_t peek(uint64_t address, void *out, size_t size)
     return done + MAX(more, 0);
 }
 
+int peek_probe(uint64_t address)
+{
+    /* The kernel reads the new mask, unless it is null, before it rejects the operation. */
+    uint64_t mask = align_down(address, sizeof mask);
+    long result = mask ? sys(SYS_rt_sigprocmask, -1, mask, NULL, sizeof mask) : -EFAULT;
+    return result == -EINVAL ? 0 : (int)result;
+}
+
 bool peek_is_blind(void)
 {
     static const char known = 1;

@@ -12,6 +12,10 @@ static inline bool peek_all(uint64_t address, void *out, size_t size)
     return peek(address, out, size) == size;
 }
 
+/* Whether this thread could read at `address` just now, by a call that every program makes. Returns 0,
+ * -EFAULT, or another negative errno value if it cannot tell. */
+int peek_probe(uint64_t address);
+
 /* Prepares the slower way, for when process_vm_readv is not allowed. For the engine, before each look.
  * Returns 0, or why there is no way to read. */
 int peek_prepare(void);

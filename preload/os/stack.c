@@ -1,9 +1,9 @@
 /* The little that depends on how a machine lays out its stack. */
 #include "preload/os/stack.h"
 
+#include "preload/os/peek.h"
 #include "preload/os/sys.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -73,12 +73,6 @@ static bool is_signal_frame(uintptr_t at)
 }
 #endif
 
-/* The kernel reads the new mask before it rejects the operation, which makes this a harmless probe. */
-static bool is_readable(uintptr_t address)
-{
-    return sys(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
-}
-
 bool stack_in_signal_handler(void)
 {
     enum { DEPTH = 64 << 10, PAGE = 4096, FRAME_ALIGNMENT = 16 };
@@ -89,7 +83,7 @@ bool stack_in_signal_handler(void)
     uintptr_t start = align_up((uintptr_t)__builtin_frame_address(0), FRAME_ALIGNMENT),
               end = align_up(start, PAGE);
     uintptr_t descriptor = (uintptr_t)pthread_self(); /* it lies just above a thread's stack */
-    while (end - start < DEPTH && !(start < descriptor && descriptor <= end) && is_readable(end))
+    while (end - start < DEPTH && !(start < descriptor && descriptor <= end) && !peek_probe(end))
         end += PAGE;
     for (uintptr_t at = start; at + FRAME_SIZE <= end; at += FRAME_ALIGNMENT)
         if (is_signal_frame(at))

@@ -1,8 +1,9 @@
-/* Hosts whose threads have properties that the worker must share, or must not. */
+/* Hosts that do rare things with privileges, scheduling, exit and the arguments of hooked calls. */
 #include "tests/hosts/host.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
@@ -74,5 +75,13 @@ static void exit_inside_a_hook(void)
         MUST(mprotect(area, SIZE, RW) == 0 && mprotect(area, SIZE, RX) == 0);
 }
 
-SCENARIO_MAIN(PLAY(exit_inside_a_hook), PLAY(keep_capabilities), PLAY(real_time), PLAY(raw_thread_exit),
+static void open_bad_path(void)
+{
+    host_go_on(host_begin());
+    const char *volatile paths[] = {NULL, (const char *)toy_map(toy_page(), PROT_NONE)};
+    for (size_t i = 0; i < 2; i++)
+        SHOW(open(paths[i], O_WRONLY)); /* NOLINT(clang-analyzer-core.NonNullParamChecker) */
+}
+
+SCENARIO_MAIN(PLAY(open_bad_path), PLAY(exit_inside_a_hook), PLAY(keep_capabilities), PLAY(real_time), PLAY(raw_thread_exit),
               PLAY(dlopen_from_origin))

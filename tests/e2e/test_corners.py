@@ -1,4 +1,4 @@
-"""The worker shares the privileges of the host's threads, but not their urgency or their lifetime."""
+"""Hosts that do rare things with privileges, scheduling, exit and the arguments of hooked calls."""
 
 import pytest
 
@@ -12,15 +12,16 @@ from harness.hosts import as_bare, host
         "keep_capabilities",
         "real_time",
         "dlopen_from_origin",
+        "open_bad_path",
         pytest.param("raw_thread_exit", marks=pytest.mark.slow),
     ],
 )
-def test_worker_is_no_obstacle(box, watch, scenario):
+def test_host_is_unharmed_in_a_corner(box, watch, scenario):
     truth = Truth(box)
-    run = as_bare(box, [host("inheritance"), scenario], watch, truth)
+    run = as_bare(box, [host("corners"), scenario], watch, truth)
     assert (truth.missed(run), run.warnings) == ([], [])
 
 
 def test_exit_from_a_handler_that_interrupts_a_hook_closes_the_dump(box):
     for _ in range(10):
-        assert box.run([host("inheritance"), "exit_inside_a_hook"]).dump().closed
+        assert box.run([host("corners"), "exit_inside_a_hook"]).dump().closed
