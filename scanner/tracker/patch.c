@@ -151,9 +151,11 @@ static bool is_rewrite(const struct tracker *tracker, struct tally tally, const 
     if (size > SMALL_FUNCTION)
         return false;
     bool is_edited = tally.edits && !tally.scribbles && (!tally.sites || tally.shifted);
+    /* Decoding may not have found its footing, and then takes one moved pointer for shifted code. */
+    bool is_reshaped = is_edited && tally.shifted && range_size(tally.extent) > 2 * SITE_LIMIT;
     /* A runtime that edits a constant does not state the function again, and its name must last. */
     if (function->number & IS_STATED)
-        return (is_edited && tally.shifted) || (!tally.scribbles && calls_nothing(tracker, function->range));
+        return is_reshaped || (!tally.scribbles && calls_nothing(tracker, function->range));
     return is_edited;
 }
 

@@ -166,6 +166,25 @@ START_TEST(stated_code_is_not_reported_and_bounds_its_neighbours)
     ck_assert_uint_eq(tracker_state(scene.tracker, addresses(9000, 9010)), 0);
 }
 
+START_TEST(stated_function_keeps_its_name_while_a_collector_moves_its_pointers)
+{
+    uint64_t seed = 9;
+    size_t sites[24], rewrites = 0;
+    put(ENTER);
+    for (size_t i = 0; i < COUNT_OF(sites); i++) {
+        sites[i] = put_absolute("48b8", 0) + 2;
+        put(i % 4 ? "" : "ffd0");
+    }
+    put(LEAVE);
+    for (int round = 0; round < 3000; round++) {
+        uint64_t pointer = unit_random(&seed);
+        memcpy(scene.memory + sites[round % COUNT_OF(sites)], &pointer, sizeof pointer);
+        rewrites += feed(0, scene.now) == CHANGE_REBIRTH;
+        tracker_state(scene.tracker, addresses(0, scene.at));
+    }
+    ck_assert_uint_eq(rewrites, 0);
+}
+
 START_TEST(stated_function_that_calls_nothing_loses_its_name_to_any_other)
 {
     put(ENTER WORK LEAVE);
@@ -308,6 +327,7 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, second_page_seen_first_is_one_function);
     tcase_add_test(tests, birth_takes_its_earliest_stamp_and_a_rebirth_its_latest);
     tcase_add_test(tests, stated_code_is_not_reported_and_bounds_its_neighbours);
+    tcase_add_test(tests, stated_function_keeps_its_name_while_a_collector_moves_its_pointers);
     tcase_add_test(tests, stated_function_that_calls_nothing_loses_its_name_to_any_other);
     tcase_add_test(tests, part_of_a_page_is_kept_whatever_it_holds);
     tcase_add_loop_test(tests, heaps_and_text_are_data_and_get_no_shadow, 0, 3);
