@@ -103,7 +103,7 @@ static void code_generated(struct java_interface *jvmti, const char *name, const
     struct claim claim = {{(uintptr_t)code, (uintptr_t)code + size}, .name = full};
     if (!name || !source_range_is_sane(claim.range))
         return;
-    claim.is_scratch = strstr(name, "temporary CodeBuffer") != NULL;
+    claim.is_scratch = strstr(name, "temporary CodeBuffer") || strcmp(name, "adapters") == 0;
     claim.keeps_frame_pointer = strcmp(name, "Interpreter") == 0;
     /* HotSpot calls only some of its stubs so. The others would pass for native functions. */
     bool plain = strcasestr(name, "stub") || strstr(name, "adapter") || claim.keeps_frame_pointer;

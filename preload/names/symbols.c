@@ -167,6 +167,9 @@ static const char *symbol_at(void *context, uint64_t address)
     const struct segment *segment = segment_at(address);
     if (!segment || !(segment->mapping.prot & PROT_EXEC))
         return NULL;
+    /* What a runtime that names its code leaves over is scraps, not worth reading its symbols for. */
+    if (names_telling() == TELLING_NOW && names_have_maker_in(segment->mapping.range))
+        return NULL;
     if (!host.answers && !(host.answers = mem_zalloc(sizeof *host.answers << ANSWER_BITS)))
         return NULL;
     struct answer *answer = &host.answers[hash_address(address, ANSWER_BITS)];
