@@ -83,5 +83,5 @@ static void open_bad_path(void)
         SHOW(open(paths[i], O_WRONLY)); /* NOLINT(clang-analyzer-core.NonNullParamChecker) */
 }
 
-SCENARIO_MAIN(PLAY(open_bad_path), PLAY(exit_inside_a_hook), PLAY(keep_capabilities), PLAY(real_time), PLAY(raw_thread_exit),
-              PLAY(dlopen_from_origin))
+SCENARIO_MAIN(PLAY(open_bad_path), PLAY(exit_inside_a_hook), PLAY(keep_capabilities), PLAY(real_time),
+              PLAY(raw_thread_exit), PLAY(dlopen_from_origin))
