@@ -1,6 +1,7 @@
 /* A JIT maps code from a handful of call sites, so a short list serves. */
 #include "preload/engine/makers.h"
 
+#include "preload/hooks/rebind.h"
 #include "preload/names/symbols.h"
 
 #include <string.h>
@@ -19,7 +20,7 @@ void makers_note(struct makers *makers, uint64_t caller)
         return;
     struct maker *maker = &makers->known[makers->count++];
     const char *name = symbols_object_name(caller) ?: "", *version = strstr(name, ".so");
-    *maker = (struct maker){.caller = caller};
+    *maker = (struct maker){.caller = caller, .by_luck = rebind_has_touched(caller)};
     memcpy(maker->library, name,
            MIN(version ? (size_t)(version - name) : strlen(name), sizeof maker->library - 1));
     for (const struct maker *other = makers->known; other < maker; other++)
@@ -29,5 +30,5 @@ void makers_note(struct makers *makers, uint64_t caller)
 const char *makers_origin(const struct makers *makers, uint64_t caller)
 {
     const struct maker *maker = makers->several ? find(makers, caller) : NULL;
-    return maker && *maker->library ? maker->library : NULL;
+    return maker && *maker->library && !maker->by_luck ? maker->library : NULL;
 }

@@ -21,6 +21,8 @@ static struct {
     struct binding {
         uintptr_t first, ours, libc;
     } bindings[COUNT_OF(names)];
+    uintptr_t rebound[64]; /* where the latest objects whose slots we wrote are loaded */
+    size_t rebound_count;
 } state;
 
 struct pass {
@@ -37,16 +39,27 @@ static void write_slot(struct pass *pass, const uintptr_t *slot, uintptr_t value
         pass->changed |= !file_write(pass->memory, (uintptr_t)slot, &value, sizeof value);
 }
 
+static bool is_rebound(const struct object *object)
+{
+    for (size_t i = 0; i < MIN(state.rebound_count, COUNT_OF(state.rebound)); i++)
+        if (state.rebound[i] == object->info->dlpi_addr)
+            return true;
+    return false;
+}
+
 static void rebind_slot(struct pass *pass, const struct object *object, const uintptr_t *slot,
                         const struct binding *binding)
 {
     uintptr_t value = __atomic_load_n(slot, __ATOMIC_RELAXED);
     /* A lazy slot points into its own object. It may be bound for an interposer ahead of us. */
     bool lazy = range_size(object_segment_at(object, value)) && binding->first == binding->ours;
-    if (value && (value == binding->libc || lazy))
+    if (value && (value == binding->libc || lazy)) {
+        if (!is_rebound(object))
+            state.rebound[state.rebound_count++ % COUNT_OF(state.rebound)] = object->info->dlpi_addr;
         write_slot(pass, slot, binding->ours);
-    else if (!value || range_size(object_segment_at(object, object->info->dlpi_addr + value)))
+    } else if (!value || range_size(object_segment_at(object, object->info->dlpi_addr + value))) {
         pass->unfilled = true;
+    }
 }
 
 static void rebind_slots(struct pass *pass, const struct object *object, struct relocations table)
@@ -102,6 +115,22 @@ static bool rebind_object(const struct object *object, void *context)
         rebind_slots(pass, object, object->data);
     }
     return true;
+}
+
+/* The context is the address, and becomes 0 if a rebound object holds it. */
+static bool look_for_rebound(const struct object *object, void *context)
+{
+    uint64_t *address = context;
+    if (range_size(object_segment_at(object, *address)) && is_rebound(object))
+        *address = 0;
+    return *address != 0;
+}
+
+bool rebind_has_touched(uint64_t address)
+{
+    if (state.rebound_count)
+        objects_each(look_for_rebound, &address);
+    return !address;
 }
 
 uint64_t rebind_count_loads(void)

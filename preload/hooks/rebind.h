@@ -11,3 +11,6 @@ void rebind_expect(uint64_t now, uint64_t loads);
 
 /* Rebinds what has arrived, and sets `changed` if there was any. Returns when to call again, or NEVER. */
 uint64_t rebind_poll(uint64_t now, bool *changed);
+
+/* Whether `address`, which is not 0, lies in such a library, whose first calls we may have missed. */
+bool rebind_has_touched(uint64_t address);

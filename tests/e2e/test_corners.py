@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import Truth
+from harness import Truth, need_program
 from harness.hosts import as_bare, host
 
 
@@ -25,3 +25,31 @@ def test_host_is_unharmed_in_a_corner(box, watch, scenario):
 def test_exit_from_a_handler_that_interrupts_a_hook_closes_the_dump(box):
     for _ in range(10):
         assert box.run([host("corners"), "exit_inside_a_hook"]).dump().closed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["julia"], indirect=True)
+def test_names_do_not_depend_on_who_wins_the_race_to_rebind(box, runtime):
+    """Julia has two JITs, LLVM and PCRE2, and loads the first with RTLD_DEEPBIND."""
+    names = [load.name for load in box.run(runtime.argv(), {"JITSPY_NAMES": "scan"}).dump().loads]
+    assert any("loop" in name and "from:" not in name for name in names)
+    assert [name for name in names if "from:" in name and "pcre" not in name] == []
+
+
+TWO_JITS = """
+local ffi = require("ffi")
+ffi.cdef[[void *pcre2_compile_8(const char *, size_t, uint32_t, int *, size_t *, void *);
+          int pcre2_jit_compile_8(void *, uint32_t);]]
+local pcre, pattern = ffi.load("libpcre2-8.so.0"), "(a|bc)+d"
+local code = pcre.pcre2_compile_8(pattern, #pattern, 0, ffi.new("int[1]"), ffi.new("size_t[1]"), nil)
+assert(pcre.pcre2_jit_compile_8(code, 1) == 0)
+local sum = 0
+for i = 1, 1e6 do sum = sum + i % 7 end
+"""
+
+
+def test_names_say_which_of_two_jits_made_the_code(box):
+    need_program("luajit")
+    names = " ".join(load.name for load in box.run(["luajit", "-e", TWO_JITS]).dump().loads)
+    assert "from:libpcre2-8" in names
+    assert "from:luajit" in names
