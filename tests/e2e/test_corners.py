@@ -37,13 +37,14 @@ def test_names_do_not_depend_on_who_wins_the_race_to_rebind(box, runtime):
 
 
 TWO_JITS = """
+local sum = 0
+for i = 1, 1e4 do sum = sum + i end -- each JIT must be known before the code that is to carry its name
 local ffi = require("ffi")
 ffi.cdef[[void *pcre2_compile_8(const char *, size_t, uint32_t, int *, size_t *, void *);
           int pcre2_jit_compile_8(void *, uint32_t);]]
 local pcre, pattern = ffi.load("libpcre2-8.so.0"), "(a|bc)+d"
 local code = pcre.pcre2_compile_8(pattern, #pattern, 0, ffi.new("int[1]"), ffi.new("size_t[1]"), nil)
 assert(pcre.pcre2_jit_compile_8(code, 1) == 0)
-local sum = 0
 for i = 1, 1e6 do sum = sum + i % 7 end
 """
 
