@@ -197,6 +197,7 @@ const struct surroundings host_surroundings = {
 
 const char *symbols_object_name(uint64_t address)
 {
+    symbols_doubt(); /* the object may have been loaded since the last look */
     const struct segment *segment = segment_at(address);
     return segment ? strrchr(segment->object->path, '/') + 1 : NULL;
 }

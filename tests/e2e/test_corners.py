@@ -46,6 +46,7 @@ local pcre, pattern = ffi.load("libpcre2-8.so.0"), "(a|bc)+d"
 local code = pcre.pcre2_compile_8(pattern, #pattern, 0, ffi.new("int[1]"), ffi.new("size_t[1]"), nil)
 assert(pcre.pcre2_jit_compile_8(code, 1) == 0)
 for i = 1, 1e6 do sum = sum + i % 7 end
+os.exit(0) -- with PCRE2 still loaded
 """
 
 
