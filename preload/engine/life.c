@@ -85,14 +85,6 @@ void engine_safe_moment(void)
         life.start_failed = true;
 }
 
-void engine_demand(void)
-{
-    if (!life_wake())
-        return;
-    engine_safe_moment();
-    engine_nudge();
-}
-
 /* An allocator holds its lock while it asks for memory, which is then always writable. */
 static bool may_be_in_malloc(uint64_t caller, int prot)
 {

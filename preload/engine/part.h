@@ -25,10 +25,6 @@ struct part {
 /* preload/names/ and preload/sampler/ define these. */
 extern const struct part names_part, sampler_part;
 
-/* Has the worker look soon, and starts it if it does not run yet. That calls pthread_create, so only
- * where malloc is safe, such as in `load`, which may be a moment before the start. */
-void engine_demand(void);
-
 /* Says that malloc is safe here, on a host's thread: a start that had to wait happens now. */
 void engine_safe_moment(void);
 
