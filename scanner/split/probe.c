@@ -48,6 +48,24 @@ static bool is_among_pointers(struct code code, size_t offset)
            !memcmp(code.bytes + end - 4, code.bytes + end - WORD - 4, 4);
 }
 
+/* Whether `offset` lies in an aligned word that points close to itself. No instruction starts in one: by
+ * chance, one word of code in a billion has such a value. */
+static bool is_in_close_pointer(struct code code, size_t offset)
+{
+    const uint64_t reach = UINT64_C(1) << 32;
+    uint64_t address = align_down(code.address + offset, WORD), word;
+    if (address < MAX(code.address, 2 * reach) || address - code.address + WORD > code.size)
+        return false;
+    memcpy(&word, code.bytes + (address - code.address), WORD);
+    return word - address + reach < 2 * reach;
+}
+
+static struct insn probed_insn(struct reader reader, struct code code, size_t offset)
+{
+    return is_in_close_pointer(code, offset) ? (struct insn){.size = 1, .flow = FLOW_INVALID}
+                                             : decoder_next(reader.decoder, code, offset);
+}
+
 /* Where a probe goes on after `insn`. */
 static size_t step(struct code code, size_t offset, struct insn insn)
 {
@@ -61,7 +79,7 @@ bool probe_at(struct reader reader, struct code code, size_t offset, enum eviden
     int sum = 0, enough = MIN(MAX(needed + 8, EVIDENCE_AMID_DATA), EVIDENCE_IN_HEAP);
     bool may_end = false; /* the last instruction was a call, which need not return */
     for (unsigned count = 0; count < PROBE_LENGTH && offset < code.size; count++) {
-        struct insn insn = decoder_next(reader.decoder, code, offset);
+        struct insn insn = probed_insn(reader, code, offset);
         if (insn_is_bad(insn))
             return sum >= (int)needed &&
                    (may_end || (sum >= EVIDENCE_AMID_DATA && probe_is_blank(code, offset)));
@@ -83,7 +101,7 @@ static bool leads_to(struct reader reader, struct code code, size_t start, size_
     int sum = address % 16 == 0 ? 3 : address % 8 == 0 ? 0 : -1;
     size_t offset = start;
     while (offset < sign) {
-        struct insn insn = decoder_next(reader.decoder, code, offset);
+        struct insn insn = probed_insn(reader, code, offset);
         size_t next = step(code, offset, insn);
         if (insn_is_bad(insn) || (offset == start && (insn.flags & INSN_NOP || insn.flow == FLOW_TRAP)))
             return false;
@@ -114,7 +132,7 @@ static int weigh_plain(struct reader reader, struct code code, size_t start, siz
 {
     int sum = 0;
     for (size_t offset = start; offset < end;) {
-        struct insn insn = decoder_next(reader.decoder, code, offset);
+        struct insn insn = probed_insn(reader, code, offset);
         int weight = insn_is_bad(insn) ? -1 : reader.signs->weigh(code.bytes + offset, insn);
         if (weight < 0 || (offset + insn.size > end && sum < EVIDENCE_ALONE && weight < EVIDENCE_ALONE))
             return -1;

@@ -57,6 +57,23 @@ START_TEST(header_that_decodes_is_left_out)
     ck_assert_uint_le(scene.count, 1020);
 }
 
+START_TEST(pointers_into_the_same_heap_are_never_code)
+{
+    uint64_t seed = 5 + _i;
+    for (size_t i = 0; i < 2000; i++) {
+        for (size_t word = 0; word < 4; word++) {
+            put_absolute("", 2 * word);
+            put_absolute("", BASE + (int32_t)unit_random(&seed));
+        }
+        size_t start = put(ENTER WORK LEAVE), end = scene.at;
+        pad("00", 64);
+        if (scene.at % TRACKER_PAGE == 0 || i % 3 == 0) {
+            look();
+            assert_found(function_at(start), start, end);
+        }
+    }
+}
+
 START_TEST(tail_call_does_not_join)
 {
     put(ENTER WORK "5d");
@@ -235,6 +252,7 @@ void unit_tests(TCase *tests)
     tcase_add_loop_test(tests, packed_functions_are_parted, 0, 2);
     tcase_add_test(tests, headers_and_constants_are_left_out);
     tcase_add_test(tests, header_that_decodes_is_left_out);
+    tcase_add_loop_test(tests, pointers_into_the_same_heap_are_never_code, 0, 3);
     tcase_add_loop_test(tests, tail_call_does_not_join, 0, 2);
     tcase_add_loop_test(tests, branch_across_several_padded_blocks_is_a_tail_call_unless_registers_are_saved,
                         0, 2);
