@@ -1,12 +1,14 @@
 # Builds for other systems, which tests/e2e/test_ports.py makes and runs. See docs/porting.md.
 .PHONY: musl old-glibc ppc64el
 
-# The library and the toy JITs for musl. Where musl is the system's libc, plain `make` does.
+# The library and some hosts for musl. Where musl is the system's libc, plain `make` does.
+# musl-gcc leaves out the index by which the recorder finds unwind rules, unless it is asked.
 MUSL := $(BUILD)/musl
 musl: | $(MUSL)/include
 	$(MAKE) BUILD=$(MUSL) CC=musl-gcc CPPFLAGS='$(CPPFLAGS) -isystem $(MUSL)/include' \
+		LDFLAGS='$(LDFLAGS) -Wl,--eh-frame-hdr' \
 		CAPSTONE_LIBS='$(shell $(CC) -print-file-name=libcapstone.a) $(MUSL)/tests/libsupport.a' \
-		toys $(MUSL)/libjitspy.so
+		toys $(addprefix $(MUSL)/tests/sampler/,work signals) $(MUSL)/libjitspy.so
 
 # musl-gcc sees none of the system's headers, and must see only the kernel's.
 $(MUSL)/include:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import LIBRARY, ROOT, need, need_program
+from harness.recorder import jitspy_record
 from variants import make, variant
 
 OLDEST_GLIBC = (2, 28)
@@ -56,12 +57,42 @@ def test_toy_tests_pass_on_the_oldest_glibc(box, old_glibc):
     pass_toy_tests(box, old_glibc)
 
 
-@pytest.mark.slow
-def test_toy_tests_pass_with_musl(box):
+@pytest.fixture(scope="module")
+def musl():
     need_program("musl-gcc")
-    build = variant("musl")
-    assert needed(box, build / "libjitspy.so") == needed(box, build / "tests/toys/ways") == ["libc.so"]
-    pass_toy_tests(box, build)
+    return variant("musl")
+
+
+@pytest.mark.slow
+def test_toy_tests_pass_with_musl(box, musl):
+    assert needed(box, musl / "libjitspy.so") == needed(box, musl / "tests/toys/ways") == ["libc.so"]
+    pass_toy_tests(box, musl)
+
+
+def sample_with_musl(box, musl, host, scenario):
+    """Each scenario spins for 100 ms of its thread's own CPU time, so a busy machine costs it no samples."""
+    argv = [musl / "tests/sampler" / host, scenario]
+    assert needed(box, argv[0]) == ["libc.so"]
+    recorded = jitspy_record(box, argv, {"JITSPY_LIBRARY": musl / "libjitspy.so"}, sampler="builtin")
+    assert recorded.run.stdout == box.bare(argv).stdout
+    return recorded
+
+
+@pytest.mark.slow
+def test_builtin_sampler_unwinds_generated_code_with_musl(box, musl):
+    stack = sample_with_musl(box, musl, "work", "through_generated").stacks().most_common(1)[0][0]
+    assert re.search(r"through_generated;jit_[0-9a-f]{10};light$", ";".join(stack))
+
+
+@pytest.mark.slow
+def test_builtin_sampler_follows_both_kinds_of_thread_with_musl(box, musl):
+    assert {"first", "second"} <= set(sample_with_musl(box, musl, "work", "threads").samples("thread"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scenario", ["blocks_every_signal", "signals_itself_with_urg", "tiny_altstack"])
+def test_builtin_sampler_shares_signals_with_musl(box, musl, scenario):
+    assert sample_with_musl(box, musl, "signals", scenario).samples()["burn"] > 0
 
 
 @pytest.mark.slow
