@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # Bash completion for jitspy. Commands, options and choices come from its --help, so they are never stale.
 
+# Bash makes three words of --option=value, and until the value begins, the cursor is in the '='.
 _jitspy_words() {
-    mapfile -t COMPREPLY < <(compgen -W "$1" -- "${COMP_WORDS[COMP_CWORD]}")
+    mapfile -t COMPREPLY < <(compgen -W "$1" -- "${COMP_WORDS[COMP_CWORD]#=}")
 }
 
 # Completes the command that `record` runs, if the cursor is in it.
@@ -32,11 +33,14 @@ _jitspy() {
     COMPREPLY=()
     if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
         help=$("$program" --help 2>/dev/null)
-        _jitspy_words "--help --version $(sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$help")"
+        help=$(sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$help")
+        ((COMP_CWORD > 1)) || help+=" --help --version"
+        _jitspy_words "$help"
         return
     fi
     help=$("$program" help "$command" 2>/dev/null | sed -n '/^Options:/,/^$/p')
     [[ $command == record ]] && _jitspy_recorded "$help" && return
+    [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
     if [[ $previous == -* && $help =~ \ "$previous"(,\ --[a-z-]+)?\ ([a-z]+\|[a-z|]+) ]]; then
         _jitspy_words "${BASH_REMATCH[2]//|/ }"
     elif [[ ${COMP_WORDS[COMP_CWORD]} == -* ]]; then
