@@ -1,4 +1,4 @@
-/* A two-level sorted array: two binary searches to find, and a short memmove to change. */
+/* A two-level sorted array: at most two binary searches to find, and a short memmove to change. */
 #include "rangemap.h"
 
 enum { BLOCK_ENTRIES = 168 }; /* just under a page of them */
@@ -10,35 +10,37 @@ struct rangemap_block {
     struct range_entry *entries;
 };
 
-struct position {
-    size_t block, index;
-};
-
-/* The position of the first entry that ends after `address`; `block` is past the last if none does. */
-static struct position seek(const struct rangemap *map, uint64_t address)
+/* The index of the first of `count` ends, `stride` bytes apart, that is above `address`; the last one is.
+ * Which half it lies in is too random to predict, so there is no branch on that. */
+static inline uint32_t search(const uint64_t *ends, size_t stride, size_t count, uint64_t address)
 {
-    struct position at = {0, 0};
-    for (size_t high = map->blocks.count; at.block < high;) {
-        size_t middle = (at.block + high) / 2;
-        if (map->blocks.items[middle].end > address)
-            high = middle;
-        else
-            at.block = middle + 1;
-    }
-    if (at.block == map->blocks.count)
-        return at;
-    const struct rangemap_block *block = &map->blocks.items[at.block];
-    for (size_t high = block->count; at.index < high;) {
-        size_t middle = (at.index + high) / 2;
-        if (block->entries[middle].range.end > address)
-            high = middle;
-        else
-            at.index = middle + 1;
-    }
-    return at;
+    size_t low = 0;
+    for (size_t half; (half = count / 2); count -= half)
+        low += -(*(const uint64_t *)((const char *)ends + (low + half - 1) * stride) <= address) & half;
+    return low;
 }
 
-static struct range_entry *entry_at(const struct rangemap *map, struct position at)
+/* The position of the first entry that ends after `address`; `block` is past the last if none does. */
+static inline struct rangemap_position seek(const struct rangemap *map, uint64_t address)
+{
+    const struct rangemap_block *blocks = map->blocks.items;
+    size_t count = map->blocks.count;
+    if (!count || blocks[count - 1].end <= address)
+        return (struct rangemap_position){count, 0};
+    struct rangemap_position at = map->finger;
+    if (at.block >= count || blocks[at.block].end <= address ||
+        (at.block && blocks[at.block - 1].end > address))
+        at.block = search(&blocks->end, sizeof *blocks, count, address);
+    const struct range_entry *entries = blocks[at.block].entries;
+    count = blocks[at.block].count;
+    at.index += at.index < count && entries[at.index].range.end <= address;
+    if (at.index >= count || entries[at.index].range.end <= address ||
+        (at.index && entries[at.index - 1].range.end > address))
+        at.index = search(&entries->range.end, sizeof *entries, count, address);
+    return ((struct rangemap *)map)->finger = at;
+}
+
+static struct range_entry *entry_at(const struct rangemap *map, struct rangemap_position at)
 {
     return at.block < map->blocks.count ? &map->blocks.items[at.block].entries[at.index] : NULL;
 }
@@ -55,7 +57,7 @@ struct range_entry *rangemap_from(const struct rangemap *map, uint64_t address)
 
 struct range_entry *rangemap_before(const struct rangemap *map, uint64_t address)
 {
-    struct position at = seek(map, address);
+    struct rangemap_position at = seek(map, address);
     struct range_entry *entry = entry_at(map, at);
     if (entry && entry->range.start < address)
         return entry;
@@ -94,7 +96,7 @@ static struct rangemap_block *add_block(struct rangemap *map, size_t index)
 }
 
 /* Splits the full block at `at`, which then says where the new entry goes. */
-static int split_block(struct rangemap *map, struct position *at)
+static int split_block(struct rangemap *map, struct rangemap_position *at)
 {
     struct rangemap_block *upper = add_block(map, at->block + 1);
     if (!upper)
@@ -108,7 +110,7 @@ static int split_block(struct rangemap *map, struct position *at)
     note_end(lower);
     note_end(upper);
     if (at->index > kept)
-        *at = (struct position){at->block + 1, at->index - kept};
+        *at = (struct rangemap_position){at->block + 1, at->index - kept};
     return 0;
 }
 
@@ -116,12 +118,12 @@ int rangemap_insert(struct rangemap *map, struct range_entry entry)
 {
     if (entry.range.start >= entry.range.end)
         return -EINVAL;
-    struct position at = seek(map, entry.range.start);
+    struct rangemap_position at = seek(map, entry.range.start);
     const struct range_entry *next = entry_at(map, at);
     if (next && next->range.start < entry.range.end)
         return -EEXIST;
     if (!next && at.block > 0)
-        at = (struct position){at.block - 1, map->blocks.items[at.block - 1].count};
+        at = (struct rangemap_position){at.block - 1, map->blocks.items[at.block - 1].count};
     else if (!next && !add_block(map, 0))
         return -ENOMEM;
     if (map->blocks.items[at.block].count == BLOCK_ENTRIES && split_block(map, &at))
@@ -136,7 +138,7 @@ int rangemap_insert(struct rangemap *map, struct range_entry entry)
     return 0;
 }
 
-static void remove_at(struct rangemap *map, struct position at)
+static void remove_at(struct rangemap *map, struct rangemap_position at)
 {
     struct rangemap_block *block = &map->blocks.items[at.block];
     struct range_entry *slot = &block->entries[at.index];
@@ -152,7 +154,7 @@ static void remove_at(struct rangemap *map, struct position at)
 
 void rangemap_remove(struct rangemap *map, uint64_t address)
 {
-    struct position at = seek(map, address);
+    struct rangemap_position at = seek(map, address);
     const struct range_entry *entry = entry_at(map, at);
     if (entry && entry->range.start <= address)
         remove_at(map, at);
@@ -161,7 +163,7 @@ void rangemap_remove(struct rangemap *map, uint64_t address)
 int rangemap_erase(struct rangemap *map, struct range range)
 {
     while (range.start < range.end) {
-        struct position at = seek(map, range.start);
+        struct rangemap_position at = seek(map, range.start);
         struct range_entry *entry = entry_at(map, at);
         if (!entry || entry->range.start >= range.end)
             break;

@@ -17,6 +17,10 @@ struct rangemap_block;
 struct rangemap {
     struct rangemap_blocks VEC(struct rangemap_block) blocks;
     size_t count;
+    /* Where the last search ended, which is where most begin. So not even readers may share a map. */
+    struct rangemap_position {
+        uint32_t block, index;
+    } finger;
 };
 
 /* The first entry that ends after `address`, or NULL. */
