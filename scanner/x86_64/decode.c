@@ -35,17 +35,20 @@ static __attribute__((noinline)) void learn(struct x86_form *form, struct decode
     form->key = key;
 }
 
+/* At least the size of the head, or 0 if there is no instruction. */
+static __attribute__((noinline)) unsigned other_head(const uint8_t *bytes)
+{
+    struct x86_layout insn;
+    return x86_vector_head(load_word(bytes)) ?: x86_parse(bytes, X86_READ_AHEAD, &insn) ? insn.head : 0;
+}
+
 /* `bytes` has X86_READ_AHEAD bytes. */
 static inline const struct x86_form *form_of(struct decoder *decoder, const uint8_t *bytes)
 {
     uint64_t word = load_word(bytes);
     unsigned head = x86_simple_head(word);
-    if (!head) {
-        struct x86_layout insn;
-        if (!x86_parse(bytes, X86_READ_AHEAD, &insn))
-            return &no_instruction;
-        head = insn.head;
-    }
+    if (!head && !(head = other_head(bytes)))
+        return &no_instruction;
     /* A longer head has no key, and is worked out each time. */
     uint64_t key = head <= LONGEST_KEY ? word << (64 - 8 * head) | head : 0;
     struct x86_form *form =

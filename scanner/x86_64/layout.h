@@ -53,6 +53,14 @@ static inline unsigned x86_simple_head(uint64_t word)
     return sequel >= X86_SEQUEL_SPECIAL ? 0 : has_rex + escapes + 1 + has_modrm + has_sib;
 }
 
+/* The same for one with a VEX or EVEX prefix, though it may be too long: it counts a ModRM for all. */
+static inline unsigned x86_vector_head(uint64_t word)
+{
+    unsigned prefix = (uint8_t)word == 0xc5 ? 2 : (uint8_t)word == 0xc4 ? 3 : (uint8_t)word == 0x62 ? 4 : 0;
+    unsigned modrm = (uint8_t)(word >> 8 * (prefix + 1));
+    return prefix ? prefix + 2 + (((modrm & 7) == RSP) & (modrm < 0xc0)) : 0;
+}
+
 /* Returns false if the `available` bytes start with no whole instruction. */
 bool x86_parse(const uint8_t *bytes, size_t available, struct x86_layout *out);
 
