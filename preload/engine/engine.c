@@ -322,6 +322,8 @@ struct appointment engine_look(void)
     engine.hurry =
         late && !engine.hurry &&
         (engine.settle_due != NEVER || interval.yield.most >= CHANGE_BIRTH || interval.yield.claimed_bytes);
+    if (interval.yield.most < CHANGE_BIRTH && !interval.yield.claimed_bytes)
+        heap_trim();
     interval.found = engine.found;
     engine.found = (struct range){0, 0};
     struct appointment next = pace_next(&engine.pace, now, interval);

@@ -9,33 +9,40 @@ enum {
     SLAB_SIZE = SYS_PLACE_ALIGNMENT,
     HEADER_SIZE = 64,
     GRAIN = 16,
-    STEPS = 8, /* classes for each doubling of size: at most an eighth is wasted */
+    /* Larger blocks are short-lived, and each class keeps the pages of its busiest moment. So from here on
+     * there are only two classes for each doubling of size. */
+    FINE_CLASSES = 16,
     LARGEST_CLASS_SIZE = 32 << 10,
-    CLASS_COUNT = 73,
+    CLASS_COUNT = 31,
     LARGE_GROWTH = 8,
+    MOST_SPARES = 12, /* a scan of large code has ten arrays */
 };
 
 struct slab {
     struct slab *next, *previous; /* among those of its class that have room */
     void *free;                   /* blocks given back, each pointing to the next */
     size_t block_size, mapped;
-    size_t asked;         /* of a large block: the rest of it has never been touched */
+    size_t asked;         /* of a large block: the rest of it holds nothing */
     uint32_t used, fresh; /* blocks in use; the offset of the first that never was */
     uint32_t class;       /* 0 for a large block */
 };
 
 static struct slab *with_room[CLASS_COUNT];
 
+/* Large blocks that were freed since the last heap_trim. Touching new pages costs more than scanning them. */
+static struct slab *spares[MOST_SPARES];
+
 /* Rounds `*size` up to its class. */
 static unsigned classify(size_t *size)
 {
     size_t grains = (*size + GRAIN - 1) / GRAIN;
-    unsigned shift = 0;
-    while ((grains - 1) >> shift >= 2 * STEPS)
-        shift++;
-    size_t steps = ((grains - 1) >> shift) + 1;
-    *size = (steps << shift) * GRAIN;
-    return shift * STEPS + steps;
+    if (grains <= FINE_CLASSES) {
+        *size = grains * GRAIN;
+        return grains;
+    }
+    unsigned shift = 62 - __builtin_clzll(grains - 1), steps = ((grains - 1) >> shift) + 1; /* 3 or 4 */
+    *size = ((size_t)steps << shift) * GRAIN;
+    return FINE_CLASSES + 2 * (shift - 3) + steps - 2;
 }
 
 static struct slab *map_slab(size_t size)
@@ -80,13 +87,46 @@ static bool is_full(const struct slab *slab)
     return !slab->free && slab->fresh + slab->block_size > SLAB_SIZE;
 }
 
+/* The spare block that was last asked for the nearest size, if that is within a factor of four. */
+static struct slab *take_spare(size_t size)
+{
+    struct slab **best = NULL;
+    size_t least = SIZE_MAX;
+    for (struct slab **spare = spares; spare < spares + MOST_SPARES; spare++) {
+        if (!*spare || (*spare)->block_size < size)
+            continue;
+        size_t larger = MAX((*spare)->asked, size), smaller = MIN((*spare)->asked, size);
+        if (larger / 4 <= smaller && larger - smaller < least) {
+            least = larger - smaller;
+            best = spare;
+        }
+    }
+    struct slab *slab = best ? *best : NULL;
+    if (best)
+        *best = NULL;
+    return slab;
+}
+
+static void free_large(struct slab *slab)
+{
+    const size_t largest_spare = 2 << 20;
+    for (struct slab **spare = spares; spare < spares + MOST_SPARES; spare++) {
+        if (!*spare && slab->asked <= largest_spare) {
+            *spare = slab;
+            return;
+        }
+    }
+    sys_unmap(slab, slab->mapped);
+}
+
 /* A large block is usually a growing array. Room to grow in place costs nothing until it is used. */
 static void *allocate_large(size_t size)
 {
     const size_t most_room = 4 << 20;
     size_t room = size < most_room ? (LARGE_GROWTH - 1) * size : most_room;
-    struct slab *slab =
-        size < SIZE_MAX / 2 ? map_slab(align_up(HEADER_SIZE + size + MIN(room, most_room), SLAB_SIZE)) : NULL;
+    struct slab *slab = take_spare(size);
+    if (!slab && size < SIZE_MAX / 2)
+        slab = map_slab(align_up(HEADER_SIZE + size + MIN(room, most_room), SLAB_SIZE));
     if (!slab)
         return NULL;
     slab->block_size = slab->mapped - HEADER_SIZE;
@@ -130,16 +170,18 @@ void mem_free(void *block)
     if (!block)
         return;
     struct slab *slab = slab_of(block);
-    if (slab->class) {
-        if (is_full(slab))
-            link_slab(slab);
-        *(void **)block = slab->free;
-        slab->free = block;
-        /* A class keeps its last slab: each munmap interrupts the host's threads. */
-        if (--slab->used || (!slab->next && !slab->previous))
-            return;
-        unlink_slab(slab);
+    if (!slab->class) {
+        free_large(slab);
+        return;
     }
+    if (is_full(slab))
+        link_slab(slab);
+    *(void **)block = slab->free;
+    slab->free = block;
+    /* A class keeps its last slab: each munmap interrupts the host's threads. */
+    if (--slab->used || (!slab->next && !slab->previous))
+        return;
+    unlink_slab(slab);
     sys_unmap(slab, slab->mapped);
 }
 
@@ -161,7 +203,15 @@ void *mem_resize(void *block, size_t size)
     return moved;
 }
 
+void heap_trim(void)
+{
+    for (struct slab **spare = spares; spare < spares + MOST_SPARES; *spare++ = NULL)
+        if (*spare)
+            sys_unmap(*spare, (*spare)->mapped);
+}
+
 void heap_abandon(void)
 {
+    memset(spares, 0, sizeof spares);
     memset(with_room, 0, sizeof with_room);
 }

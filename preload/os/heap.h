@@ -3,3 +3,6 @@
 
 /* Starts afresh, in a fork child that caught the parent's engine at work. */
 void heap_abandon(void);
+
+/* Gives back the large blocks that are kept for the next burst of work. */
+void heap_trim(void);

@@ -1,4 +1,5 @@
 #include "mem.h"
+#include "preload/os/heap.h"
 #include "preload/os/maps.h"
 #include "preload/os/sys.h"
 #include "tests/unit/unit.h"
@@ -48,6 +49,20 @@ START_TEST(freed_memory_goes_back_to_the_kernel)
     ck_assert_uint_le(mapped_bytes(), before + 4 * SYS_PLACE_ALIGNMENT);
 }
 
+START_TEST(large_block_is_used_again_until_the_heap_is_trimmed)
+{
+    mapped_bytes();
+    heap_trim();
+    uint64_t before = mapped_bytes();
+    uint8_t *block = mem_alloc(1 << 20);
+    mem_free(block);
+    ck_assert_ptr_eq(mem_alloc(900 << 10), block);
+    mem_free(block);
+    ck_assert_uint_gt(mapped_bytes(), before + (1 << 20));
+    heap_trim();
+    ck_assert_uint_le(mapped_bytes(), before);
+}
+
 START_TEST(absurd_size_fails_and_leaves_the_block)
 {
     char *block = mem_copy("kept", 4);
@@ -59,5 +74,6 @@ void unit_tests(TCase *tests)
 {
     tcase_add_test(tests, blocks_keep_their_bytes_through_random_resizes);
     tcase_add_test(tests, freed_memory_goes_back_to_the_kernel);
+    tcase_add_test(tests, large_block_is_used_again_until_the_heap_is_trimmed);
     tcase_add_test(tests, absurd_size_fails_and_leaves_the_block);
 }
