@@ -23,12 +23,13 @@ struct function {
     struct function_extras *extras;
     uint64_t fingerprint;
     uint32_t references;
-    uint32_t checksum; /* of its bytes when it was stated */
-    uint32_t tag;      /* the tracker's, which tells it from others with its fingerprint; or 0 */
-    uint8_t namer;     /* enum namer */
-    uint8_t frame;     /* enum frame_kind, once it was written */
-    uint8_t version;   /* counts changes of `hinted` */
-    bool stated;       /* its range is a runtime's or a hint's word, not the scanner's guess */
+    uint32_t checksum;          /* of its bytes when it was stated */
+    uint32_t tag;               /* the tracker's, which tells it from others with its fingerprint; or 0 */
+    uint8_t namer;              /* enum namer */
+    uint8_t frame;              /* enum frame_kind, once it was written */
+    uint8_t version;            /* counts changes of `hinted` */
+    bool stated : 1;            /* its range is a runtime's or a hint's word, not the scanner's guess */
+    bool has_foreign_stack : 1; /* it runs on a stack of the runtime's own, which no rules lead out of */
 };
 
 /* Code that waits to be written. */

@@ -35,6 +35,12 @@ enum frame_kind {
     FRAME_RULES,   /* only the rules unwind it */
 };
 
+/* Whether `entry` starts by linking a frame into the chain of frame pointers. It takes constant time. */
+bool function_opens_frame(struct decoder *decoder, struct code entry);
+
+/* Whether function_unwind would return FRAME_POINTER. Quicker, if the function cannot have one. */
+bool function_has_frame_pointer(struct decoder *decoder, struct body body);
+
 /* Appends to `rules` the DWARF call frame operations for `body.parts[part]`, which start from the
  * instruction set's state at a function's entry. Returns an enum frame_kind, or -ENOMEM. */
 int function_unwind(struct decoder *decoder, struct body body, size_t part, struct bytes *rules);

@@ -1,8 +1,7 @@
 /* Words a function's name: its fingerprint, then what its code does.
  * docs/names.md lists the words. */
+#include "name.h"
 #include "state.h"
-
-#include <inttypes.h>
 
 /* Collects words in brackets. An error sticks. */
 struct wording {
@@ -27,8 +26,8 @@ static void add_word(struct wording *wording, const char *word)
 static bool is_recursive(const struct listing *listing)
 {
     enum { ENTRIES_WITHIN = 64 };
-    for (size_t i = 0; i < listing->steps.count; i++) {
-        const struct step *step = &listing->steps.items[i];
+    vec_each (number, &listing->referrers) {
+        const struct step *step = &listing->steps.items[*number];
         uint64_t offset = step->insn.target - listing->parts[0].address;
         if (step->insn.flow == FLOW_CALL && offset < ENTRIES_WITHIN && offset <= step->position)
             return true;
@@ -84,7 +83,9 @@ int function_describe(struct decoder *decoder, struct body body, const struct su
     *fingerprint = function_fingerprint(decoder, body);
     if (decoder && !decoder->listing.identity) /* that could not list it */
         return -ENOMEM;
-    struct wording wording = {out, 0, bytes_printf(out, "jit_%010" PRIx64, *fingerprint)};
+    struct wording wording = {.out = out};
+    append(&wording, "jit_");
+    wording.error = wording.error ?: text_put_hex(out, *fingerprint, FINGERPRINT_DIGITS);
     if (decoder) {
         struct references references;
         references_find(decoder, around, &references);
@@ -95,5 +96,9 @@ int function_describe(struct decoder *decoder, struct body body, const struct su
         add_word(&wording, "from:");
         append(&wording, origin);
     }
-    return wording.error ? wording.error : bytes_printf(out, "%s", wording.words ? "]" : "");
+    append(&wording, wording.words ? "]" : "");
+    if (wording.error || vec_push(out, '\0'))
+        return -ENOMEM;
+    out->count--;
+    return 0;
 }

@@ -26,6 +26,7 @@ enum trait {
     TRAIT_SETS_FRAME_POINTER = 1 << 12,
     TRAIT_FRAME_LOCAL = 1 << 13, /* it uses a word just below where the frame pointer points */
     TRAIT_JOIN = 1 << 14,        /* set by the listing: more than one step leads here */
+    TRAIT_LINKS = 1 << 15,       /* it takes the frame pointer from the stack pointer, or the other way */
 };
 
 /* An instruction of a function. Its size, flow and shape depend on the bytes alone, never on Capstone. */
@@ -70,8 +71,8 @@ struct isa {
     /* The DWARF number of one of Capstone's general registers, or -1. */
     int (*register_number)(unsigned capstone_register);
     struct insn (*next)(struct decoder *decoder, const struct code *code, size_t offset);
-    /* Fills in a step's instruction, shape and traits. */
-    void (*examine)(struct decoder *decoder, const struct code *code, size_t offset, struct step *out);
+    /* Fills in a step's instruction, shape and traits. Returns the instruction's size. */
+    size_t (*examine)(struct decoder *decoder, const struct code *code, size_t offset, struct step *out);
     /* What a valid instruction does, in order, less what a call or return does. Returns the count. */
     size_t (*effects)(struct decoder *decoder, const struct code *code, size_t offset,
                       struct effect out[MOST_EFFECTS]);
@@ -79,7 +80,7 @@ struct isa {
 
 extern const struct isa isa_aarch64, isa_x86_64;
 
-/* Those of TRAIT_STACK, TRAIT_FRAME and TRAIT_SETS_FRAME_POINTER that an instruction has. */
+/* Those of TRAIT_STACK, TRAIT_FRAME, TRAIT_SETS_FRAME_POINTER and TRAIT_LINKS that an instruction has. */
 unsigned traits_of_effects(const struct convention *convention, const struct effect *effects, size_t count);
 
 /* What a fingerprint keeps of a constant that may be an address: all of it, a part, or this mark. */

@@ -88,26 +88,30 @@ static uint16_t read_run(struct decoder *decoder, uint32_t *position, size_t dep
     uint32_t start = *position - offset;
     uint16_t *at = listing->at.items + start;
     struct step *step = listing->steps.items + first;
+    uint16_t *path = listing->path.items, *pending = listing->pending.items + listing->pending.count;
     bool goes_on = true;
-    for (; goes_on && number < room; step++) {
-        decoder->isa->examine(decoder, part, offset, step);
-        step->position = start + offset;
-        offset += step->insn.size;
+    for (; number < room; step++) {
+        size_t here = offset;
+        offset += decoder->isa->examine(decoder, part, here, step);
+        unsigned flow = step->insn.flow;
         if (is_data(step))
             break;
+        step->position = start + here;
         step->next = number + 1;
         step->branch = NO_STEP;
         step->depth = depth;
-        at[step->position - start] = listing->path.items[depth++] = number;
-        listing->pending.items[listing->pending.count] = number++;
-        listing->pending.count += step->insn.flow == FLOW_BRANCH || step->insn.flow == FLOW_JUMP;
-        goes_on = falls_through(step->insn.flow) & (offset < part->size) & (at[offset] == NO_STEP);
+        at[here] = path[depth++] = *pending = number++;
+        pending += flow == FLOW_BRANCH || flow == FLOW_JUMP;
+        if (!falls_through(flow) || offset >= part->size || at[offset] != NO_STEP) {
+            goes_on = false;
+            break;
+        }
     }
+    listing->pending.count = pending - listing->pending.items;
     listing->steps.count = number;
     *position = start + offset;
     if (goes_on)
         return end_before_data(listing, first, is_certain) ? first : NO_STEP;
-    step--;
     step->next =
         falls_through(step->insn.flow) && offset < part->size ? join(listing, at[offset], depth) : NO_STEP;
     return first;
@@ -207,10 +211,10 @@ static int make_room(struct listing *listing, size_t size)
     if (size >= listing->at.capacity || (listing->at.capacity > LARGEST_KEPT && size <= LARGEST_KEPT / 2))
         listing_free(listing);
     size_t steps = MIN(size + 1, NO_STEP);
-    listing->steps.count = listing->islands.count = listing->at.count = 0;
+    listing->steps.count = listing->islands.count = listing->referrers.count = listing->at.count = 0;
     if (vec_reserve(&listing->steps, steps) || vec_reserve(&listing->islands, steps) ||
         vec_reserve(&listing->path, steps) || vec_reserve(&listing->pending, steps) ||
-        vec_reserve(&listing->at, size + 1))
+        vec_reserve(&listing->referrers, steps) || vec_reserve(&listing->at, size + 1))
         return -ENOMEM;
     memset(listing->at.items, 0xff, (size + 1) * sizeof *listing->at.items);
     listing->at.count = size;
@@ -221,12 +225,17 @@ static void sum_up(struct listing *listing)
 {
     uint64_t shapes = 0;
     unsigned shaped = 0, traits = 0, flows = 0;
+    uint16_t *referrer = listing->referrers.items;
     vec_each (step, &listing->steps) {
         shapes += shape_mix(0, step->shape);
         shaped += step->shape != 0;
         traits |= step->traits;
         flows |= 1 << step->insn.flow;
+        *referrer = step - listing->steps.items;
+        referrer += ((step->traits & (TRAIT_CONSTANT | TRAIT_SLOT)) |
+                     (1 << step->insn.flow & (1 << FLOW_CALL | 1 << FLOW_JUMP))) != 0;
     }
+    listing->referrers.count = referrer - listing->referrers.items;
     listing->shapes = shapes;
     listing->shaped = shaped;
     listing->traits = traits;
@@ -273,6 +282,7 @@ void listing_free(struct listing *listing)
 {
     vec_free(&listing->steps);
     vec_free(&listing->islands);
+    vec_free(&listing->referrers);
     vec_free(&listing->at);
     vec_free(&listing->path);
     vec_free(&listing->pending);

@@ -20,12 +20,13 @@ struct listing {
      * a table, an exception or another function leads to. */
     struct VEC(struct step) steps;
     size_t reached;
-    struct step_numbers islands; /* the first step of each */
-    struct step_numbers at;      /* by position: the step that starts there, or NO_STEP */
-    uint64_t shapes;             /* a hash of all steps' shapes, whatever their order */
-    unsigned shaped;             /* how many steps have one */
-    unsigned traits;             /* of all steps */
-    unsigned flows;              /* a bit for each enum flow among them */
+    struct step_numbers islands;   /* the first step of each */
+    struct step_numbers referrers; /* those that call, jump, or have TRAIT_CONSTANT or TRAIT_SLOT */
+    struct step_numbers at;        /* by position: the step that starts there, or NO_STEP */
+    uint64_t shapes;               /* a hash of all steps' shapes, whatever their order */
+    unsigned shaped;               /* how many steps have one */
+    unsigned traits;               /* of all steps */
+    unsigned flows;                /* a bit for each enum flow among them */
     bool has_loop;
 
     struct step_numbers path, pending;

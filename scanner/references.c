@@ -188,11 +188,8 @@ void references_find(struct decoder *decoder, const struct surroundings *around,
     size_t probes = 0;
     out->callee_count = 0;
     out->string[0] = '\0';
-    for (size_t i = 0; around && i < decoder->listing.steps.count && probes < MOST_PROBES; i++) {
-        const struct step *step = &steps[i];
-        if (!(step->traits & (TRAIT_CONSTANT | TRAIT_SLOT)) && step->insn.flow != FLOW_CALL &&
-            step->insn.flow != FLOW_JUMP)
-            continue;
+    for (size_t i = 0; around && i < decoder->listing.referrers.count && probes < MOST_PROBES; i++) {
+        const struct step *step = &steps[decoder->listing.referrers.items[i]];
         bool feeds_call = leads_to_call(&decoder->listing, step);
         if (!is_worth_a_probe(&search, step, feeds_call))
             continue;

@@ -21,7 +21,10 @@ struct claim {
     size_t files_size;
     const uint8_t *rules; /* call frame operations, as function_unwind makes them */
     size_t rules_size;
-    bool keeps_frame_pointer; /* worth saying of large code, whose rules are dear to derive */
+    /* Worth saying, since rules are dear to derive. */
+    enum { CLAIM_ANY_FRAME, CLAIM_FRAME_POINTER, CLAIM_FOREIGN_STACK } frame;
+    /* The runtime states all code that ever runs in this mapping. */
+    bool is_one_of_all;
     /* The compiler builds code there that never runs there: look away until another claim. */
     bool is_scratch;
 };

@@ -73,7 +73,8 @@ static void method_loaded(struct java_interface *jvmti, void *method, int size, 
     char name[NAME_LIMIT], path[NAME_LIMIT], *signature = NULL, *simple = NULL, *descriptor = NULL,
                                              *file = NULL;
     struct claim_line lines[MOST_LINES];
-    struct claim claim = {{(uintptr_t)code, (uintptr_t)code + size}, name, .code = code, .lines = lines};
+    struct claim claim = {
+        {(uintptr_t)code, (uintptr_t)code + size}, name, .code = code, .lines = lines, .is_one_of_all = true};
     void *class;
     if (source_range_is_sane(claim.range) && !jvmti_method_class(jvmti, method, &class) &&
         !jvmti_class_signature(jvmti, class, &signature) &&
@@ -100,13 +101,14 @@ static void code_generated(struct java_interface *jvmti, const char *name, const
     (void)jvmti;
     /* A listed stub may have been freed since, so its bytes are left to be read with care. */
     char full[NAME_LIMIT];
-    struct claim claim = {{(uintptr_t)code, (uintptr_t)code + size}, .name = full};
+    struct claim claim = {{(uintptr_t)code, (uintptr_t)code + size}, .name = full, .is_one_of_all = true};
     if (!name || !source_range_is_sane(claim.range))
         return;
     claim.is_scratch = strstr(name, "temporary CodeBuffer") || strcmp(name, "adapters") == 0;
-    claim.keeps_frame_pointer = strcmp(name, "Interpreter") == 0;
+    bool is_interpreter = strcmp(name, "Interpreter") == 0;
+    claim.frame = is_interpreter ? CLAIM_FRAME_POINTER : CLAIM_ANY_FRAME;
     /* HotSpot calls only some of its stubs so. The others would pass for native functions. */
-    bool plain = strcasestr(name, "stub") || strstr(name, "adapter") || claim.keeps_frame_pointer;
+    bool plain = strcasestr(name, "stub") || strstr(name, "adapter") || is_interpreter;
     snprintf(full, sizeof full, "%s%s", name, plain ? "" : " stub");
     claim_post(&claim);
 }

@@ -77,7 +77,8 @@ static void code_added(const struct v8_event *event, struct range range)
         .range = range, .name = name, .stamp = is_new ? sys_now() - LEAD : 0, .code = event->code};
     /* V8 leaves the frame out only of small leaves, and of WebAssembly, which has no script. */
     enum { LARGEST_FRAMELESS = 512 };
-    claim.keeps_frame_pointer = is_new && range_size(range) > LARGEST_FRAMELESS;
+    if (is_new && range_size(range) > LARGEST_FRAMELESS)
+        claim.frame = CLAIM_FRAME_POINTER;
     v8_lines_post(event, v8.line_of, claim);
 }
 

@@ -218,8 +218,9 @@ static void take_new(struct output_state *output, const struct claim *claim, str
     if (!prevails(output, function, claim->range, born, &stamp))
         return;
     set_rules(function, claim->rules, claim->rules_size);
-    if (claim->keeps_frame_pointer)
+    if (claim->frame == CLAIM_FRAME_POINTER)
         function->frame = FRAME_POINTER;
+    function->has_foreign_stack = claim->frame == CLAIM_FOREIGN_STACK;
     if (before && before->stamp >= stamp)
         inherit_rules(function, before);
     add_stated(output, load_of(output, claim, function, stamp));

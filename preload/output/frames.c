@@ -16,6 +16,7 @@ enum {
     ANNEX_REACH = 0x7f000000, /* the tables hold signed 32-bit distances */
     LOWEST_ANNEX = 1 << 20,
     ANNEX_ALIGNMENT = 16,
+    SMALLEST_TABLES = 64,
     TRAMPOLINE_SIZE = 32, /* CPython's take 11 to 16 bytes on x86-64, and 20 on AArch64 */
 };
 
@@ -127,43 +128,62 @@ void frames_put_pointer(struct output_state *output, uint64_t stamp)
 
 /* Some runtimes pack named trampolines whose only use is to show in stacks, which they would otherwise end.
  */
-static bool wants_annex(const struct function *function, struct code code, int kind, struct frame_rules rules)
+static bool may_be_trampoline(const struct function *function, struct code code)
 {
-    bool has_frame = kind == FRAME_RULES && rules.size;
-    return settings.unwind == UNWIND_PACKED ||
-           (function->namer == NAMED_BY_RUNTIME && code.size <= TRAMPOLINE_SIZE && has_frame);
+    return function->namer == NAMED_BY_RUNTIME && code.size <= TRAMPOLINE_SIZE;
+}
+
+/* Writes the tables of `body.parts[part]` if it needs them and they find a place. Returns its frame_kind. */
+static int put_tables(struct output_state *output, const struct function *function, struct body body,
+                      size_t part, uint64_t stamp, struct placement *place)
+{
+    struct frames *frames = &output->frames;
+    struct code code = body.parts[part];
+    frames->rules.count = 0;
+    int kind = MAX(function_unwind(output->decoder, body, part, &frames->rules), FRAME_UNKNOWN);
+    bool given = !part && function->extras && function->extras->rules.count;
+    if (!given && kind == FRAME_UNKNOWN)
+        return kind;
+    const struct bytes *source = given ? &function->extras->rules : &frames->rules;
+    struct frame_rules rules = {source->items, source->count};
+    bool wants_annex = settings.unwind == UNWIND_PACKED ||
+                       (may_be_trampoline(function, code) && kind == FRAME_RULES && rules.size);
+    /* Tables behind the code cost a second record when a neighbour comes; a frame pointer does not. */
+    if (!(wants_annex && put_in_annex(output, code, rules, stamp, place)) && kind != FRAME_POINTER)
+        put_behind(output, code, rules, stamp, place);
+    return kind;
+}
+
+/* As put_tables, but derives no rules that would not be written: they cost as much as finding the code. */
+static int put_safely(struct output_state *output, const struct function *function, struct body body,
+                      size_t part, uint64_t stamp, struct placement *place)
+{
+    struct code code = body.parts[part];
+    if ((function->stated && function->frame == FRAME_POINTER) ||
+        function_opens_frame(output->decoder, body.parts[0]))
+        return FRAME_POINTER;
+    uint64_t end = code_range(code).end;
+    if (may_be_trampoline(function, code) || is_free(output, (struct range){end, end + SMALLEST_TABLES}))
+        return put_tables(output, function, body, part, stamp, place);
+    return function_has_frame_pointer(output->decoder, body) ? FRAME_POINTER : FRAME_UNKNOWN;
 }
 
 struct placement frames_put(struct output_state *output, const struct load *load, struct body body,
                             size_t part, uint64_t stamp)
 {
-    struct frames *frames = &output->frames;
     struct function *function = load->function;
-    struct code code = body.parts[part];
-    struct placement place = {.address = code.address};
-    if (settings.unwind == UNWIND_OFF || !output->decoder)
+    struct placement place = {.address = body.parts[part].address};
+    if (settings.unwind == UNWIND_OFF || !output->decoder || function->has_foreign_stack)
         return place;
 
     /* Code that was added later is entered in a state that we do not know, unless a frame pointer tells. */
-    int kind = function->frame == FRAME_POINTER ? FRAME_POINTER : FRAME_UNKNOWN;
-    bool is_settled = kind == FRAME_POINTER && function->stated && settings.unwind == UNWIND_SAFE;
-    if (load->role == JITDUMP_ENTRY && !is_settled) {
-        frames->rules.count = 0;
-        kind = function_unwind(output->decoder, body, part, &frames->rules);
-        if (!part)
-            function->frame = kind < 0 ? FRAME_UNKNOWN : kind;
-        bool given = !part && function->extras && function->extras->rules.count;
-        const struct bytes *source = given ? &function->extras->rules : &frames->rules;
-        struct frame_rules rules = {source->items, source->count};
-        bool known = given || kind > FRAME_UNKNOWN;
-        if (known && wants_annex(function, code, kind, rules) &&
-            put_in_annex(output, code, rules, stamp, &place))
-            return place;
-        /* Tables behind the code cost a second record when a neighbour comes; a frame pointer does not. */
-        if (known && kind != FRAME_POINTER && put_behind(output, code, rules, stamp, &place))
-            return place;
-    }
-    if (kind == FRAME_POINTER)
+    int kind = function->frame;
+    if (load->role == JITDUMP_ENTRY)
+        kind = (settings.unwind == UNWIND_SAFE ? put_safely : put_tables)(output, function, body, part, stamp,
+                                                                          &place);
+    if (!part)
+        function->frame = kind;
+    if (kind == FRAME_POINTER && !place.has_tables)
         frames_put_pointer(output, stamp);
     return place;
 }

@@ -85,6 +85,6 @@ struct insn a64_classify(struct code code, size_t offset);
 struct meaning a64_meaning(struct decoder *decoder, uint32_t word);
 
 /* Members of struct isa. */
-void a64_examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out);
+size_t a64_examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out);
 size_t a64_effects(struct decoder *decoder, const struct code *code, size_t offset,
                    struct effect out[MOST_EFFECTS]);

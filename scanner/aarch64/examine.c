@@ -128,11 +128,11 @@ static uint32_t shape_of(struct code code, size_t offset, struct insn insn)
     return without_registers(word);
 }
 
-void a64_examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out)
+size_t a64_examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out)
 {
     *out = (struct step){.insn = a64_classify(*code, offset)};
     if (out->insn.flow == FLOW_INVALID)
-        return;
+        return out->insn.size;
     uint32_t word = a64_word(*code, offset);
     out->shape = shape_of(*code, offset, out->insn);
     out->traits = traits_of(word);
@@ -143,4 +143,5 @@ void a64_examine(struct decoder *decoder, const struct code *code, size_t offset
     }
     if (out->insn.flags & (INSN_ADDRESS | A64_LOADS_WORD))
         out->traits |= out->insn.flags & INSN_ADDRESS ? TRAIT_CONSTANT : TRAIT_SLOT;
+    return out->insn.size;
 }

@@ -2,9 +2,10 @@
 #include "ledger.h"
 
 enum {
-    RUN_GAP = 16,         /* equal bytes that do not end a run of changed ones */
-    REWRITE_REACH = 4096, /* how far from a rewrite a function is taken to be gone */
-    FIXUP_LIMIT = 32,     /* the longest change that completes a waiting birth, rather than replaces it */
+    RUN_GAP = 16,          /* equal bytes that do not end a run of changed ones */
+    REWRITE_REACH = 4096,  /* how far from a rewrite a function is taken to be gone */
+    UNPROBED_CHANGE = 128, /* one this long beside code passes for a birth: the sweep searches it anyway */
+    FIXUP_LIMIT = 32,      /* the longest change that completes a waiting birth, rather than replaces it */
 };
 
 struct tracker *tracker_open(struct decoder *decoder, struct tracker_sink sink)
@@ -109,7 +110,7 @@ static bool may_be_code(const struct tracker *tracker, struct code snapshot, str
 {
     struct reader reader = tracker->sweep.reader;
     size_t start = changed.start - snapshot.address, end = changed.end - snapshot.address;
-    return !reader.signs ||
+    return !reader.signs || end - start >= UNPROBED_CHANGE ||
            rangemap_overlap(&tracker->waits, (struct range){changed.start - 1, changed.end}) ||
            probe_at(reader, snapshot, align_down(start, reader.signs->unit), EVIDENCE_ALONE) ||
            probe_search(reader, snapshot, start, end) < end;

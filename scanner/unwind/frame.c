@@ -201,7 +201,11 @@ struct frame frame_meet(const struct frame *first, const struct frame *b)
 unsigned traits_of_effects(const struct convention *convention, const struct effect *effects, size_t count)
 {
     uint64_t written = 0, copied = 0, frame_pointer = UINT64_C(1) << convention->frame_pointer;
+    uint64_t stack_pointer = UINT64_C(1) << convention->stack_pointer;
+    bool links = false;
     for (const struct effect *effect = effects; effect < effects + count; effect++) {
+        links |= effect->kind == EFFECT_MOVE && (UINT64_C(1) << effect->reg | UINT64_C(1) << effect->base) ==
+                                                    (stack_pointer | frame_pointer);
         if (effect->kind == EFFECT_CLOBBER)
             written |= effect->amount;
         else if (effect->kind == EFFECT_SIGN)
@@ -213,8 +217,8 @@ unsigned traits_of_effects(const struct convention *convention, const struct eff
         if (effect->kind == EFFECT_MOVE && effect->base == convention->stack_pointer && !effect->amount)
             copied |= UINT64_C(1) << effect->base;
     }
-    uint64_t used = written | copied, stack_pointer = UINT64_C(1) << convention->stack_pointer;
+    uint64_t used = written | copied;
     return (used & stack_pointer ? TRAIT_STACK : 0) |
            (used & frame_registers(convention) & ~stack_pointer ? TRAIT_FRAME : 0) |
-           (written & frame_pointer ? TRAIT_SETS_FRAME_POINTER : 0);
+           (written & frame_pointer ? TRAIT_SETS_FRAME_POINTER : 0) | (links ? TRAIT_LINKS : 0);
 }

@@ -113,8 +113,10 @@ static void write_rules(const struct decoder *decoder, size_t part, uint32_t oth
 /* Every instruction runs in a chained frame that other code made. */
 static int borrow_frame(struct rules *rules)
 {
-    struct frame chained = frame_in_chain(rules->convention);
-    rules_add(rules, 0, &chained);
+    if (rules) {
+        struct frame chained = frame_in_chain(rules->convention);
+        rules_add(rules, 0, &chained);
+    }
     return FRAME_POINTER;
 }
 
@@ -137,6 +139,7 @@ static int trace_rest(struct decoder *decoder, struct evidence *evidence)
     return error;
 }
 
+/* `rules` may be NULL. */
 static int derive(struct decoder *decoder, size_t part, struct rules *rules)
 {
     if (lives_in_borrowed_frame(&decoder->listing))
@@ -150,8 +153,36 @@ static int derive(struct decoder *decoder, size_t part, struct rules *rules)
     bool has_body_frame = evidence.chained && !evidence.calls_unchained;
     if ((error = trace_rest(decoder, &evidence)))
         return error;
-    write_rules(decoder, part, has_body_frame ? evidence.chained : NO_FRAME, rules);
+    if (rules)
+        write_rules(decoder, part, has_body_frame ? evidence.chained : NO_FRAME, rules);
     return evidence.relinks || (evidence.chained && !evidence.calls_unchained) ? FRAME_POINTER : FRAME_RULES;
+}
+
+bool function_opens_frame(struct decoder *decoder, struct code entry)
+{
+    enum { LONGEST_OPENING = 6 }; /* a landing pad, a signature, a probe of the stack, and the record */
+    const struct convention *convention = &decoder->isa->convention;
+    struct frame frame = frame_at_entry(convention);
+    for (size_t count = 0, offset = 0; count < LONGEST_OPENING && offset < entry.size; count++) {
+        struct insn insn = decoder_next(decoder, entry, offset);
+        if (insn.flow != FLOW_NEXT)
+            break;
+        struct effect effects[MOST_EFFECTS];
+        for (size_t i = 0, all = decoder->isa->effects(decoder, &entry, offset, effects); i < all; i++)
+            frame_apply(&frame, convention, effects[i]);
+        if (frame_is_chained(&frame, convention))
+            return true;
+        offset += insn.size;
+    }
+    return false;
+}
+
+bool function_has_frame_pointer(struct decoder *decoder, struct body body)
+{
+    const struct listing *listing = &decoder->listing;
+    return !listing_read(decoder, body) && listing->reached &&
+           (listing->traits & TRAIT_LINKS || lives_in_borrowed_frame(listing)) &&
+           derive(decoder, 0, NULL) == FRAME_POINTER;
 }
 
 int function_unwind(struct decoder *decoder, struct body body, size_t part, struct bytes *rules)

@@ -99,7 +99,7 @@ static struct insn next(struct decoder *decoder, const struct code *code, size_t
     return insn;
 }
 
-static void examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out)
+static size_t examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out)
 {
     uint64_t tail;
     const struct x86_form *form = decode(decoder, code, offset, &out->insn, &tail);
@@ -113,6 +113,7 @@ static void examine(struct decoder *decoder, const struct code *code, size_t off
     out->shape = form->shape ^ (uint32_t)shape_of_operands(kept, constant);
     /* A frame's locals have a negative displacement. */
     out->traits = form->traits & ~(tail & 0x80 ? 0 : TRAIT_FRAME_LOCAL);
+    return form->size;
 }
 
 static size_t effects(struct decoder *decoder, const struct code *code, size_t offset,

@@ -63,7 +63,8 @@ static int take_function(struct module *module, struct cursor *cursor, struct cl
     uint32_t start = cursor_get(cursor, uint32_t), end = cursor_get(cursor, uint32_t);
     uint32_t line_count = cursor_get(cursor, uint32_t);
     struct claim claim = {{module->base + start, module->base + end},
-                          .name = take_name(cursor, RECORD_PADDING)};
+                          .name = take_name(cursor, RECORD_PADDING),
+                          .frame = CLAIM_FOREIGN_STACK};
     if (cursor->failed || start > end || end > module->size)
         return -ENOEXEC;
     bool wanted = sink.take && start < end && claim.name[0];
