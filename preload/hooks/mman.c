@@ -33,7 +33,7 @@ SLOW_PATH void *map_code(void *address, size_t size, int prot, int flags, int fd
 
 HOOK void *mmap(void *address, size_t size, int prot, int flags, int fd, off_t offset)
 {
-    if ((prot & PROT_EXEC) || (flags & MAP_FIXED))
+    if ((prot & PROT_EXEC) || ((flags & MAP_FIXED) && touches_code(address, size)))
         return map_code(address, size, prot, flags, fd, offset, HOOK_CALLER);
     return NEXT(mmap)(address, size, prot, flags, fd, offset);
 }
