@@ -14,7 +14,7 @@ void engine_drain(void);
 /* Does what is due for libraries loaded with RTLD_DEEPBIND. Returns when to call again, or NEVER. */
 uint64_t engine_rebind(void);
 
-/* Takes one look, and writes what is due. */
+/* Takes a look if there is a call for one, and writes what is due. */
 struct appointment engine_look(void);
 
 /* Looks at everything and writes everything. */

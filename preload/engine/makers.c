@@ -2,7 +2,6 @@
 #include "preload/engine/makers.h"
 
 #include "preload/hooks/rebind.h"
-#include "preload/names/symbols.h"
 
 #include <string.h>
 
@@ -14,12 +13,12 @@ static const struct maker *find(const struct makers *makers, uint64_t caller)
     return NULL;
 }
 
-void makers_note(struct makers *makers, uint64_t caller)
+void makers_note(struct makers *makers, struct watcher *watcher, uint64_t caller)
 {
     if (!caller || makers->count == COUNT_OF(makers->known) || find(makers, caller))
         return;
     struct maker *maker = &makers->known[makers->count++];
-    const char *name = symbols_object_name(caller) ?: "", *version = strstr(name, ".so");
+    const char *name = watcher_file_name(watcher, caller), *version = strstr(name, ".so");
     *maker = (struct maker){.caller = caller, .by_luck = rebind_has_touched(caller)};
     memcpy(maker->library, name,
            MIN(version ? (size_t)(version - name) : strlen(name), sizeof maker->library - 1));

@@ -1,7 +1,7 @@
 /* Which library made a function, in a process where more than one generates code. */
 #pragma once
 
-#include "basics.h"
+#include "preload/watcher/watcher.h"
 
 /* Starts zeroed. */
 struct makers {
@@ -15,7 +15,7 @@ struct makers {
 };
 
 /* Notes the return address of a hook that made memory executable. */
-void makers_note(struct makers *makers, uint64_t caller);
+void makers_note(struct makers *makers, struct watcher *watcher, uint64_t caller);
 
 /* The library of `caller`, without its version, or NULL if there is no need to tell. */
 const char *makers_origin(const struct makers *makers, uint64_t caller);

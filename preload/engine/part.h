@@ -12,10 +12,10 @@ struct part {
      * the call went through. `caller` is the hook's return address. Called for a thread's first 256
      * such calls and for every 64th after them: be quick. */
     void (*code_mapped)(uint64_t caller);
-    /* On the engine, before each look, and with `last` before exit or exec. Returns when it wants the
-     * next look at the latest, or NEVER; there is one at least every 200 ms while the host runs. The
-     * worker has descriptors of its own and blocks all signals, and so would a thread that it started. */
-    uint64_t (*poll)(uint64_t now, bool last);
+    /* On the engine, in each look, and with `last` before exit or exec. There is one at least every
+     * 200 ms, or every 2 s while the host touches no new page. The worker has descriptors of its own and
+     * blocks all signals, and so would a thread that it started. */
+    void (*poll)(uint64_t now, bool last);
     /* On the engine: whether claims on the code so far are about to come, which makes scanning it a waste. */
     bool (*expects_claims)(void);
     /* In a fork child, on its only thread, before fork returns. The engine was idle at the fork. */
@@ -37,5 +37,5 @@ bool engine_owns_thread(void);
 /* The output stage, for a poll to ask whose files are whose. */
 struct output_state *engine_output(void);
 
-/* For a poll: whether a hook has seen the host open a jit-<pid>.dump of its own. */
-bool engine_host_opened_dump(void);
+/* For a poll: whether the host has been seen to open or map a jit-<pid>.dump of its own. */
+bool engine_host_has_dump(void);

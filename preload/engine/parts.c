@@ -49,12 +49,9 @@ bool parts_expect_claims(void)
     return false;
 }
 
-uint64_t parts_poll(uint64_t now, bool last)
+void parts_poll(uint64_t now, bool last)
 {
-    uint64_t next = NEVER;
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        uint64_t wanted = parts[i]->poll ? parts[i]->poll(now, last) : NEVER;
-        next = MIN(next, wanted);
-    }
-    return next;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i]->poll)
+            parts[i]->poll(now, last);
 }

@@ -11,5 +11,4 @@ void parts_code_mapped(uint64_t caller);
 
 bool parts_expect_claims(void);
 
-/* Returns the earliest moment that a part asked for. */
-uint64_t parts_poll(uint64_t now, bool last);
+void parts_poll(uint64_t now, bool last);

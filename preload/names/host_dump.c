@@ -98,7 +98,7 @@ static void take_record(struct dump *dump, const struct jitdump_record *record)
         claim.files_size = claim.line_count ? dump->files.count : 0;
         dump->lines_for = 0;
     }
-    if (source_range_is_sane(claim.range) && !host_surroundings.is_native(NULL, claim.range.start))
+    if (source_range_is_sane(claim.range) && !symbols_is_native(claim.range.start))
         claim_apply(&claim);
 }
 
@@ -140,7 +140,7 @@ static void poll_dumps(uint64_t now, bool last)
 {
     if (names_telling() == TELLING_NOW || !engine_output())
         return;
-    if (last || (engine_host_opened_dump() && now >= next_search)) {
+    if (engine_host_has_dump() && (last || now >= next_search)) {
         search_pause = MAX(2 * search_pause, 5 * MILLISECOND);
         next_search = now + search_pause;
         search();

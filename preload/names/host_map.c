@@ -29,7 +29,7 @@ static void take_line(struct text text)
     struct perfmap_line line;
     /* Runtimes also list code in their own files, which perf names by itself. */
     if (perfmap_parse(text, &line) || !source_range_is_sane(line.range) ||
-        host_surroundings.is_native(NULL, line.range.start))
+        symbols_is_native(line.range.start))
         return;
     char name[NAME_LIMIT + 1];
     *(char *)mempcpy(name, line.name.at, MIN(line.name.size, NAME_LIMIT)) = '\0';

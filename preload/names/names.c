@@ -81,11 +81,10 @@ static void code_mapped(uint64_t caller)
     CALL_SOURCES(code_mapped);
 }
 
-static uint64_t poll_sources(uint64_t now, bool last)
+static void poll_sources(uint64_t now, bool last)
 {
     symbols_doubt();
     CALL_SOURCES(poll, now, last);
-    return NEVER;
 }
 
 static void forked(void)

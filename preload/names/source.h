@@ -15,7 +15,7 @@ struct source {
     void (*maker_seen)(void);
     /* The same, each time. */
     void (*code_mapped)(void);
-    /* On the engine, before each look; `last` before exit or exec. */
+    /* On the engine, in each look; `last` before exit or exec. */
     void (*poll)(uint64_t now, bool last);
     /* In a fork child. */
     void (*forked)(void);

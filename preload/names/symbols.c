@@ -3,7 +3,7 @@
 #include "symbols.h"
 
 #include "loaded.h"
-#include "preload/os/peek.h"
+#include "preload/os/glance.h"
 #include "preload/os/sys.h"
 #include "source.h"
 #include "symbol_index.h"
@@ -180,26 +180,29 @@ static const char *symbol_at(void *context, uint64_t address)
     return answer->name;
 }
 
-static size_t read_host(void *context, uint64_t address, void *out, size_t size)
+/* Most of what generated code refers to is generated code, of which the tracker has a copy. */
+static size_t read_host(void *tracker, uint64_t address, void *out, size_t size)
 {
-    (void)context;
-    return peek(address, out, size);
+    if (!tracker_has_code(tracker, (struct range){address, address + 1}))
+        return glance(address, out, size);
+    tracker_read(tracker, (struct range){address, address + size}, out);
+    return size;
+}
+
+bool symbols_is_native(uint64_t address)
+{
+    return segment_at(address) != NULL;
 }
 
 static bool is_native(void *context, uint64_t address)
 {
     (void)context;
-    return segment_at(address) != NULL;
+    return symbols_is_native(address);
 }
 
-const struct surroundings host_surroundings = {
-    .read = read_host, .symbol = symbol_at, .is_native = is_native};
-
-const char *symbols_object_name(uint64_t address)
+struct surroundings symbols_surroundings(struct tracker *tracker)
 {
-    symbols_doubt(); /* the object may have been loaded since the last look */
-    const struct segment *segment = segment_at(address);
-    return segment ? strrchr(segment->object->path, '/') + 1 : NULL;
+    return (struct surroundings){tracker, read_host, symbol_at, is_native};
 }
 
 void symbols_doubt(void)

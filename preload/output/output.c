@@ -73,7 +73,7 @@ static void fill_hosts_map(struct output_state *output)
 static uint64_t write_records(struct output_state *output, enum flush flush, uint64_t now)
 {
     bool final = flush >= FLUSH_ALL;
-    uint64_t before = flush == FLUSH_DUE ? 0 : NEVER;
+    uint64_t before = flush <= FLUSH_DUE ? 0 : NEVER;
     repair_settle(output, ALL_ADDRESSES, now, final);
     uint64_t due = records_write(output, now, before);
     /* After the writing, which may show that a hinted fingerprint is shared. */
@@ -96,7 +96,8 @@ uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t no
     uint64_t hints_due = hint_files_poll(output, now, flush >= FLUSH_ALL);
     output->hints.may_fetch = false;
     uint64_t due = write_records(output, flush, now);
-    output->flushed = now;
+    if (flush != FLUSH_ERRAND)
+        output->flushed = now;
     if (output->dump.taken) {
         dump_start(&output->dump, output->dump.floor);
         renew_all(output);

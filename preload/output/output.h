@@ -8,7 +8,7 @@
 
 struct output_state;
 
-/* Touches no file. `decoder` may be NULL. The arguments must outlive the result. */
+/* Touches no file. `decoder` and `around` may be NULL. The first two must outlive the result. */
 struct output_state *output_open(struct decoder *decoder, struct tracker *tracker,
                                  const struct surroundings *around);
 
@@ -31,10 +31,11 @@ void output_hidden(struct output_state *output, struct range range, uint64_t sta
 void output_forget(struct output_state *output, struct range range);
 
 enum flush {
-    FLUSH_DUE,   /* after a look: write what has waited for long enough */
-    FLUSH_HURRY, /* as FLUSH_DUE, but the code was seen late: no record waits */
-    FLUSH_ALL,   /* the process may end or exec now, or may go on: write all, and no CODE_CLOSE */
-    FLUSH_EXIT,  /* a normal exit: write all, then CODE_CLOSE. If more comes, CODE_CLOSE moves behind it. */
+    FLUSH_ERRAND, /* as FLUSH_DUE, between two looks */
+    FLUSH_DUE,    /* after a look: write what has waited for long enough */
+    FLUSH_HURRY,  /* as FLUSH_DUE, but the code was seen late: no record waits */
+    FLUSH_ALL,    /* the process may end or exec now, or may go on: write all, and no CODE_CLOSE */
+    FLUSH_EXIT,   /* a normal exit: write all, then CODE_CLOSE. If more comes, CODE_CLOSE moves behind it. */
 };
 
 /* Also follows the hint files. `cpu` is as above. Returns when to call again at the latest, or NEVER.

@@ -134,15 +134,14 @@ static bool send_maps(uint64_t now)
 }
 
 /* The recorder cannot read our maps itself: we may be gone by then, or in another pid namespace. */
-static uint64_t sampler_poll(uint64_t now, bool last)
+static void sampler_poll(uint64_t now, bool last)
 {
     if (!outbox || (now < maps_due && !last) || !atomic_exchange(&sampled, false))
-        return NEVER;
+        return;
     uint64_t before = sys_clock(CLOCK_THREAD_CPUTIME_ID);
     if (!send_maps(sys_now()))
         sampled = true;
     maps_due = now + MAX(MAPS_INTERVAL, (sys_clock(CLOCK_THREAD_CPUTIME_ID) - before) * MAPS_BUDGET);
-    return NEVER;
 }
 
 bool sampler_start(void)

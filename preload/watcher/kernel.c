@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
 /* The kernel's interface as of Linux 6.7, which the headers we build with may lack. */
 enum {
@@ -122,6 +123,12 @@ int kernel_track(struct kernel *kernel, struct range range)
 void kernel_untrack(struct kernel *kernel, struct range range)
 {
     control(kernel->userfaults, UFFDIO_UNREGISTER, &(struct uffdio_range){range.start, range_size(range)});
+}
+
+long kernel_faults(void)
+{
+    struct rusage usage = {0};
+    return sys(SYS_getrusage, RUSAGE_SELF, &usage) ?: usage.ru_minflt + usage.ru_majflt;
 }
 
 int kernel_written(struct kernel *kernel, struct range range, bool arm, kernel_report *report, void *context)

@@ -26,6 +26,10 @@ void kernel_stop_tracking(struct kernel *kernel);
 int kernel_track(struct kernel *kernel, struct range range);
 void kernel_untrack(struct kernel *kernel, struct range range);
 
+/* How many page faults the process has had, or a negative errno value. Each write to an armed page is one,
+ * also through a system call or /proc/self/mem. */
+long kernel_faults(void);
+
 /* Reports the resident pages in `range`, which is tracked, that were written since they were armed. With
  * `arm` it also arms them: that interrupts the host's threads once, and the next write to each page costs
  * a minor fault. Returns -EPERM if the range is no longer tracked. */

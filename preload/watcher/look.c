@@ -1,4 +1,5 @@
 /* One look: which pages are read now, and which wait for credit. */
+#include "preload/os/peek.h"
 #include "preload/os/sys.h"
 #include "preload/watcher/state.h"
 
@@ -43,12 +44,24 @@ static uint64_t resting(const struct chunk *chunk, uint64_t among, uint64_t now)
     return bits;
 }
 
+static uint64_t fresh_drafts(const struct chunk *chunk, uint64_t now)
+{
+    uint64_t bits = 0;
+    pages_each (index, chunk->drafts)
+        if (now < chunk->pages[index].seen + SECOND)
+            bits |= UINT64_C(1) << index;
+    return bits;
+}
+
 static uint64_t picked(const struct watcher *watcher, struct region region, struct slice slice,
                        enum pick pick, uint64_t now)
 {
     const struct chunk *chunk = slice.chunk;
     bool polled = !(region.state & REGION_TRACKED);
-    uint64_t open = slice.mask & (polled ? chunk->resident : chunk->suspect), suspect = open & chunk->suspect;
+    uint64_t open = slice.mask & (polled ? chunk->resident : chunk->suspect);
+    if (region.state & REGION_CLAIMED && pick < PICK_ALL_CODE)
+        open &= ~fresh_drafts(chunk, now);
+    uint64_t suspect = open & chunk->suspect;
     if (!open || pick == PICK_REST)
         return open & (suspect | ~chunk->code);
     if (pick == PICK_FRESH)
@@ -147,6 +160,8 @@ bool watcher_look(struct watcher *watcher, uint64_t host_cpu)
     if (!watcher->put_off)
         watcher->put_off_since = now;
     watcher->put_off = 0;
+    peek_prepare(); /* the host may have closed our descriptor */
+    watcher->faults = watcher->kernel.userfaults ? kernel_faults() : -ENOTSUP;
     struct range rest = ALL_ADDRESSES;
     for (struct region region; regions_next(&watcher->regions, &rest, &region);) {
         if (!is_readable(watcher, region, now)) {
@@ -171,9 +186,35 @@ bool watcher_look(struct watcher *watcher, uint64_t host_cpu)
     return waiting || watcher->put_off;
 }
 
+/* Whether each write to `region` would have been a page fault. */
+static bool is_all_armed(const struct watcher *watcher, struct region region)
+{
+    for (struct slice slice; pages_next(&watcher->chunks, &region.range, &slice);)
+        if (slice.mask & slice.chunk->suspect)
+            return false;
+    return (region.state & (REGION_TRACKED | REGION_UNSEEN)) == REGION_TRACKED;
+}
+
+bool watcher_is_still(struct watcher *watcher)
+{
+    uint64_t now = sys_now();
+    struct range rest = ALL_ADDRESSES;
+    for (struct region region; regions_next(&watcher->regions, &rest, &region);)
+        if (!(region.state & REGION_SCRATCH) && !is_all_armed(watcher, region))
+            return false;
+    if (watcher->faults < 0 || kernel_faults() != watcher->faults)
+        return false;
+    rest = ALL_ADDRESSES;
+    for (struct region region; regions_next(&watcher->regions, &rest, &region);)
+        if (is_readable(watcher, region, now))
+            sweep_note_done(watcher, region.range, now);
+    return true;
+}
+
 void watcher_look_closely(struct watcher *watcher, struct range range, uint64_t patience)
 {
     uint64_t now = sys_now();
+    peek_prepare();
     for (enum pick pick = PICK_ALL_CODE; pick <= PICK_REST; pick++) {
         struct range rest = range;
         for (struct region region; regions_next(&watcher->regions, &rest, &region);) {

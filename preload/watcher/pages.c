@@ -60,6 +60,8 @@ void pages_forget(struct rangemap *chunks, struct range range)
         chunk->code &= ~slice.mask;
         chunk->warm &= ~slice.mask;
         chunk->barren &= ~slice.mask;
+        chunk->claimed &= ~slice.mask;
+        chunk->drafts &= ~slice.mask;
         if (!chunk->resident && !chunk->code) {
             rangemap_remove(chunks, chunk->address);
             mem_free(chunk);

@@ -24,6 +24,8 @@ static void note_change(struct watcher *watcher, struct chunk *chunk, unsigned i
         born || tracker_has_code(watcher->tracker, (struct range){address, address + TRACKER_PAGE});
     set_bit(&chunk->code, index, has_code);
     set_bit(&chunk->barren, index, !has_code && change != CHANGE_NONE);
+    if (change == CHANGE_REBIRTH && !(chunk->claimed >> index & 1))
+        set_bit(&chunk->drafts, index, true);
     if (had_code && !has_code)
         chunk->misses[index] = 0;
     if (born) {
@@ -123,6 +125,14 @@ static void note_fed(struct watcher *watcher, struct range range)
     }
 }
 
+static void note_claimed(struct watcher *watcher, struct range range)
+{
+    for (struct slice slice; pages_make_next(&watcher->chunks, &range, &slice);) {
+        slice.chunk->claimed |= slice.mask;
+        slice.chunk->drafts &= ~slice.mask;
+    }
+}
+
 static uint64_t last_seen(const struct watcher *watcher, uint64_t address)
 {
     struct range page = {address, address + 1};
@@ -153,6 +163,8 @@ bool watcher_feed(struct watcher *watcher, struct code code, uint64_t stamp)
         if (change != CHANGE_NONE)
             note_fed(watcher, code_range(part));
     }
+    if (region)
+        note_claimed(watcher, code_range(code));
     watcher->yield.claimed_bytes += code.size;
     return true;
 }

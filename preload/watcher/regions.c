@@ -107,6 +107,11 @@ static bool is_elf(struct atlas *atlas, struct mapping mapping)
     return false;
 }
 
+bool regions_is_marker(const char *path)
+{
+    return strstr(path, "/jit-") && strstr(path, ".dump");
+}
+
 unsigned regions_classify(struct atlas *atlas, struct mapping mapping)
 {
     const char *path = mapping.path;
@@ -119,8 +124,8 @@ unsigned regions_classify(struct atlas *atlas, struct mapping mapping)
     state |= REGION_FILE | (starts_with(path, "/memfd:") ? 0 : REGION_HIDING);
     bool nameless = strstr(path, " (deleted)") || !strcmp(path, "/dev/zero");
     bool loaded = !mapping.shared && !nameless && !(mapping.prot & PROT_WRITE);
-    bool marker = !loaded && strstr(path, "/jit-") && strstr(path, ".dump");
-    return loaded || marker || (!mapping.shared && is_elf(atlas, mapping)) ? REGION_NONE : state;
+    return loaded || regions_is_marker(path) || (!mapping.shared && is_elf(atlas, mapping)) ? REGION_NONE
+                                                                                            : state;
 }
 
 bool regions_is_stack(struct atlas *atlas, struct mapping mapping)

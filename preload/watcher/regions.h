@@ -15,7 +15,8 @@ enum {
     REGION_TRACKED = 1 << 8,     /* it is registered with our userfaultfd */
     REGION_UNTRACKABLE = 1 << 9, /* it could not be */
     REGION_SCRATCH = 1 << 10,    /* a runtime says that nothing runs in it */
-    REGION_NONE = 1 << 11,       /* no region at all: the answer of regions_classify for other memory */
+    REGION_CLAIMED = 1 << 11,    /* a runtime states all that runs in it */
+    REGION_NONE = 1 << 12,       /* no region at all: the answer of regions_classify for other memory */
 };
 
 /* Starts zeroed. */
@@ -47,6 +48,9 @@ void regions_set_since(struct regions *regions, struct range range, uint64_t sta
 
 /* The mapping that the kernel would make of `region` and its like neighbours. */
 struct range regions_merged(const struct regions *regions, struct region region);
+
+/* Whether a file of this name is mapped executable only for perf to notice it. */
+bool regions_is_marker(const char *path);
 
 /* The state that `mapping` has as a region, or REGION_NONE if it holds no generated code. */
 unsigned regions_classify(struct atlas *atlas, struct mapping mapping);

@@ -31,6 +31,7 @@ struct watcher {
     uint64_t atlas_stamp; /* when it was refreshed */
     struct survey survey;
     uint64_t next_full_sweep;
+    long faults;            /* of the process, before the last look; negative if not known */
     size_t put_off;         /* reads that gave way to a change, in this look */
     uint64_t put_off_since; /* the first of an unbroken series of such looks */
     bool look_again;        /* a read has made more pages suspect */
@@ -49,6 +50,9 @@ void watcher_report_hidden(struct watcher *watcher, struct region region, uint64
 /* sweep.c: marks as suspect the pages of `region` that the kernel says are written or newly resident.
  * Unless `full`, a large region is searched near its known pages only. Returns the region's new state. */
 unsigned sweep_region(struct watcher *watcher, struct region region, bool full);
+
+/* Notes that nothing in `range` but its suspect pages had changed by `now`. */
+void sweep_note_done(struct watcher *watcher, struct range range, uint64_t now);
 
 /* Arms the pages of `slice`, which is tracked and not empty, and those between them. */
 void sweep_arm(struct watcher *watcher, struct slice slice);

@@ -33,6 +33,8 @@ static bool add_unhooked(struct watcher *watcher, struct mapping mapping)
     struct range rest = mapping.range, gap;
     if (!regions_next_gap(&watcher->regions, &rest, &gap))
         return true;
+    if (regions_is_marker(mapping.path))
+        watcher->sink.marker(mapping.path);
     unsigned state = regions_classify(&watcher->atlas, mapping);
     if (state == REGION_NONE || regions_is_stack(&watcher->atlas, mapping))
         return true;

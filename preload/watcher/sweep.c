@@ -20,7 +20,7 @@ void sweep_suspect(struct watcher *watcher, struct range range)
 }
 
 /* The kernel's answer says nothing of code that has come and gone, and whose copy is still in the ring. */
-static void note_swept(struct watcher *watcher, struct range range, uint64_t now)
+void sweep_note_done(struct watcher *watcher, struct range range, uint64_t now)
 {
     if (ring_threat(range) == THREAT_NONE)
         regions_set_since(&watcher->regions, range, now);
@@ -72,7 +72,7 @@ static void sweep_residency(struct watcher *watcher, struct range range)
     if (kernel_resident(&watcher->kernel, range, note_resident, &residency))
         return;
     note_absent(&residency, range.end);
-    note_swept(watcher, range, now);
+    sweep_note_done(watcher, range, now);
 }
 
 /* Code grows from where it is, or from an end of its region. */
@@ -145,7 +145,7 @@ unsigned sweep_region(struct watcher *watcher, struct region region, bool full)
         uint64_t now = sys_now();
         int error = kernel_written(&watcher->kernel, region.range, false, note_written, watcher);
         if (!error) {
-            note_swept(watcher, region.range, now);
+            sweep_note_done(watcher, region.range, now);
             return region.state;
         }
         /* Unless the host has mapped it anew behind our back, it is the scan that no longer works. */

@@ -204,6 +204,15 @@ void watcher_ignore(struct watcher *watcher, struct range range)
                    REGION_SCRATCH);
 }
 
+void watcher_expect_claims(struct watcher *watcher, uint64_t address)
+{
+    const struct range_entry *entry = rangemap_at(&watcher->regions.state, address);
+    if (entry && !(entry->number & REGION_CLAIMED))
+        regions_change(&watcher->regions,
+                       regions_merged(&watcher->regions, (struct region){entry->range, entry->number}), 0,
+                       REGION_CLAIMED);
+}
+
 struct yield watcher_take_yield(struct watcher *watcher)
 {
     struct yield yield = watcher->yield;
@@ -215,4 +224,13 @@ uint64_t watcher_maker(const struct watcher *watcher, uint64_t address)
 {
     const struct range_entry *entry = rangemap_at(&watcher->regions.makers, address);
     return entry ? entry->number : 0;
+}
+
+const char *watcher_file_name(struct watcher *watcher, uint64_t address)
+{
+    struct mapping mapping;
+    bool is_file = !refresh_atlas(watcher) && atlas_find(&watcher->atlas, address, 0, &mapping) &&
+                   mapping.range.start <= address && !mapping.shared && mapping.path[0] == '/' &&
+                   strncmp(mapping.path, "/memfd:", strlen("/memfd:")) != 0;
+    return is_file ? strrchr(mapping.path, '/') + 1 : "";
 }

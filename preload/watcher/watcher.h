@@ -7,6 +7,8 @@
 struct watcher_sink {
     /* Memory that may hold code has been found, with no hook's help. */
     void (*found)(void);
+    /* A file called jit-*.dump is mapped as perf's marker. */
+    void (*marker)(const char *path);
     /* As output_hidden. */
     void (*hidden)(struct range range, uint64_t stamp, uint64_t cpu);
     /* The memory is going. */
@@ -34,6 +36,10 @@ void watcher_survey(struct watcher *watcher, uint64_t host_cpu, bool needed);
  * the last look, a share of which goes to the unlikely ones. Returns whether some had to wait. */
 bool watcher_look(struct watcher *watcher, uint64_t host_cpu);
 
+/* Stands in for a look, and returns true, if it is certain that one would find nothing. It costs one cheap
+ * system call. */
+bool watcher_is_still(struct watcher *watcher);
+
 /* Reads every page in `range` that may have changed, but spends at most `patience` on those that
  * have held no code. */
 void watcher_look_closely(struct watcher *watcher, struct range range, uint64_t patience);
@@ -45,10 +51,17 @@ bool watcher_feed(struct watcher *watcher, struct code code, uint64_t stamp);
 /* Stops looking at the whole pages in `range`, until watcher_feed brings code there. */
 void watcher_ignore(struct watcher *watcher, struct range range);
 
+/* Claims will come for all code that runs in the mapping at `address`. Other code that is rewritten there is
+ * a compiler's draft, and is read only once a second. */
+void watcher_expect_claims(struct watcher *watcher, uint64_t address);
+
 struct yield watcher_take_yield(struct watcher *watcher);
 
 /* Who made the memory at `address` executable: a return address, or 0. */
 uint64_t watcher_maker(const struct watcher *watcher, uint64_t address);
+
+/* The name, without its folder, of the file that is mapped at `address`, or "". Valid until the next call. */
+const char *watcher_file_name(struct watcher *watcher, uint64_t address);
 
 /* Around the life of our descriptors. Only the worker's are worth a userfaultfd. */
 void watcher_acquire(struct watcher *watcher, bool lasting);
