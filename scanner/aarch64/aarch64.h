@@ -29,6 +29,9 @@ enum { A64_SIZE = 4, A64_FP = 29, A64_LR = 30, A64_SP = 31 };
 #define A64_LOAD_WORD A64_CLASS(0xffc00000, 0xf9400000)     /* at an unsigned offset */
 #define A64_EXCLUSIVE A64_CLASS(0x3f000000, 0x08000000)     /* also ordered, and compare and swap */
 #define A64_ATOMIC A64_CLASS(0x3f200c00, 0x38200000)
+#define A64_B_COND A64_CLASS(0xff000000, 0x54000000)
+#define A64_TBZ_TBNZ A64_CLASS(0x7e000000, 0x36000000)
+#define A64_SVC A64_CLASS(0xffe0001f, 0xd4000001)
 #define A64_HINT A64_CLASS(0xfffff01f, 0xd503201f)
 #define A64_SIGN_RETURN A64_CLASS(0xffffff1f, 0xd503231f) /* paciasp, autiasp and their kin */
 

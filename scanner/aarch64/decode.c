@@ -6,12 +6,9 @@
 #include <elf.h>
 
 #define B_BL A64_CLASS(0x7c000000, 0x14000000)
-#define B_COND A64_CLASS(0xff000000, 0x54000000)
 #define CBZ_CBNZ A64_CLASS(0x7e000000, 0x34000000)
-#define TBZ_TBNZ A64_CLASS(0x7e000000, 0x36000000)
 #define BRANCH_REGISTER A64_CLASS(0xfe9ff000, 0xd61f0000) /* with or without authentication */
 #define EXCEPTION A64_CLASS(0xff00001c, 0xd4000000)
-#define SVC A64_CLASS(0xffe0001f, 0xd4000001)
 #define SYSTEM A64_CLASS(0xffc00000, 0xd5000000)
 #define NOP 0xd503201f
 #define BTI_CALL A64_CLASS(0xffffff7f, 0xd503245f)
@@ -30,17 +27,17 @@ static void classify_branch(uint32_t word, uint64_t address, struct insn *out)
     static const uint8_t by_register[4] = {FLOW_INDIRECT_JUMP, FLOW_INDIRECT_CALL, FLOW_RETURN, FLOW_INVALID};
     if (a64_is(word, B_BL))
         branch_to(out, word >> 31 ? FLOW_CALL : FLOW_JUMP, address, a64_signed_field(word, 0, 26));
-    else if (a64_is(word, B_COND))
+    else if (a64_is(word, A64_B_COND))
         branch_to(out, a64_field(word, 1, 3) == 7 ? FLOW_JUMP : FLOW_BRANCH, address,
                   a64_signed_field(word, 5, 19));
     else if (a64_is(word, CBZ_CBNZ))
         branch_to(out, FLOW_BRANCH, address, a64_signed_field(word, 5, 19));
-    else if (a64_is(word, TBZ_TBNZ))
+    else if (a64_is(word, A64_TBZ_TBNZ))
         branch_to(out, FLOW_BRANCH, address, a64_signed_field(word, 5, 14));
     else if (a64_is(word, BRANCH_REGISTER))
         out->flow = by_register[a64_field(word, 21, 2)];
     else if (a64_is(word, EXCEPTION))
-        out->flow = a64_is(word, SVC) ? FLOW_NEXT : FLOW_TRAP;
+        out->flow = a64_is(word, A64_SVC) ? FLOW_NEXT : FLOW_TRAP;
     else if (!a64_is(word, SYSTEM))
         out->flow = FLOW_INVALID;
     else if (word == NOP)

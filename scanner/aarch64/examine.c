@@ -6,7 +6,6 @@
 #define FRAME_LOCAL A64_CLASS(0xffb07fe0, 0xf81003a0) /* ldur or stur of a word below x29 */
 #define COPY A64_CLASS(0x7fe0ffe0, 0x2a0003e0)
 #define FLOAT_COPY A64_CLASS(0xff3ffc00, 0x1e204000)
-#define TEST_BIT A64_CLASS(0x7e000000, 0x36000000)
 
 enum { SHAPE_CALL = 1, SHAPE_LOAD_CONSTANT };
 
@@ -43,10 +42,10 @@ static unsigned traits_of(uint32_t word)
     if (a64_is(word, A64_SME_GROUP))
         return TRAIT_MATRIX;
     if (a64_is(word, A64_EXCLUSIVE)) /* but for plain ordered loads and stores */
-        return a64_field(word, 21, 3) >> 2 && !a64_field(word, 21, 1) ? 0 : TRAIT_ATOMIC;
+        return a64_field(word, 23, 1) && !a64_field(word, 21, 1) ? 0 : TRAIT_ATOMIC;
     if (a64_is(word, A64_ATOMIC)) /* but for ldapr */
         return a64_field(word, 12, 4) == 0xc ? 0 : TRAIT_ATOMIC;
-    if (a64_is(word, A64_CLASS(0xffe0001f, 0xd4000001)))
+    if (a64_is(word, A64_SVC))
         return TRAIT_SYSCALL;
     return a64_is(word, FRAME_LOCAL) ? TRAIT_FRAME_LOCAL : 0;
 }
@@ -113,7 +112,9 @@ static uint32_t shape_of(struct code code, size_t offset, struct insn insn)
     if (is_incidental(code, offset, insn))
         return 0;
     if (insn.flow == FLOW_BRANCH) /* less the bit that inverts the condition */
-        return word & (a64_is(word, TEST_BIT) ? 0xfef80000 : word >> 24 == 0x54 ? 0xff00000e : 0xfe000000);
+        return word & (a64_is(word, A64_TBZ_TBNZ) ? 0xfef80000
+                       : a64_is(word, A64_B_COND) ? 0xff00000e
+                                                  : 0xfe000000);
     if (insn.flow == FLOW_CALL)
         return SHAPE_CALL;
     if (insn.flags & A64_CONSTANT)
