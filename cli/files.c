@@ -134,3 +134,12 @@ const char *path_leaf(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+bool mapping_has_file(const char *path)
+{
+    static const char *const anonymous[] = {"//anon", "/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV"};
+    for (size_t i = 0; i < COUNT_OF(anonymous); i++)
+        if (strncmp(path, anonymous[i], strlen(anonymous[i])) == 0)
+            return false;
+    return path[0] == '/' || strcmp(path, "[vdso]") == 0;
+}

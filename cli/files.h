@@ -32,3 +32,6 @@ void output_finish(FILE *out, const char *path);
 bool all_zeros(const uint8_t *bytes, size_t size);
 
 const char *path_leaf(const char *path);
+
+/* Whether the path that the kernel shows for a mapping is a file's or the vDSO's, not anonymous memory's. */
+bool mapping_has_file(const char *path);

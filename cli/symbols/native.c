@@ -10,18 +10,9 @@
 /* Larger "functions" are whole sections under one symbol, which nobody reads as a listing. */
 enum { STORED_CODE_LIMIT = 1 << 20 };
 
-static bool names_file(const char *path)
-{
-    static const char *const anonymous[] = {"//anon", "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage"};
-    for (size_t i = 0; i < COUNT_OF(anonymous); i++)
-        if (strncmp(path, anonymous[i], strlen(anonymous[i])) == 0)
-            return false;
-    return path[0] == '/' || strcmp(path, "[vdso]") == 0;
-}
-
 struct object *objects_get(struct objects *objects, const char *path)
 {
-    if (!names_file(path))
+    if (!mapping_has_file(path))
         return NULL;
     uint32_t id = intern_text(&objects->paths, path);
     if (id == objects->list.count) {

@@ -1,6 +1,7 @@
 /* Each step is by a table's rule where there is one, and otherwise by the frame pointer. */
 #include "cli/record/unwind/unwinder.h"
 
+#include "cli/files.h"
 #include "cli/intern.h"
 #include "cli/terminal.h"
 
@@ -20,19 +21,10 @@ static const struct position *position_of(const struct range_entry *entry)
     return intern_key(&positions, entry->number, NULL);
 }
 
-static bool is_file(const char *path)
-{
-    static const char *const anonymous[] = {"//anon", "/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV"};
-    for (size_t i = 0; i < COUNT_OF(anonymous); i++)
-        if (strncmp(path, anonymous[i], strlen(anonymous[i])) == 0)
-            return false;
-    return path[0] == '/' || strcmp(path, "[vdso]") == 0;
-}
-
 enum map_change unwinder_map(struct unwinder *unwinder, const struct message_mapping *mapping)
 {
     struct position position = {0};
-    if (is_file(mapping->path))
+    if (mapping_has_file(mapping->path))
         position = (struct position){native_file_get(mapping->path, mapping->inode),
                                      mapping->range.start - mapping->offset};
     uint32_t id = intern_add(&positions, &position, sizeof position);
