@@ -163,11 +163,6 @@ struct recording_writer *recording_create(const char *path, const struct recordi
     return NULL;
 }
 
-const char *recording_folder(const struct recording_writer *writer)
-{
-    return writer->folder;
-}
-
 const char *recording_jit_folder(const struct recording_writer *writer)
 {
     return writer->jit;

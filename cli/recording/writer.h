@@ -8,17 +8,13 @@ struct recording_writer;
 
 struct recording_setup {
     const char *sampler; /* "perf" or "builtin" */
-    unsigned frequency;  /* as asked for, in Hz */
+    unsigned frequency;  /* as the sampler gives it, in Hz */
     char *const *argv;   /* the command, ending in NULL */
 };
 
 /* Creates the folder. An earlier recording there becomes `path`.old; anything else but an empty folder is
  * left alone. Returns NULL after saying why. All its descriptors are close-on-exec. */
 struct recording_writer *recording_create(const char *path, const struct recording_setup *setup);
-
-/* The absolute path of the recording. Readers ignore files that they do not know, so a sampler may keep its
- * own there while it runs. */
-const char *recording_folder(const struct recording_writer *writer);
 
 /* The absolute path to give the library as JITSPY_DIR. */
 const char *recording_jit_folder(const struct recording_writer *writer);
