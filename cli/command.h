@@ -10,3 +10,6 @@ struct command {
     /* argv[0] is the command's name. Returns the exit status. */
     int (*run)(int argc, char **argv);
 };
+
+extern const struct command record_command, report_command, flame_command, annotate_command, diff_command,
+    export_command, hints_command, inspect_command, inject_command, doctor_command;

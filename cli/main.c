@@ -5,19 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Weak, so that the table holds the commands that are linked in. */
-#define COMMAND(name) extern const struct command name##_command __attribute__((weak))
-COMMAND(record);
-COMMAND(report);
-COMMAND(flame);
-COMMAND(annotate);
-COMMAND(diff);
-COMMAND(export);
-COMMAND(hints);
-COMMAND(inspect);
-COMMAND(inject);
-COMMAND(doctor);
-
 static const struct command *const commands[] = {
     &record_command, &report_command, &flame_command,   &annotate_command, &diff_command,
     &export_command, &hints_command,  &inspect_command, &inject_command,   &doctor_command,
@@ -28,8 +15,7 @@ static void print_help(void)
     printf("Usage: jitspy COMMAND [OPTION]...\n"
            "Profile any program, with names for the code that its JIT compilers generate.\n\nCommands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i])
-            printf("  %-10s%s\n", commands[i]->name, commands[i]->summary);
+        printf("  %-10s%s\n", commands[i]->name, commands[i]->summary);
     printf("\nOptions:\n"
            "  -h, --help     show this help; each command has its own\n"
            "  -V, --version  show the version\n"
@@ -42,7 +28,7 @@ static void print_help(void)
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i] && strcmp(commands[i]->name, name) == 0)
+        if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     misuse("unknown %s '%s'", name[0] == '-' ? "option" : "command", name);
 }

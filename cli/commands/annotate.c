@@ -202,8 +202,6 @@ static void annotate(const struct profile *profile, const char *text, bool all)
     vec_free(&versions);
 }
 
-extern const struct command annotate_command;
-
 static int run(int argc, char **argv)
 {
     struct input input = {.request.with_code = true};

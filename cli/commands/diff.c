@@ -41,8 +41,6 @@ static void warn_of_weak_evidence(const struct profile profiles[SIDES])
         say("with %zu samples only large changes stand out from noise: record for longer", samples);
 }
 
-extern const struct command diff_command;
-
 static int run(int argc, char **argv)
 {
     struct input input = {0};

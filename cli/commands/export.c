@@ -28,8 +28,6 @@ static void export_folded(const struct profile *profile, struct shape shape, con
     tree_free(&tree);
 }
 
-extern const struct command export_command;
-
 static int run(int argc, char **argv)
 {
     struct input input = {0};

@@ -6,8 +6,6 @@
 
 #define DEFAULT_OUTPUT "flame.svg"
 
-extern const struct command flame_command;
-
 static int run(int argc, char **argv)
 {
     struct input input = {0};

@@ -129,8 +129,6 @@ static size_t put_named(FILE *out, const struct profile *profile, const struct p
     return count;
 }
 
-extern const struct command hints_command;
-
 static int run(int argc, char **argv)
 {
     struct input input = {.request.with_code = true};

@@ -174,8 +174,6 @@ static bool inspect(const char *path, bool listing)
     return valid;
 }
 
-extern const struct command inspect_command;
-
 static int run(int argc, char **argv)
 {
     bool summary = false;

@@ -205,8 +205,6 @@ static void print_table(const struct report *report)
                report->rows.count - report->shown, colour(COLOUR_RESET));
 }
 
-extern const struct command report_command;
-
 static int run(int argc, char **argv)
 {
     struct input input = {0};

@@ -22,8 +22,6 @@ enum { USER_MODE_ONLY = 1, ASYNC_PROTECTION = 1 << 15 };
 
 enum verdict { GOOD, LIMITED, BROKEN };
 
-extern const struct command doctor_command;
-
 /* Prints one finding, and the `fix` below it unless that is NULL. Returns whether it is good. */
 PRINTF_LIKE(4, 5)
 static bool report(enum verdict verdict, const char *topic, const char *fix, const char *format, ...)

@@ -38,8 +38,6 @@ struct session {
     bool sees_all; /* nothing that we know of keeps the command's time out of the samples */
 };
 
-extern const struct command record_command;
-
 static struct request parse_request(int argc, char **argv)
 {
     struct request request = {

@@ -34,8 +34,6 @@ struct job {
     char *folder;
 };
 
-extern const struct command inject_command;
-
 static struct marker *find_marker(const struct job *job, uint32_t pid, const char *path)
 {
     vec_each (marker, &job->markers)
