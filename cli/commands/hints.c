@@ -101,8 +101,9 @@ static size_t put_unnamed(FILE *out, const struct profile *profile, const struct
             fputs("\n# The hottest unnamed functions. Write a name behind each '='; empty ones are skipped.\n"
                   "# 'jitspy annotate' with a fingerprint shows its code.\n",
                   out);
+        const char *description = function->name + strcspn(function->name, " ");
         fprintf(out, "\n# %.2f%%, %" PRIu64 " bytes%s", percent_of(pairing->weight, profile->weight),
-                pairing->size, function->name + strlen("jit_") + FINGERPRINT_DIGITS);
+                pairing->size, description);
         uint32_t caller = main_caller(profile, pairing->function);
         if (caller != NO_ID)
             fprintf(out, ", called by %s", profile_function(profile, caller)->name);

@@ -3,13 +3,14 @@
 import json
 import os
 import random
+import re
 import shutil
 
 import pytest
 
 from commands import jitspy, own_samples, rows
 from harness.forge import DROPPED, EXEC, FORK, MS, PID, RETURN, Forge, event
-from harness.paths import ROOT
+from harness.paths import JITSPY, ROOT
 
 A, B = 0x7000, 0x8000
 
@@ -201,6 +202,14 @@ def test_hints_lists_the_hottest_unnamed_functions_to_fill_in(box, forge):
     (box.dir / "h").write_text(text.replace("bb = ", "bb = mandel"))
     run = jitspy(box, "report", "--hints", "h")
     assert "mandel" in run.stdout and not run.stderr
+
+
+def test_hints_lists_a_function_whose_name_is_blank(box, forge):
+    forge.calls([" "])
+    forge.save()
+    dirty_heap = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=1"}
+    text = box.bare([JITSPY, "hints"], dirty_heap).stdout
+    assert re.search(r"\n# 100\.00%, 16 bytes\njit_\w{10} = \n", text)
 
 
 def test_truncated_files_give_what_they_hold(box, forge):
