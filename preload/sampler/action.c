@@ -133,10 +133,11 @@ static void on_signal(int signal, siginfo_t *info, void *context)
         (timer_hides_block(signal) ? defer : deliver)(signal, info, context);
         return;
     }
+    sigset_t *restored = &((ucontext_t *)context)->uc_sigmask;
     if (sampler_capture(context, info->si_overrun))
-        timer_follow(&((ucontext_t *)context)->uc_sigmask);
+        timer_follow(restored);
     else
-        timer_end();
+        timer_retire(restored);
 }
 
 static int change_shared_action(int signal, const struct sigaction *wanted, struct sigaction *old)

@@ -48,6 +48,9 @@ int action_signal(void);
  * action_signal() to be blocked here, whatever the real mask says. */
 void timer_begin(bool blocks);
 void timer_end(void);
+/* In a signal handler that will return to the mask `restored`: ends the timer while the thread runs on, and
+ * blocks its signal if the host believes that it is. */
+void timer_retire(sigset_t *restored);
 
 /* In a fork child, which inherits no timer. */
 void timer_forked(void);

@@ -84,6 +84,12 @@ static uint64_t hidden_blocks(void)
     return timer.signal && timer.host_blocks ? signal_bit(timer.signal) : 0;
 }
 
+void timer_retire(sigset_t *restored)
+{
+    signal_set_bits(restored, signal_bits(restored) | hidden_blocks());
+    timer_end();
+}
+
 void timer_forked(void)
 {
     if (!timer.signal)

@@ -45,6 +45,11 @@ def test_host_sees_what_it_sees_bare_and_is_sampled(box, host):
     assert recorded.samples()["burn"] >= ENOUGH
 
 
+def test_host_keeps_its_mask_when_the_recording_ends_first(box):
+    argv = [program("sampler/signals"), "blocks_every_signal"]
+    assert jitspy_record(box, argv, flags=["--duration", "80ms"]).run.stdout == box.bare(argv).stdout
+
+
 @pytest.mark.parametrize("host", ["handles_every_signal", "tiny_altstack"])
 def test_hooks_pass_through_when_nothing_is_recorded(box, host):
     argv = [program("sampler/signals"), host]
