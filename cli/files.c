@@ -101,13 +101,19 @@ int contents_save(const char *path, const void *bytes, size_t size)
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
-    (void)status, (void)kind, (void)place;
-    return remove(path);
+    (void)status, (void)kind;
+    return place->level ? remove(path) : 0;
 }
 
-int folder_remove(const char *path)
+void folder_empty(const char *path)
 {
-    return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) == 0 ? 0 : -errno;
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+void folder_remove(const char *path)
+{
+    folder_empty(path);
+    remove(path);
 }
 
 FILE *output_create(const char *path)

@@ -21,8 +21,9 @@ void contents_free(struct contents *contents);
 /* Creates `path`, which must not exist, with mode 0600. Returns 0 or a negative errno. */
 int contents_save(const char *path, const void *bytes, size_t size);
 
-/* Removes a folder with all in it, following no symbolic link. Returns 0 or a negative errno. */
-int folder_remove(const char *path);
+/* Both remove what they can of all in a folder, and follow no symbolic link. The second removes it too. */
+void folder_empty(const char *path);
+void folder_remove(const char *path);
 
 /* Opens a command's output, which is stdout for NULL and "-". Both exit with a message on failure. */
 FILE *output_create(const char *path);

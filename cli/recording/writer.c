@@ -22,10 +22,11 @@
 #endif
 
 struct recording_writer {
-    char *name;     /* as the user wrote it */
-    char *folder;   /* absolute */
-    char *jit;      /* absolute */
-    char *previous; /* where the earlier recording went, or NULL */
+    char *name;       /* as the user wrote it */
+    char *folder;     /* absolute */
+    char *jit;        /* absolute */
+    char *previous;   /* where the earlier recording went, or NULL */
+    bool made_folder; /* or else it is an empty one of the user's */
     FILE *events;
     struct bytes event;
     int error;
@@ -82,6 +83,7 @@ static int make_folder(struct recording_writer *writer)
     if (is_recording(writer->name) && set_previous_aside(writer) != 0)
         return -EEXIST;
     int error = mkdir(writer->name, 0700) == 0 ? 0 : -errno;
+    writer->made_folder = !error;
     if (error == -EEXIST && !is_empty_folder(writer->name)) {
         say("%s exists and is not a recording: choose another place with -o", writer->name);
         return error;
@@ -144,7 +146,7 @@ void recording_discard(struct recording_writer *writer)
     if (writer->events)
         fclose(writer->events);
     if (writer->folder)
-        folder_remove(writer->folder);
+        (writer->made_folder ? folder_remove : folder_empty)(writer->folder);
     if (writer->previous)
         rename(writer->previous, writer->name);
     writer_free(writer);

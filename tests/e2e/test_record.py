@@ -68,6 +68,13 @@ def test_command_that_cannot_run_keeps_the_earlier_recording(box, command, statu
     assert "command echo earlier" in (box.dir / "jitspy.data/manifest").read_text()
 
 
+def test_command_that_cannot_run_leaves_the_users_empty_folder(box):
+    (box.dir / "mine").mkdir()
+    for folder in ("mine", "new"):
+        assert box.bare([JITSPY, "record", "-o", folder, "no-such-command"], check=False).status == 127
+    assert os.listdir(box.dir / "mine") == [] and not (box.dir / "new").exists()
+
+
 @pytest.mark.parametrize(
     "words", ["", "-F 0 true", "-F 999999 true", "--duration 0 true", "--hints a:b true"]
 )
