@@ -26,18 +26,19 @@ struct process {
 
 struct collector {
     struct recording_writer *writer;
-    uint64_t period, posted, next_sweep;
+    uint64_t period, limit, posted, next_sweep;
     struct notes VEC(struct note *) queue;
     size_t queued_bytes;
     struct rangemap processes; /* by pid */
     struct totals totals;
 };
 
-struct collector *collector_open(struct recording_writer *writer, uint64_t period)
+struct collector *collector_open(struct recording_writer *writer, uint64_t period, uint64_t limit)
 {
     struct collector *collector = must_have(mem_zalloc(sizeof *collector));
     collector->writer = writer;
     collector->period = period;
+    collector->limit = limit;
     return collector;
 }
 
@@ -148,7 +149,8 @@ static void record_note(struct collector *collector, const struct note *note)
 {
     switch (note->kind) {
     case NOTE_SAMPLE:
-        record_sample(collector, note);
+        if (collector->totals.bytes < collector->limit)
+            record_sample(collector, note);
         break;
     case NOTE_MAPS:
         record_maps(collector, note);

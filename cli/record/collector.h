@@ -32,8 +32,8 @@ struct totals {
 
 struct collector;
 
-/* Each sample stands for `period` of CPU time. */
-struct collector *collector_open(struct recording_writer *writer, uint64_t period);
+/* Each sample stands for `period` of CPU time. Once they take `limit` bytes, later ones are left out. */
+struct collector *collector_open(struct recording_writer *writer, uint64_t period, uint64_t limit);
 
 /* Copies `note` and its `size` bytes. Sets `order` itself. */
 void collector_post(struct collector *collector, const struct note *note, const void *bytes);

@@ -149,7 +149,7 @@ static uint64_t sample(struct session *session)
     /* Code that ran just before the end needs this long to reach its dump. */
     const uint64_t grace = 300 * MILLISECOND, limit = (uint64_t)session->request->max_mib << 20;
     struct source *source = session->source;
-    struct collector *collector = collector_open(session->writer, source->period);
+    struct collector *collector = collector_open(session->writer, source->period, limit);
     struct totals totals = {0};
     uint64_t end = session->window.end == NEVER ? NEVER : session->window.end + grace;
     for (uint64_t now = 0; !session->child.ended && now < end && totals.bytes < limit;) {
@@ -158,11 +158,13 @@ static uint64_t sample(struct session *session)
         source->kind->drain(source, collector);
         totals = collector_work(collector, now);
     }
-    if (totals.bytes >= limit)
-        say("the samples take %u MiB, so the recording ends here: raise --max-size, or lower -F",
-            session->request->max_mib);
     totals = collector_work(collector, NEVER);
     collector_close(collector);
+    if (totals.bytes >= limit) {
+        say("the samples take %u MiB, so the recording ends here: raise --max-size, or lower -F",
+            session->request->max_mib);
+        session->sees_all = false;
+    }
     return totals.samples;
 }
 

@@ -194,7 +194,8 @@ def test_recording_ends_at_its_size_limit(box):
     argv = ["sh", "-c", 'until [ -e out/symbols ]; do "$0" deep 1000; done', *work()]
     run = box.bare(record_argv(box.dir / "out", argv, "builtin", ["--max-size", 1]))
     assert "raise --max-size" in run.stderr
-    assert (box.dir / "out/events").stat().st_size < 2 << 20
+    others = 1 << 18  # the last sample, and the processes' mappings and names
+    assert 0 <= (box.dir / "out/events").stat().st_size - (1 << 20) < others
 
 
 @both
