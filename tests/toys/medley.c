@@ -90,6 +90,10 @@ static void run_in_child(struct toy inherited, unsigned id)
         _exit(0);
     }
     reap(child);
+    /* The harness learns of a child by its dump, which a fault may have cost. */
+    char path[32];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", child);
+    unlink(path);
 }
 
 /* Each kind of executable memory, and a pause in which the worker looks. */
