@@ -20,7 +20,7 @@ HOSTS = {
     "with_mremap mremap_after_code dont_need truncated_memfd vast_reservation untouched_pages_stay_away "
     "own_userfaultfd",
 }
-SLOW = {"churn", "fork_storm", "dont_need", "truncated_memfd", "dup2_over_all", "vast_reservation"}
+SLOW = {"churn", "fork_storm", "dup2_over_all", "vast_reservation"}
 CASES = [
     pytest.param(name, scenario, id=scenario, marks=[pytest.mark.slow] * (scenario in SLOW))
     for name, scenarios in HOSTS.items()

@@ -4,6 +4,7 @@
 #include "basics.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/userfaultfd.h>
 #include <stdio.h>
 #include <string.h>
@@ -113,11 +114,36 @@ static void mremap_after_code(void)
     SHOW(mremap(area, MIB, 64 * MIB, MREMAP_MAYMOVE));
 }
 
+static bool is_dumped(const char *path, const uint8_t *code, size_t size)
+{
+    static uint8_t dump[1 << 16];
+    int fd = open(path, O_RDONLY);
+    if (fd < 0)
+        return false;
+    ssize_t got = read(fd, dump, sizeof dump);
+    MUST(got >= 0 && close(fd) == 0);
+    return memmem(dump, got, code, size);
+}
+
+/* For code that is about to vanish past all hooks, which only a look can save. A bare run does not wait. */
+static void await_dump(unsigned id)
+{
+    const char *folder = getenv("JITSPY_DIR");
+    if (!folder || !getenv("LD_PRELOAD"))
+        return;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/jit-%d.dump", folder, getpid());
+    uint8_t code[TOY_SLOT];
+    size_t size = toy_emit(code, id);
+    for (uint64_t deadline = toy_now() + 10 * SECOND; !is_dumped(path, code, size); toy_sleep(10))
+        MUST(toy_now() < deadline);
+}
+
 static void dont_need(void)
 {
     uint8_t *area = host_begin();
-    for (unsigned id = 4; id <= 6; id++) {
-        toy_sleep(300);
+    for (unsigned id = 2; id <= 4; id++) {
+        await_dump(id - 1);
         SHOW(madvise(area, MIB, MADV_DONTNEED));
         say("the first byte is %d", *area);
         toy_run(toy_write(area, id), 10);
@@ -132,7 +158,7 @@ static void truncated_memfd(void)
     uint8_t *area = mmap(NULL, MIB, RWX, MAP_SHARED, fd, 0);
     MUST(area != MAP_FAILED);
     toy_run(toy_write(area + MIB / 2, 1), 10);
-    toy_sleep(300);
+    await_dump(1);
     MUST(ftruncate(fd, 0) == 0);
     toy_once(2);
     toy_sleep(100);
