@@ -10,7 +10,7 @@ import pytest
 from harness import ROOT, need_program, read_spans, record
 from harness.formats import CODE_MOVE, map_path
 from names.exits import EXITS, failures
-from runtimes.table import HOME
+from runtimes.table import HERTZ, HOME
 
 pytestmark = pytest.mark.slow
 
@@ -79,7 +79,7 @@ def test_samples_get_the_function_that_the_runtime_lists(box, runtime, way):
     env = (
         runtime.environment(box, own_flag=True) | more | {"JITSPY_NAMES": source, "JITSPY_OUTPUT": "jitdump"}
     )
-    recording = record(box, runtime.argv(own_flag=True), env, hertz=1000)
+    recording = record(box, runtime.argv(own_flag=True), env, hertz=HERTZ)
     truth = runtime.truth(box.dir, recording.pid)
     samples = [sample for sample in recording.generated() if sample.pid == recording.pid]
     pairs = owners(samples, truth)

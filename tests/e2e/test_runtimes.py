@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from runtimes.score import SCAN, covered, matched, named, profile
-from runtimes.table import RUNTIMES
+from runtimes.table import HERTZ, RUNTIMES
 
 pytestmark = pytest.mark.slow
 
@@ -17,21 +17,21 @@ TELLING = ["node", "node-tsc", "java", "java-jdeps", "dotnet", "julia", "erlang"
 
 
 def test_scanner_finds_the_functions_that_the_runtime_lists(box, runtime):
-    flagged = profile(box, runtime, SCAN, own_flag=True)
+    flagged = profile(box, runtime, SCAN, own_flag=True, hertz=HERTZ)
     assert covered(flagged.samples) >= 99
     assert matched(flagged.samples, flagged.truth, runtime.by_name) >= LEAST_MATCHED
 
 
 def test_polling_covers_an_ordinary_users_run_and_changes_no_output(box, runtime):
     bare = box.bare(runtime.argv(), runtime.environment(box), user=True)
-    polled = profile(box, runtime, SCAN | {"JITSPY_WATCH": "poll"}, user=True)
+    polled = profile(box, runtime, SCAN | {"JITSPY_WATCH": "poll"}, user=True, hertz=HERTZ)
     assert (polled.run.stdout, polled.run.stderr) == (bare.stdout, bare.stderr)
     assert covered(polled.samples) >= 99
 
 
 @pytest.mark.parametrize("runtime", [name for name, row in RUNTIMES.items() if row.has_map], indirect=True)
 def test_map_alone_names_the_samples_in_disjoint_lines(box, runtime):
-    mapped = profile(box, runtime, {}, inject=False)
+    mapped = profile(box, runtime, {}, inject=False, hertz=HERTZ)
     assert covered(mapped.samples) >= 99
     assert mapped.run.warnings == []
     spans = sorted(mapped.run.map(mapped.samples[0].pid))

@@ -14,6 +14,9 @@ from harness.formats import HEADER, map_path
 HOME = Path(os.environ.get("JITSPY_RUNTIMES", "/opt/jitspy-runtimes"))
 WORK = Path(__file__).resolve().parent / "workloads"
 KERNELS = "(?i)fib|mandel|sieve|collatz|steps|orbit|escapes|work"
+# For tests that allow 1% of the samples to be wrong. The shortest runs spend 0.2 s in generated code, and
+# among too few samples two stray ones are already more.
+HERTZ = 5000
 
 
 def perf_map(folder: Path, pid: int) -> list[Span]:
