@@ -127,8 +127,7 @@ static void thread_churn(void)
 
 static void *brief(void *unused)
 {
-    for (volatile unsigned i = 0; i < 1000000; i++)
-        ;
+    spin(2);
     return unused;
 }
 

@@ -2,7 +2,8 @@
 const { Worker, isMainThread } = require("worker_threads");
 function inMain(n) { return n < 2 ? n : inMain(n - 1) + inMain(n - 2); }
 function inWorker(n) { return n < 2 ? n : inWorker(n - 1) + inWorker(n - 2); }
-function spin(work) { for (const end = Date.now() + 300; Date.now() < end; ) work(); }
+// By CPU time, so that a busy machine gives as many samples, and the compiler as much time.
+function spin(work) { for (const end = process.cpuUsage().user + 400e3; process.cpuUsage().user < end; ) work(); }
 
 if (isMainThread) {
   new Worker(__filename);
