@@ -66,11 +66,11 @@ def test_misuse_exits_with_2(box, line):
 def on_terminal(box, env):
     ours, theirs = pty.openpty()
     box.bare([JITSPY, "report"], {"TERM": "xterm", "NO_COLOR": None, **env}, stdout=theirs)
+    os.close(theirs)
     text = b""
     while b"last" not in text:
-        text += os.read(ours, 4096)
+        text += os.read(ours, 4096)  # which fails once all is read
     os.close(ours)
-    os.close(theirs)
     return text
 
 

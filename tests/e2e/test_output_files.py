@@ -63,6 +63,7 @@ def test_folder_that_cannot_be_made_gives_one_warning_and_the_map_goes_on(box):
 def test_zeros_hide_the_code_and_its_strings(box):
     # lea rdi, [rip + 0x39]; ret; and the string that it points to
     code = "map rwx; bytes 40 " + b"top secret words\0".hex(" ") + "; put 100 1; bytes 0 48 8d 3d 39 0 0 0 c3"
+    assert "secret" in map_path(play(box, code).pid).read_text()
     run = play(box, code, {"JITSPY_CODE": "zeros"})
     assert run.dump().loads
     assert all(load.code == bytes(load.size) for load in run.dump().loads)

@@ -1,12 +1,13 @@
 """The built-in sampler in hosts that it could upset, and both samplers on programs with a known profile."""
 
+import os
 import re
 import resource
 import signal
 
 import pytest
 
-from harness import program
+from harness import need, program
 from harness.recorder import CONTAINER, jitspy_record, work
 
 # The programs spin for 100 ms or more, and the slowest kernels tick 100 times a second.
@@ -115,6 +116,7 @@ def test_threads_are_sampled_under_their_names(box, sampler):
 
 
 def test_ended_threads_leave_no_timer_or_stack(box):
+    need(os.path.exists("/proc/self/timers"), "a kernel that lists timers")
     mappings, timers = map(int, jitspy_record(box, work("thread_churn")).run.stdout.split())
     assert mappings < 100
     assert timers == 0
