@@ -11,4 +11,3 @@ EXITS ?= 20
 bench: bench-exits
 bench-exits: all
 	$(RUN_PYTHON) tests/names/exits.py $(EXITS)
-$(BUILD)/tests/fuzz/names_parse_fuzz: $(call objects,$(NAMES_PARSERS))

@@ -1,38 +1,21 @@
 """The library built for AArch64, under qemu-user, on toy JITs and on Debian's arm64 runtimes."""
 
-import functools
-import os
-import subprocess
-from pathlib import Path
-
 import pytest
 
-from harness import Truth, need, need_program, program, read_spans
+from harness import Truth, program, read_spans
 from harness.formats import map_path
-from harness.paths import BUILD, ROOT
 from runtimes.table import NODE_MAP, WORK
+from variants import ARM64_ROOT, QEMU_ARM64, arm64
 
 pytestmark = pytest.mark.slow
 
-SYSROOT = Path(os.environ.get("JITSPY_ARM64_ROOT", "/opt/jitspy-arm64"))
 EM_AARCH64 = 183
-
-
-@functools.cache
-def cross_build():
-    need_program("aarch64-linux-gnu-gcc", "qemu-aarch64")
-    need((SYSROOT / ".packages").exists(), f"{SYSROOT}, from scripts/install-arm64")
-    env = {key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MFLAGS"))}
-    subprocess.run(
-        ["make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", "arm64"], env=env, check=True
-    )
-    return BUILD / "arm64"
 
 
 def emulate(box, argv, env, page_size=4096):
     """qemu is this machine's program, so the library is preloaded only into what it runs."""
-    preload = f"LD_PRELOAD={cross_build()}/libjitspy.so"
-    qemu = ["qemu-aarch64", "-L", SYSROOT, "-E", preload]
+    preload = f"LD_PRELOAD={arm64()}/libjitspy.so"
+    qemu = [*QEMU_ARM64, "-E", preload]
     env = {"JITSPY_NAMES": "scan", "JITSPY_OUTPUT": "jitdump", "QEMU_PAGESIZE": page_size, **env}
     run = box.run([*qemu, *argv], env, preload=page_size > 4096 and program("cross/mincore_lib.so"))
     assert run.dump().machine == EM_AARCH64
@@ -56,7 +39,7 @@ def agreement(dump, functions):
 
 def test_luajit_traces_are_found(box):
     workload = (WORK / "work.lua").read_text().replace("for _ = 1, 45 do", "for _ = 1, 2 do")
-    run = emulate(box, [SYSROOT / "usr/bin/luajit", "-e", workload], {"TRUTH": "truth"})
+    run = emulate(box, [ARM64_ROOT / "usr/bin/luajit", "-e", workload], {"TRUTH": "truth"})
     covered, started = agreement(run.dump(), read_spans(box.dir / "truth"))
     assert covered >= 99 and started >= 90
 
@@ -64,7 +47,7 @@ def test_luajit_traces_are_found(box):
 def test_v8_functions_are_found(box):
     workload = (WORK / "work.js").read_text().replace("round < 60", "round < 1")
     run = emulate(
-        box, [SYSROOT / "usr/bin/node", *NODE_MAP.split(), "--always-sparkplug", "-e", workload], {}
+        box, [ARM64_ROOT / "usr/bin/node", *NODE_MAP.split(), "--always-sparkplug", "-e", workload], {}
     )
     # The list also has bytecode and the builtins in node's own file, which lie in other mappings.
     areas = {load.start >> 27 for load in run.dump().loads}
@@ -79,6 +62,6 @@ def test_v8_functions_are_found(box):
 @pytest.mark.parametrize("way", ["rwx", "wx", "lasting_alias", "passing_alias", "shared"])
 def test_toy_jits_are_captured_with_each_page_size(box, way, page_size):
     truth = Truth(box)
-    run = emulate(box, [cross_build() / "tests/toys/ways", way], truth.env, page_size)
+    run = emulate(box, [arm64() / "tests/toys/ways", way], truth.env, page_size)
     assert truth.missed(run) == []
     assert run.warnings == []
