@@ -1,10 +1,13 @@
 # `make fuzz` builds each tests/fuzz/*_fuzz.c with libFuzzer, ASan and UBSan, and runs it on the same
 # inputs each time. For a longer search:  make fuzz-tracker FUZZ_FLAGS=-max_total_time=600
 FUZZ_CC ?= clang
-FUZZ_FLAGS ?= -seed=1 -runs=20000 -max_total_time=15
+# A seed alone does not fix the inputs. Compared values and the stack's depth, which also guide the search,
+# vary with the addresses that a run gets, and a reload of the inputs comes by the clock.
+FUZZ_FLAGS ?= -seed=1 -use_cmp=0 -reload=0 -runs=20000 -max_total_time=15
 FUZZ := $(BUILD)/fuzz
 FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
-FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all \
+               -fno-sanitize-coverage=stack-depth
 
 # A target that needs more than the pure folders names it:  $(BUILD)/tests/fuzz/x_fuzz: $(call objects,x.c)
 FUZZERS := $(FUZZ_NAMES:%=$(BUILD)/tests/fuzz/%_fuzz)
