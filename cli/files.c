@@ -101,13 +101,19 @@ int contents_save(const char *path, const void *bytes, size_t size)
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
-    (void)status, (void)kind, (void)place;
-    return remove(path);
+    (void)status, (void)kind;
+    return place->level ? remove(path) : 0;
 }
 
-int folder_remove(const char *path)
+void folder_empty(const char *path)
 {
-    return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) == 0 ? 0 : -errno;
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+void folder_remove(const char *path)
+{
+    folder_empty(path);
+    remove(path);
 }
 
 FILE *output_create(const char *path)
@@ -133,4 +139,13 @@ const char *path_leaf(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+bool mapping_has_file(const char *path)
+{
+    static const char *const anonymous[] = {"//anon", "/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV"};
+    for (size_t i = 0; i < COUNT_OF(anonymous); i++)
+        if (strncmp(path, anonymous[i], strlen(anonymous[i])) == 0)
+            return false;
+    return path[0] == '/' || strcmp(path, "[vdso]") == 0;
 }

@@ -68,6 +68,13 @@ def test_command_that_cannot_run_keeps_the_earlier_recording(box, command, statu
     assert "command echo earlier" in (box.dir / "jitspy.data/manifest").read_text()
 
 
+def test_command_that_cannot_run_leaves_the_users_empty_folder(box):
+    (box.dir / "mine").mkdir()
+    for folder in ("mine", "new"):
+        assert box.bare([JITSPY, "record", "-o", folder, "no-such-command"], check=False).status == 127
+    assert os.listdir(box.dir / "mine") == [] and not (box.dir / "new").exists()
+
+
 @pytest.mark.parametrize(
     "words", ["", "-F 0 true", "-F 999999 true", "--duration 0 true", "--hints a:b true"]
 )
@@ -187,7 +194,8 @@ def test_recording_ends_at_its_size_limit(box):
     argv = ["sh", "-c", 'until [ -e out/symbols ]; do "$0" deep 1000; done', *work()]
     run = box.bare(record_argv(box.dir / "out", argv, "builtin", ["--max-size", 1]))
     assert "raise --max-size" in run.stderr
-    assert (box.dir / "out/events").stat().st_size < 2 << 20
+    others = 1 << 18  # the last sample, and the processes' mappings and names
+    assert 0 <= (box.dir / "out/events").stat().st_size - (1 << 20) < others
 
 
 @both
