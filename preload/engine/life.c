@@ -58,7 +58,7 @@ bool life_wake(void)
 {
     if (!life.pid) {
         settings_load();
-        life.pid = sys(SYS_getpid);
+        life.pid = sys_pid();
     }
     if (!is_our_process()) {
         log_catch_up();
@@ -186,7 +186,7 @@ static void after_fork_in_child(void)
 {
     if (!engine_is_on())
         return;
-    life.pid = sys(SYS_getpid);
+    life.pid = sys_pid();
     life.start_failed = false;
     worker_forked();
     if (life.awake) {
@@ -206,7 +206,7 @@ __attribute__((constructor)) static void load(void)
 {
     next_resolve_all();
     settings_load();
-    life.pid = sys(SYS_getpid);
+    life.pid = sys_pid();
     struct range allocator = objects_segment_at((uintptr_t)calloc);
     if (!range_holds(allocator, (uintptr_t)getauxval))
         life.allocator = allocator;

@@ -8,9 +8,11 @@
 struct part {
     /* In the library's constructor, in every process. It must cost next to nothing. */
     void (*load)(void);
-    /* On a host's thread, in a hook that made memory executable, where malloc and dlsym are safe; after
-     * the call went through. `caller` is the hook's return address. Called for a thread's first 256
-     * such calls and for every 64th after them: be quick. */
+    /* In a hook that made memory executable, maybe in a signal handler: whether to call `code_mapped`.
+     * `caller` is the hook's return address. */
+    bool (*heeds)(uint64_t caller);
+    /* In that hook, after the call went through, if malloc and dlsym are safe. Called for a thread's first
+     * 256 such calls and for every 64th after them: be quick. */
     void (*code_mapped)(uint64_t caller);
     /* On the engine, in each look, and with `last` before exit or exec. There is one at least every
      * 200 ms, or every 2 s while the host touches no new page. The worker has descriptors of its own and

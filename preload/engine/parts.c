@@ -4,7 +4,6 @@
 #include "preload/engine/part.h"
 #include "preload/hooks/hook.h"
 #include "preload/os/stack.h"
-#include "preload/settings.h"
 
 #include <errno.h>
 
@@ -31,12 +30,11 @@ void parts_code_mapped(uint64_t caller)
     enum { EVERY_ONE_OF = 256, THEN_ONE_IN = 64 };
     static THREAD_LOCAL unsigned calls;
     unsigned call = calls++;
-    if (!(settings.names & ~NAMES_HINTS) || (call >= EVERY_ONE_OF && call % THEN_ONE_IN) ||
-        stack_in_signal_handler())
+    if (call >= EVERY_ONE_OF && call % THEN_ONE_IN)
         return;
     int saved = errno;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (parts[i]->code_mapped)
+        if (parts[i]->heeds && parts[i]->heeds(caller) && !stack_in_signal_handler())
             parts[i]->code_mapped(caller);
     errno = saved;
 }

@@ -44,7 +44,7 @@ static void follow_dump(const char *path)
 static void search(void)
 {
     char name[32];
-    snprintf(name, sizeof name, "/jit-%ld.dump", sys(SYS_getpid));
+    snprintf(name, sizeof name, "/jit-%d.dump", sys_pid());
     struct maps maps = {0};
     if (!maps_read(&maps)) {
         vec_each (mapping, &maps.mappings) {

@@ -42,7 +42,7 @@ static bool open_map(void)
     if (start < 0)
         return false;
     char path[32];
-    snprintf(path, sizeof path, "/tmp/perf-%ld.map", sys(SYS_getpid));
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", sys_pid());
     return !follow_open(&map, path, start);
 }
 

@@ -14,6 +14,7 @@ static const struct source *const sources[] = {
 /* Places that make memory executable. Runtimes have one to three; beyond these, none is looked for. */
 static _Atomic uint64_t makers[32];
 static _Atomic enum telling telling;
+static atomic_bool heeds_all;
 
 #define CALL_SOURCES(member, ...)                                                                            \
     for (size_t i = 0; i < COUNT_OF(sources); i++)                                                           \
@@ -73,6 +74,18 @@ static bool is_new_maker(uint64_t caller)
     return false;
 }
 
+void names_heed_every_mapping(void)
+{
+    heeds_all = true;
+}
+
+static bool heeds(uint64_t caller)
+{
+    return settings.names & ~NAMES_HINTS &&
+           (heeds_all ||
+            (!makers[COUNT_OF(makers) - 1] && !names_have_maker_in((struct range){caller, caller + 1})));
+}
+
 static void code_mapped(uint64_t caller)
 {
     if (is_new_maker(caller)) {
@@ -97,5 +110,8 @@ static bool expects_claims(void)
     return telling == TELLING_SOON;
 }
 
-const struct part names_part = {
-    .expects_claims = expects_claims, .code_mapped = code_mapped, .poll = poll_sources, .forked = forked};
+const struct part names_part = {.expects_claims = expects_claims,
+                                .heeds = heeds,
+                                .code_mapped = code_mapped,
+                                .poll = poll_sources,
+                                .forked = forked};

@@ -13,7 +13,7 @@ struct source {
     /* On a host's thread, where malloc is safe: memory was made executable from a place that has not done
      * so before. The time to look for a runtime. */
     void (*maker_seen)(void);
-    /* The same, each time. */
+    /* The same; after names_heed_every_mapping, from any place. */
     void (*code_mapped)(void);
     /* On the engine, in each look; `last` before exit or exec. */
     void (*poll)(uint64_t now, bool last);
@@ -45,6 +45,9 @@ static inline size_t hash_address(uint64_t address, int bits)
 enum telling { TELLING_NONE, TELLING_SOON, TELLING_NOW };
 void names_set_telling(enum telling telling);
 enum telling names_telling(void);
+
+/* Telling that malloc is safe costs each hook microseconds, so it is done only if a source asks. */
+void names_heed_every_mapping(void);
 
 /* Whether code in `range` has made memory executable. */
 bool names_have_maker_in(struct range range);

@@ -175,10 +175,12 @@ static void look_for_v8(void)
     enum state absent = V8_ABSENT;
     if (!atomic_compare_exchange_strong(&v8.state, &absent, usable ? V8_FOUND : V8_REFUSED))
         return;
-    if (usable)
-        names_set_telling(TELLING_SOON);
-    else
+    if (!usable) {
         log_warn("v8: version %s lacks the calls that we need; the scanner names its code", version);
+        return;
+    }
+    names_set_telling(TELLING_SOON);
+    names_heed_every_mapping();
 }
 
 const struct source v8_source = {.bit = NAMES_V8, .maker_seen = look_for_v8, .code_mapped = ask_isolate};

@@ -105,6 +105,15 @@ uint64_t sys_clock(int clock)
     return sys(SYS_clock_gettime, clock, &time) ? 0 : nanoseconds(time);
 }
 
+int sys_pid(void)
+{
+    static atomic_int known;
+    int pid = (int)sys(SYS_getpid);
+    if (pid > 0)
+        known = pid;
+    return pid > 0 ? pid : known;
+}
+
 size_t sys_page_size(void)
 {
     return (size_t)getpagesize();

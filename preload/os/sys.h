@@ -36,6 +36,9 @@ uint64_t sys_now(void);
 /* Any other clock, or 0 if it cannot be read. */
 uint64_t sys_clock(int clock);
 
+/* For file names: if the call is refused, the last answer. */
+int sys_pid(void);
+
 size_t sys_page_size(void);
 
 /* The soft RLIMIT_* value, or UINT64_MAX. */

@@ -108,7 +108,7 @@ static int write_header(struct dump *dump)
 void dump_start(struct dump *dump, uint64_t floor)
 {
     dump->floor = floor;
-    dump->pid = sys(SYS_getpid);
+    dump->pid = sys_pid();
     bool opened = !folder_make(&dump->folder) && !open_file(dump);
     int error = opened ? write_header(dump) : 0;
     dump->taken = false;

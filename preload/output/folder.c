@@ -39,7 +39,7 @@ int folder_make_inside(struct bytes *folder)
     size_t outer = folder->count;
     int error = -EEXIST;
     for (int attempt = 0; attempt < NAME_ATTEMPTS && error == -EEXIST; attempt++) {
-        const uint64_t seed[] = {sys_now(), sys(SYS_getpid), (uintptr_t)folder, attempt};
+        const uint64_t seed[] = {sys_now(), sys_pid(), (uintptr_t)folder, attempt};
         folder->count = outer;
         error = bytes_printf(folder, "/jitspy.%06x", (unsigned)hash_bytes(seed, sizeof seed) & 0xffffff);
         if (!error)

@@ -56,7 +56,7 @@ static int open_file(struct hint_file *file)
     int error = rest.at[0] == '/' ? 0 : folder_resolve(&path, text_of("./"));
     path.count -= MIN(path.count, strlen("./"));
     for (const char *mark; !error && (mark = memmem(rest.at, rest.size, "%p", 2));) {
-        error = bytes_printf(&path, "%.*s%d", (int)(mark - rest.at), rest.at, (int)sys(SYS_getpid));
+        error = bytes_printf(&path, "%.*s%d", (int)(mark - rest.at), rest.at, sys_pid());
         rest = (struct text){mark + 2, rest.at + rest.size - mark - 2};
     }
     follow_close(&file->follow);

@@ -24,7 +24,7 @@ enum {
 static const char *path_of(struct map *map)
 {
     if (!map->path[0])
-        snprintf(map->path, sizeof map->path, "/tmp/perf-%d.map", (int)sys(SYS_getpid));
+        snprintf(map->path, sizeof map->path, "/tmp/perf-%d.map", sys_pid());
     return map->path;
 }
 

@@ -24,7 +24,7 @@ static struct {
 
 void owner_learn(void)
 {
-    uint64_t pid = sys(SYS_getpid), ticks = 0;
+    uint64_t pid = sys_pid(), ticks = 0;
     if (process.pid == pid)
         return;
     struct bytes text = {0};

@@ -51,6 +51,13 @@ static inline uint64_t page_address(const struct chunk *chunk, unsigned index)
     return chunk->address + (uint64_t)index * TRACKER_PAGE;
 }
 
+/* From the first to the last page of `slice`, which is not empty. */
+static inline struct range pages_span(struct slice slice)
+{
+    return (struct range){page_address(slice.chunk, __builtin_ctzll(slice.mask)),
+                          page_address(slice.chunk, CHUNK_PAGES - __builtin_clzll(slice.mask))};
+}
+
 #define pages_each(index, bits)                                                                              \
     for (uint64_t left_ = (bits), index; left_ && ((index) = __builtin_ctzll(left_), true);                  \
          left_ &= left_ - 1) /* NOLINT(bugprone-macro-parentheses) */

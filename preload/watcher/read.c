@@ -106,9 +106,6 @@ static void read_run(struct watcher *watcher, struct region region, struct chunk
 
 void read_slice(struct watcher *watcher, struct region region, struct slice slice, bool forced)
 {
-    /* Armed first: a write during the read then shows at the next look. */
-    if (slice.mask && (region.state & REGION_TRACKED))
-        sweep_arm(watcher, slice);
     while (slice.mask)
         read_run(watcher, region, slice.chunk, pages_take_run(&slice, READ_BATCH_PAGES), forced);
 }

@@ -54,8 +54,8 @@ unsigned sweep_region(struct watcher *watcher, struct region region, bool full);
 /* Notes that nothing in `range` but its suspect pages had changed by `now`. */
 void sweep_note_done(struct watcher *watcher, struct range range, uint64_t now);
 
-/* Arms the pages of `slice`, which is tracked and not empty, and those between them. */
-void sweep_arm(struct watcher *watcher, struct slice slice);
+/* Arms `range`, which is tracked. That comes before a read: a write during it then shows at the next look. */
+void sweep_arm(struct watcher *watcher, struct range range);
 
 /* Goes on without userfaultfd: in `range`, or everywhere. */
 void sweep_untrack(struct watcher *watcher, struct range range);

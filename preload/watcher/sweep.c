@@ -95,12 +95,10 @@ static void sweep_near_known(struct watcher *watcher, struct range region)
     sweep_residency(watcher, near);
 }
 
-void sweep_arm(struct watcher *watcher, struct slice slice)
+void sweep_arm(struct watcher *watcher, struct range range)
 {
-    unsigned first = __builtin_ctzll(slice.mask), end = CHUNK_PAGES - __builtin_clzll(slice.mask);
-    kernel_written(&watcher->kernel,
-                   (struct range){page_address(slice.chunk, first), page_address(slice.chunk, end)}, true,
-                   note_written, watcher);
+    if (range_size(range))
+        kernel_written(&watcher->kernel, range, true, note_written, watcher);
 }
 
 static unsigned start_tracking(struct watcher *watcher, struct region region)

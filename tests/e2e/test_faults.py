@@ -32,7 +32,6 @@ def run_with_fault(box, argv, env, first, fault):
     plan = box.dir / "plan"
     plan.write_bytes(PLAN.pack(first, *FAULTS[fault], 0, 0))
     env = {**env, "FAULT_PLAN": plan}
-    box.pids.add(-FAULTS[fault][1])  # where getpid fails, the map is named after the error
     try:
         run = box.run(argv, env, preload=program("faulty_lib.so"), check=False, timeout=HANG)
     except subprocess.TimeoutExpired:
