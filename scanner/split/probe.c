@@ -142,6 +142,19 @@ static int weigh_plain(struct reader reader, struct code code, size_t start, siz
     return sum;
 }
 
+size_t probe_past_scrap(struct reader reader, struct code code, size_t start)
+{
+    enum { LONGEST_SCRAP = 2 }; /* of a word that held an opcode and a prefix */
+    struct insn scrap = probed_insn(reader, code, start);
+    size_t next = start + scrap.size;
+    if (scrap.size > LONGEST_SCRAP || scrap.flow != FLOW_NEXT || next >= code.size ||
+        reader.signs->weigh(code.bytes + start, scrap) >= 0)
+        return start;
+    struct insn first = probed_insn(reader, code, next);
+    return !insn_is_bad(first) && reader.signs->weigh(code.bytes + next, first) >= EVIDENCE_ALONE ? next
+                                                                                                  : start;
+}
+
 size_t probe_past_pointers(struct reader reader, struct code code, size_t start, bool in_data)
 {
     enum { HEADER_WORDS = 2 };
@@ -151,7 +164,8 @@ size_t probe_past_pointers(struct reader reader, struct code code, size_t start,
         if (end >= code.size || !is_pointer_before(code, end))
             continue;
         int weight = weigh_plain(reader, code, start, end);
-        bool aligns_better = address % 16 && (code.address + end) % 16 == 0;
+        /* An instruction that ends in a small constant looks like a pointer too, but for its last byte. */
+        bool aligns_better = address % 16 && (code.address + end) % 16 == 0 && code.bytes[end];
         if ((weight < 0 || (aligns_better && (weight < WORD || (in_data && address % WORD)))) &&
             probe_at(reader, code, end, EVIDENCE_AMID_DATA))
             return end;

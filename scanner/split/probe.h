@@ -56,6 +56,10 @@ size_t probe_search(struct reader reader, struct code code, size_t from, size_t 
 /* The same for code that may have only rare instructions, right behind a short header at `from`. */
 size_t probe_behind_header(struct reader reader, struct code code, size_t from, size_t to);
 
+/* An emitter that works downwards, a word at a time, leaves a scrap before its first instruction. Returns the
+ * offset behind that if there seems to be one at `start`, and `start` otherwise. */
+size_t probe_past_scrap(struct reader reader, struct code code, size_t start);
+
 /* A header's last pointers may decode as instructions that lead into the function. Returns the offset
  * behind them if that seems so at `start`, and `start` otherwise. `in_data` says that data leads up to it. */
 size_t probe_past_pointers(struct reader reader, struct code code, size_t start, bool in_data);

@@ -174,6 +174,8 @@ static void find_block(const struct sweep *sweep, size_t offset, size_t fresh, s
         start = offset || next >= fresh ? next : probe_behind_header(sweep->reader, code, start, next);
     }
     if (start < code.size && (block->gap & (GAP_DATA | GAP_ZEROS) || !offset) && !is_reached(sweep, start)) {
+        if (found)
+            start = probe_past_scrap(sweep->reader, code, start);
         size_t entry = probe_past_pointers(sweep->reader, code, start, !found);
         block->gap |= entry > start ? GAP_DATA : 0;
         start = include_entry_nops(sweep, offset, entry);

@@ -74,6 +74,20 @@ START_TEST(pointers_into_the_same_heap_are_never_code)
     }
 }
 
+START_TEST(traces_that_are_written_downwards_meet_exactly)
+{
+    enum { SIZE = 45 };
+    size_t top = 512 + _i;
+    for (size_t i = 0; i < 2; i++) {
+        size_t start = top - (i + 1) * SIZE;
+        scene.at = start - 2;
+        put("fe00 41c786 38f1ffff 13000000 f2410f10ae60f0ffff" WORK WORK);
+        put_relative("e9", NATIVE);
+        look();
+        assert_found(i, start, start + SIZE);
+    }
+}
+
 START_TEST(tail_call_does_not_join)
 {
     put(ENTER WORK "5d");
@@ -253,6 +267,7 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, headers_and_constants_are_left_out);
     tcase_add_test(tests, header_that_decodes_is_left_out);
     tcase_add_loop_test(tests, pointers_into_the_same_heap_are_never_code, 0, 3);
+    tcase_add_loop_test(tests, traces_that_are_written_downwards_meet_exactly, 0, 16);
     tcase_add_loop_test(tests, tail_call_does_not_join, 0, 2);
     tcase_add_loop_test(tests, branch_across_several_padded_blocks_is_a_tail_call_unless_registers_are_saved,
                         0, 2);
