@@ -12,6 +12,24 @@
 
 enum { READ_CHUNK = 1 << 16, OPEN_FOLDERS = 16 };
 
+struct identity {
+    dev_t device;
+    ino_t inode;
+};
+
+/* Every regular file that has been read, which no output may replace. */
+static struct identities VEC(struct identity) inputs;
+
+static struct identity identity_of(const struct stat *status)
+{
+    return (struct identity){status->st_dev, status->st_ino};
+}
+
+static bool is_file(const struct stat *status, struct identity identity)
+{
+    return status->st_dev == identity.device && status->st_ino == identity.inode;
+}
+
 static int map_descriptor(int descriptor, struct contents *out)
 {
     struct stat status;
@@ -21,6 +39,7 @@ static int map_descriptor(int descriptor, struct contents *out)
         return S_ISDIR(status.st_mode) ? -EISDIR : -ENODEV;
     if (status.st_size == 0)
         return 0;
+    must(vec_push(&inputs, identity_of(&status)));
     void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes == MAP_FAILED)
         return -errno;
@@ -116,9 +135,59 @@ void folder_remove(const char *path)
     remove(path);
 }
 
+static bool is_stdout(const char *path)
+{
+    struct stat status, ours;
+    if (!path || strcmp(path, "-") == 0)
+        return true;
+    /* To open /dev/stdout anew would empty a file that the shell appends to. */
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && fstat(STDOUT_FILENO, &ours) == 0 &&
+           is_file(&status, identity_of(&ours));
+}
+
+bool output_would_replace(const char *path)
+{
+    struct stat status;
+    return !is_stdout(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+}
+
+static bool is_input(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    vec_each (input, &inputs)
+        if (is_file(&status, *input))
+            return true;
+    return false;
+}
+
+static bool is_hint_file(const char *path)
+{
+    char start[sizeof HINT_FILE_TITLE - 1];
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return false;
+    bool found = read(descriptor, start, sizeof start) == sizeof start &&
+                 memcmp(start, HINT_FILE_TITLE, sizeof start) == 0;
+    close(descriptor);
+    return found;
+}
+
+void output_check(const char *path)
+{
+    if (!output_would_replace(path))
+        return;
+    if (is_input(path))
+        fail("%s is an input of this command: write to another file", path);
+    if (is_hint_file(path))
+        fail("%s is a hint file, whose names would be lost: write to another file", path);
+}
+
 FILE *output_create(const char *path)
 {
-    FILE *out = !path || strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
+    output_check(path);
+    FILE *out = is_stdout(path) ? stdout : fopen(path, "we");
     if (!out)
         fail("cannot write %s: %s", path, strerror(errno));
     return out;

@@ -25,7 +25,17 @@ int contents_save(const char *path, const void *bytes, size_t size);
 void folder_empty(const char *path);
 void folder_remove(const char *path);
 
-/* Opens a command's output, which is stdout for NULL and "-". Both exit with a message on failure. */
+/* How a file that `jitspy hints` wrote begins. */
+#define HINT_FILE_TITLE "# jitspy hints for: "
+
+/* Whether output_create would empty a regular file that has something in it. */
+bool output_would_replace(const char *path);
+
+/* Exits with a message if that is a file that this process has read, or one that `jitspy hints` wrote. */
+void output_check(const char *path);
+
+/* Opens a command's output, after output_check. It is stdout for NULL and "-". Both exit with a message on
+ * failure. */
 FILE *output_create(const char *path);
 void output_finish(FILE *out, const char *path);
 

@@ -150,7 +150,7 @@ static int run(int argc, char **argv)
     vec_sort(&pairings.list, compare_pairings);
 
     FILE *out = output_create(path);
-    fprintf(out, "# jitspy hints for: %s\n", profile.recording.command);
+    fprintf(out, HINT_FILE_TITLE "%s\n", profile.recording.command);
     size_t count = put_unnamed(out, &profile, &pairings.list, limit);
     count += put_named(out, &profile, &pairings.list);
     output_finish(out, path);

@@ -92,6 +92,27 @@ def test_full_disk_is_an_error(box, forge):
         assert box.bare([JITSPY, "report"], stdout=full, check=False).status == 1
 
 
+WRITERS = ["flame -o", "export -o", "export -f pprof -o", "diff jitspy.data jitspy.data --flame"]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_no_output_replaces_an_input_or_a_hint_file(box, forge, writer):
+    forge.calls(["f"])
+    forge.save()
+    for name in ("given", "100.hints"):
+        (box.dir / name).write_text("jit_0123456789 = mine\n")
+    (box.dir / "link").symlink_to("given")
+    jitspy(box, "hints", "-o", "printed")
+    members = [f"jitspy.data/{name}" for name in ("manifest", "events", "jit/jit-100.dump")]
+    for name in ("given", "link", "100.hints", "printed", *members):
+        kept = (box.dir / name).read_bytes()
+        run = jitspy(box, *writer.split(), name, "--hints", "given", "--hints", "%p.hints", check=False)
+        assert (box.dir / name).read_bytes() == kept, name
+        assert run.status == 1 and "write to another file" in run.stderr, name
+    for _ in range(2):
+        jitspy(box, *writer.split(), "result")
+
+
 def test_control_characters_and_bad_bytes_reach_no_output(box, forge):
     name = b"evil\x1b[2J\nline\xff\xc2\x9b"
     forge.calls([name], 2)
