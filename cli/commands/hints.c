@@ -136,13 +136,17 @@ static int run(int argc, char **argv)
     const char *path = NULL;
     unsigned limit = UNNAMED_ROWS;
     const struct option_row options[] = {
-        {'o', "output", OPTION_TEXT, &path, "FILE", "where to write the hints (standard output)"},
+        {'o', "output", OPTION_TEXT, &path, "FILE", "a new or empty file for the hints (standard output)"},
         INPUT_OPTIONS(input),
         {'n', "limit", OPTION_COUNT, &limit, "COUNT",
          "how many unnamed functions to list, or 0 for all (20)"},
         {0},
     };
     options_parse(&hints_command, options, argc, argv);
+    if (output_would_replace(path))
+        fail("%s is not empty, and any names in it would be lost. To go on with them, pass it as --hints and "
+             "write to another file; to start over, remove it",
+             path);
     struct profile profile;
     input_load(&input, &profile);
     struct pairings pairings = {0};

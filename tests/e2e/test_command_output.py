@@ -113,6 +113,24 @@ def test_no_output_replaces_an_input_or_a_hint_file(box, forge, writer):
         jitspy(box, *writer.split(), "result")
 
 
+def test_hints_replace_nothing_that_the_user_wrote(box, forge):
+    forge.calls(["f"])
+    forge.save()
+    names, printed = box.dir / "names", jitspy(box, "hints").stdout
+    names.touch()
+    jitspy(box, "hints", "-o", names)
+    assert names.read_text() == jitspy(box, "hints", "-o", "/dev/stdout").stdout == printed
+    jitspy(box, "hints", "-o", "/dev/null")
+    mine = "jit_0123456789 = mine\n"
+    names.write_text(mine)
+    run = jitspy(box, "hints", "-o", names, check=False)
+    assert names.read_text() == mine
+    assert run.status == 1 and "--hints" in run.stderr
+    with names.open("a") as appended:
+        box.bare([JITSPY, "hints", "-o", "/dev/stdout"], stdout=appended)
+    assert names.read_text() == mine + printed
+
+
 def test_control_characters_and_bad_bytes_reach_no_output(box, forge):
     name = b"evil\x1b[2J\nline\xff\xc2\x9b"
     forge.calls([name], 2)
