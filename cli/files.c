@@ -210,6 +210,17 @@ const char *path_leaf(const char *path)
     return slash ? slash + 1 : path;
 }
 
+bool path_is_within(const char *path, const char *outer)
+{
+    struct stat status, wanted;
+    char *real = stat(outer, &wanted) == 0 ? realpath(path, NULL) : NULL;
+    bool found = false;
+    for (char *slash; real && !found && (slash = strrchr(real, '/')); *slash = '\0')
+        found = stat(real, &status) == 0 && is_file(&status, identity_of(&wanted));
+    free(real);
+    return found;
+}
+
 bool mapping_has_file(const char *path)
 {
     static const char *const anonymous[] = {"//anon", "/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV"};

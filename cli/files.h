@@ -44,5 +44,8 @@ bool all_zeros(const uint8_t *bytes, size_t size);
 
 const char *path_leaf(const char *path);
 
+/* Whether `path` exists, and is the file or folder `outer` or lies under it. Links are followed. */
+bool path_is_within(const char *path, const char *outer);
+
 /* Whether the path that the kernel shows for a mapping is a file's or the vDSO's, not anonymous memory's. */
 bool mapping_has_file(const char *path);

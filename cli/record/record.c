@@ -1,4 +1,5 @@
 /* jitspy record: runs a command under the library and one of the samplers. */
+#include "cli/files.h"
 #include "cli/record/child.h"
 #include "cli/record/environment.h"
 #include "cli/record/program.h"
@@ -38,6 +39,20 @@ struct session {
     bool sees_all; /* nothing that we know of keeps the command's time out of the samples */
 };
 
+/* An earlier recording is moved away, and the one before it is removed, each with all that is in it. */
+static void check_hints_are_outside(const struct request *request)
+{
+    size_t length = strlen(request->output);
+    while (length > 1 && request->output[length - 1] == '/')
+        length--;
+    char *old = format_text("%.*s.old", (int)length, request->output);
+    vec_each (file, &request->hints)
+        if (path_is_within(*file, request->output) || path_is_within(*file, old))
+            misuse("the hint file %s is where the recording goes: move it, or choose another place with -o",
+                   *file);
+    free(old);
+}
+
 static struct request parse_request(int argc, char **argv)
 {
     struct request request = {
@@ -65,6 +80,7 @@ static struct request parse_request(int argc, char **argv)
         misuse("--frequency takes 1 to %d, not %u", MAX_FREQUENCY, request.frequency);
     if (!request.duration || !request.max_mib)
         misuse("--%s must be more than 0", request.duration ? "max-size" : "duration");
+    check_hints_are_outside(&request);
     return request;
 }
 

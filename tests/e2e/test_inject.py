@@ -113,6 +113,16 @@ def test_foreign_input_and_an_output_over_the_input_are_refused(box):
     assert (box.dir / "out.data").read_bytes() == JITSPY.read_bytes()
 
 
+@pytest.mark.parametrize("name", ["out.data.old", "out.data.jit/perf.data"])
+def test_input_that_goes_with_an_earlier_output_is_refused(box, name):
+    data = box.dir / name
+    data.parent.mkdir(exist_ok=True)
+    data.write_text("input")
+    (box.dir / "out.data").write_text("earlier")
+    run = inject(box, name, check=False)
+    assert run.status == 2 and "and with it the input" in run.stderr
+
+
 @pytest.fixture
 def server(box):
     need_perf()

@@ -227,6 +227,16 @@ def test_hints_are_found_from_any_folder_and_stay_in_the_recording(box):
     assert "misspelt" in recorded.run.stderr
 
 
+@pytest.mark.parametrize("folder", ["jitspy.data", "jitspy.data.old"])
+def test_hint_file_in_a_recording_that_would_be_replaced_is_refused(box, folder):
+    for _ in range(2):
+        box.bare([JITSPY, "record", "true"])
+    names = box.dir / folder / "names"
+    names.write_text("jit_0123456789 = mine\n")
+    run = box.bare([JITSPY, "record", "-o", "jitspy.data/", "--hints", names, "true"], check=False)
+    assert names.exists() and run.status == 2
+
+
 def test_nothing_is_left_outside_the_recording(box):
     (box.dir / "home").mkdir()
     argv = ["sh", "-c", 'echo $$ $JITSPY_SAMPLER; exec "$@"', "sh", *work("raw_calls")]

@@ -230,11 +230,20 @@ static bool inject_pruned(struct job *job)
     return done;
 }
 
-static bool is_same_file(const char *a, const char *b)
+/* perf moves an earlier output to FILE.old, over what is there, and we replace FILE.jit. */
+static void check_output(const struct job *job)
 {
-    struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    if (path_is_within(job->input, job->output))
+        misuse("the output must be another file than the input");
+    static const char *const suffixes[] = {".old", ".jit"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char *replaced = format_text("%s%s", job->output, suffixes[i]);
+        if (path_is_within(job->input, replaced))
+            misuse("writing %s replaces %s, and with it the input: write to another file", job->output,
+                   replaced);
+        free(replaced);
+    }
+    output_check(job->output);
 }
 
 static void job_free(struct job *job)
@@ -260,8 +269,7 @@ static int run(int argc, char **argv)
     options_parse(&inject_command, rows, argc, argv);
     if (!job.output)
         misuse("an output file is needed: give -o FILE");
-    if (is_same_file(job.input, job.output))
-        misuse("the output must be another file than the input");
+    check_output(&job);
 
     struct contents contents = {0};
     int error = contents_map(job.input, &contents);
