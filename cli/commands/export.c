@@ -3,9 +3,19 @@
 #include "cli/formats/folded.h"
 #include "cli/formats/pprof.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
-enum format { FORMAT_FOLDED, FORMAT_PPROF };
+enum format { FORMAT_UNSET = -1, FORMAT_FOLDED, FORMAT_PPROF };
+
+static enum format format_of(const char *path)
+{
+    static const char *const patterns[] = {"*.pb.gz", "*.pprof", "*.pb"};
+    for (size_t i = 0; path && i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], path, 0) == 0)
+            return FORMAT_PPROF;
+    return FORMAT_FOLDED;
+}
 
 static void export_pprof(const struct profile *profile, struct shape shape, const char *path)
 {
@@ -32,16 +42,19 @@ static int run(int argc, char **argv)
 {
     struct input input = {0};
     struct shape shape = {0};
-    int format = FORMAT_FOLDED;
+    int format = FORMAT_UNSET;
     const char *path = NULL;
     const struct option_row options[] = {
-        {'f', "format", OPTION_CHOICE, &format, "folded|pprof", "what to write (folded)"},
+        {'f', "format", OPTION_CHOICE, &format, "folded|pprof",
+         "what to write (pprof to *.pb.gz, *.pprof, *.pb; else folded)"},
         {'o', "output", OPTION_TEXT, &path, "FILE", "where to write it (standard output)"},
         INPUT_OPTIONS(input),
         SHAPE_OPTIONS(shape),
         {0},
     };
     options_parse(&export_command, options, argc, argv);
+    if (format == FORMAT_UNSET)
+        format = format_of(path);
     if (format == FORMAT_PPROF && !path && isatty(STDOUT_FILENO))
         misuse("pprof is a binary format: name a file with -o");
     struct profile profile;

@@ -182,6 +182,26 @@ def test_folded_stacks_can_be_cut_at_both_ends(box, forge):
     assert (box.dir / "kept").read_text() == "kept"
 
 
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("-o cpu.pb.gz", "pprof"),
+        ("-o cpu.pprof", "pprof"),
+        ("-o ./cpu.pb", "pprof"),
+        ("-o cpu.pb.txt", "folded"),
+        ("-o pb", "folded"),
+        ("-f folded -o cpu.pb.gz", "folded"),
+        ("-f pprof -o cpu.txt", "pprof"),
+    ],
+)
+def test_export_goes_by_the_suffix_unless_told_the_format(box, forge, words, expected):
+    forge.calls(["f"])
+    forge.save()
+    jitspy(box, "export", *words.split())
+    start = {"pprof": b"\x1f\x8b", "folded": b"f 1\n"}[expected]
+    assert (box.dir / words.split()[-1]).read_bytes().startswith(start)
+
+
 @pytest.mark.slow
 def test_go_tool_pprof_reads_the_export(box, forge):
     need_program("go")
