@@ -126,11 +126,21 @@ static void advise_on_names(struct shares shares)
             share);
 }
 
-void profile_advise(const struct profile *profile)
+/* A recording does not hold the cause, but perf drops samples only when its buffer is full. */
+static void advise_on_loss(const struct recording *recording)
 {
-    const struct recording *recording = &profile->recording;
-    if (percent_of(recording->dropped, recording->dropped + recording->timeline.count) >= NOTABLE_LOSS)
+    if (percent_of(recording->dropped, recording->dropped + recording->timeline.count) < NOTABLE_LOSS)
+        return;
+    if (strcmp(recording->sampler, "perf") == 0)
         say("%" PRIu64 " samples were dropped; a lower --frequency loses fewer", recording->dropped);
+    else
+        say("%" PRIu64
+            " samples were dropped: the program kept the sampler's signal blocked, or the buffer was full",
+            recording->dropped);
+}
+
+void profile_advise_on_samples(const struct profile *profile)
+{
     if (profile->samples.count < ENOUGH_SAMPLES)
         return;
     struct shares shares = {profile, profile_tally(profile, NULL, profile_function_count(profile))};
@@ -140,4 +150,10 @@ void profile_advise(const struct profile *profile)
     if (!advised)
         advise_on_names(shares);
     free(shares.tallies);
+}
+
+void profile_advise(const struct profile *profile)
+{
+    advise_on_loss(&profile->recording);
+    profile_advise_on_samples(profile);
 }

@@ -100,7 +100,7 @@ static void sum_up(const struct profile *profile)
     say("%zu samples, %.2f s of CPU time, in %s. Next: jitspy report%s", profile->samples.count,
         (double)profile->weight / SECOND, path, strcmp(path, RECORDING_DEFAULT) == 0 ? "" : quoted);
     free(quoted);
-    profile_advise(profile);
+    profile_advise_on_samples(profile);
 }
 
 int recording_seal(const char *path)

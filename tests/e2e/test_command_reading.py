@@ -232,6 +232,17 @@ def test_events_of_later_releases_are_skipped(box, forge):
     assert (report["samples"], report["dropped"]) == (1, 7)
 
 
+@pytest.mark.parametrize("sampler", ["perf", "builtin"])
+def test_lower_frequency_is_advised_only_for_a_full_buffer(box, forge, sampler):
+    forge.calls(["f"])
+    forge.add(DROPPED, 0, 0, [7])
+    manifest = forge.save() / "manifest"
+    manifest.write_text(manifest.read_text().replace("sampler perf", f"sampler {sampler}"))
+    said = jitspy(box, "report").stderr
+    assert "7 samples were dropped" in said
+    assert ("--frequency" in said) == (sampler == "perf")
+
+
 def test_what_is_no_recording_is_told_apart(box, forge):
     forge.calls(["f"])
     forge.save()

@@ -153,6 +153,7 @@ def test_crash_leaves_its_samples_with_their_names(box, sampler, number):
 def test_samples_missed_behind_a_blocked_signal_are_counted(box):
     recorded = jitspy_record(box, work("blocks_behind_libc"))
     assert "kept the sampler's signal blocked" in recorded.run.stderr
+    assert recorded.run.stderr.count("dropped") == 1 and "lower" not in recorded.run.stderr
     assert recorded.report()["dropped"] >= 10
 
 
