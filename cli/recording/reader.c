@@ -19,6 +19,17 @@ static int map_member(const struct recording *recording, const char *name, struc
     return error;
 }
 
+bool is_recording(const char *path)
+{
+    char *name = format_text("%s/" RECORDING_MANIFEST, path);
+    struct contents manifest;
+    bool found = contents_map(name, &manifest) == 0 && manifest.size > strlen(RECORDING_TITLE) &&
+                 memcmp(manifest.bytes, RECORDING_TITLE, strlen(RECORDING_TITLE)) == 0;
+    contents_free(&manifest);
+    free(name);
+    return found;
+}
+
 static void explain_file(const char *path)
 {
     struct contents file;

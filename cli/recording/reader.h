@@ -31,6 +31,9 @@ struct recording {
     uint64_t dropped;
 };
 
+/* Whether `path` is a folder with our manifest, of any version. */
+bool is_recording(const char *path);
+
 /* Returns 0, or a negative errno after saying why. Of a damaged recording it takes what can be read, and
  * says so. Either way, call recording_close. */
 int recording_open(struct recording *recording, const char *path);

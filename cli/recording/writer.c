@@ -2,6 +2,7 @@
 #include "cli/recording/writer.h"
 
 #include "cli/files.h"
+#include "cli/recording/reader.h"
 #include "cli/recording/seal.h"
 #include "cli/terminal.h"
 
@@ -31,17 +32,6 @@ struct recording_writer {
     struct bytes event;
     int error;
 };
-
-static bool is_recording(const char *path)
-{
-    char *name = format_text("%s/" RECORDING_MANIFEST, path);
-    struct contents manifest;
-    bool found = contents_map(name, &manifest) == 0 && manifest.size > strlen(RECORDING_TITLE) &&
-                 memcmp(manifest.bytes, RECORDING_TITLE, strlen(RECORDING_TITLE)) == 0;
-    contents_free(&manifest);
-    free(name);
-    return found;
-}
 
 /* It waits under a name of its own, so that a recording that is discarded costs no older one. */
 static int set_previous_aside(struct recording_writer *writer)

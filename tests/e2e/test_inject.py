@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import JITSPY, need, need_perf, record
+from harness.forge import Forge
 from harness.perf import PERF
 from harness.recorder import in_pid_namespace, work
 
@@ -121,6 +122,13 @@ def test_input_that_goes_with_an_earlier_output_is_refused(box, name):
     (box.dir / "out.data").write_text("earlier")
     run = inject(box, name, check=False)
     assert run.status == 2 and "and with it the input" in run.stderr
+
+
+def test_recording_of_our_own_needs_no_inject(box):
+    run = inject(box, Forge(box.dir / "jitspy.data").save(), check=False)
+    [said] = run.stderr.splitlines()
+    assert run.status == 1 and "needs no inject" in said
+    assert not list(box.dir.glob("out.data*"))
 
 
 @pytest.fixture

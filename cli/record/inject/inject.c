@@ -267,6 +267,9 @@ static int run(int argc, char **argv)
         {0},
     };
     options_parse(&inject_command, rows, argc, argv);
+    if (is_recording(job.input))
+        fail("%s is a recording of 'jitspy record', which needs no inject: 'jitspy report -i %s' reads it",
+             job.input, job.input);
     if (!job.output)
         misuse("an output file is needed: give -o FILE");
     check_output(&job);
