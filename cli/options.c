@@ -136,6 +136,14 @@ static const struct option_row *row_of(const struct option_row *rows, int code)
     return rows;
 }
 
+static _Noreturn void refuse_operand(const struct option_row *rows, const char *operand)
+{
+    for (; rows->name; rows++)
+        if (rows->letter == 'i' && *operand)
+            misuse("unexpected argument '%s'; to read it, write '-i %s'", operand, operand);
+    misuse("unexpected argument '%s'", operand);
+}
+
 int options_parse(const struct command *command, const struct option_row *rows, int argc, char **argv)
 {
     current = command;
@@ -162,6 +170,6 @@ int options_parse(const struct command *command, const struct option_row *rows, 
         store(row_of(rows, code), optarg);
     }
     if (!command->operands && optind < argc)
-        misuse("unexpected argument '%s'", argv[optind]);
+        refuse_operand(rows, argv[optind]);
     return optind;
 }

@@ -63,6 +63,12 @@ def test_misuse_exits_with_2(box, line):
     assert (run.status, run.stdout) == (2, "") and "--help" in run.stderr
 
 
+@pytest.mark.parametrize("command", ["report", "flame", "export", "hints", "inject", "doctor"])
+def test_stray_argument_is_pointed_to_the_input_option_if_there_is_one(box, command):
+    run = jitspy(box, command, "my.data", check=False)
+    assert run.status == 2 and ("-i my.data" in run.stderr) == (command != "doctor")
+
+
 def on_terminal(box, env):
     ours, theirs = pty.openpty()
     box.bare([JITSPY, "report"], {"TERM": "xterm", "NO_COLOR": None, **env}, stdout=theirs)
