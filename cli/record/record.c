@@ -8,6 +8,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum sampler { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_BUILTIN };
@@ -37,6 +38,7 @@ struct session {
     struct child child;
     struct range window;
     bool sees_all; /* nothing that we know of keeps the command's time out of the samples */
+    bool has_library;
 };
 
 /* An earlier recording is moved away, and the one before it is removed, each with all that is in it. */
@@ -118,6 +120,7 @@ static bool preload(struct session *session)
             obstacle.remedy);
         session->sees_all = false;
     }
+    session->has_library = !obstacle.cause;
     if (!obstacle.refuses_preload)
         environment_preload(library);
     free(path);
@@ -210,9 +213,20 @@ static void finish(struct session *session, uint64_t samples)
     uint64_t explained = (samples + dropped) * source.period + source.timers * builtin_shortest_period();
     if (session->sees_all && session->child.ended)
         explain_missing_time(&session->child.usage, explained, source.kind == &builtin_source);
-    vec_each (file, &session->request->hints)
-        if (!strstr(*file, "%p") && access(*file, R_OK) != 0)
+}
+
+/* Says what the library could not. It tells of a missing file at the exit, since one may come late, and of
+ * other errors at once. */
+static void explain_unread_hints(const struct session *session)
+{
+    const char *log = getenv("JITSPY_LOG");
+    bool library_speaks = session->has_library && !(log && strcmp(log, "off") == 0);
+    vec_each (file, &session->request->hints) {
+        if (strstr(*file, "%p") || access(*file, R_OK) == 0)
+            continue;
+        if (!library_speaks || (errno == ENOENT && WIFSIGNALED(session->child.status)))
             say("cannot read the hint file %s: %s", *file, strerror(errno));
+    }
 }
 
 static int record(const struct request *request)
@@ -240,6 +254,7 @@ static int record(const struct request *request)
     int error = recording_finish(session.writer);
     while (!session.child.ended)
         await(&session.child, &(struct waits){0}, -1);
+    explain_unread_hints(&session);
     status = child_mirror(&session.child);
     return error && !status ? EXIT_CANNOT_RECORD : status;
 }

@@ -237,6 +237,13 @@ def test_hint_file_in_a_recording_that_would_be_replaced_is_refused(box, folder)
     assert names.exists() and run.status == 2
 
 
+@pytest.mark.parametrize(("script", "log"), [(":", "warn"), (":", "off"), ("kill -KILL $$", "warn")])
+def test_missing_hint_file_is_told_once(box, script, log):
+    argv, flags = ["sh", "-c", script], ["--hints", "nope.hints"]
+    run = jitspy_record(box, argv, {"JITSPY_LOG": log}, flags=flags, check=False).run
+    assert run.stderr.count("nope.hints") == 1
+
+
 def test_nothing_is_left_outside_the_recording(box):
     (box.dir / "home").mkdir()
     argv = ["sh", "-c", 'echo $$ $JITSPY_SAMPLER; exec "$@"', "sh", *work("raw_calls")]
