@@ -31,7 +31,7 @@ $(call $(1),644,man/libjitspy.7,$(MANDIR)/man7)
 $(call $(1),644,completion/jitspy.bash,$(DATADIR)/bash-completion/completions)
 $(call $(1),644,$(wildcard scripts/hints/*),$(DATADIR)/jitspy/hints)
 $(call $(1),644,$(wildcard docs/*),$(DOCDIR)/docs)
-$(call $(1),644,LICENSE $(wildcard README.md) $(BUILD)/NOTICES,$(DOCDIR))
+$(call $(1),644,LICENSE $(wildcard README.md CONTRIBUTING.md) $(BUILD)/NOTICES,$(DOCDIR))
 endef
 copy_files = umask 022 && mkdir -p '$(DESTDIR)$(3)' && install -m $(1) $(2) '$(DESTDIR)$(3)'
 remove_files = rm -f $(foreach file,$(notdir $(2)),'$(DESTDIR)$(3)/$(file)')

@@ -49,6 +49,24 @@ def test_installed_clone_runs_the_main_job(box, products):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("kind", ["install", "deb", "tarball"])
+def test_each_relative_link_in_the_installed_docs_resolves(box, products, kind):
+    prefix = products / "my prefix"
+    if kind == "deb":
+        box.bare(["dpkg-deb", "--extract", *products.glob("*.deb"), box.dir])
+        prefix = box.dir / "usr"
+    elif kind == "tarball":
+        box.bare(["tar", "xf", *products.glob("*-linux-*.tar.gz"), "--strip-components=1"])
+        prefix = box.dir
+    links = [
+        page.parent / target
+        for page in (prefix / "share/doc/jitspy").rglob("*.md")
+        for target in re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text())
+    ]
+    assert links and [link for link in links if not link.exists()] == []
+
+
+@pytest.mark.slow
 def test_uninstall_leaves_no_file(products):
     left = list((products / "undone").rglob("*"))
     assert products / "undone/opt/x/bin" in left
