@@ -126,6 +126,7 @@ def test_manual_page_has_each_setting():
         ("re", {"record", "report"}),
         ("report --j", {"--json"}),
         ("report --by ", {"function", "thread", "process", "origin"}),
+        ("report --by = t", {"thread"}),
         ("export -f p", {"pprof"}),
         ("report -i ", set()),
         ("record -F 99 --sampler b", {"builtin"}),
