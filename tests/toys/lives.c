@@ -5,7 +5,9 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* The last function is written with no system call after it, and the process ends at once. */
@@ -140,17 +142,58 @@ static void many_flips(void)
         toy_run(toys[i], 3);
 }
 
+#ifdef RTLD_DEEPBIND
+static uintptr_t dynamic_value(const struct link_map *object, int tag)
+{
+    const Elf64_Dyn *entry = object->l_ld;
+    for (; entry->d_tag != tag; entry++)
+        MUST(entry->d_tag != DT_NULL);
+    return entry->d_un.d_val;
+}
+
+/* Whether the plug-in's calls of `name` lead where the program's do. It reads the slot, since a call would
+ * bind it, and to take the function's address in the plug-in would make it no longer lazy. */
+static bool is_rebound(void *plugin, const char *name)
+{
+    struct link_map *object;
+    MUST(dlinfo(plugin, RTLD_DI_LINKMAP, &object) == 0);
+    const Elf64_Rela *calls = (const Elf64_Rela *)dynamic_value(object, DT_JMPREL);
+    const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_value(object, DT_SYMTAB);
+    const char *strings = (const char *)dynamic_value(object, DT_STRTAB);
+    for (size_t i = 0; i < dynamic_value(object, DT_PLTRELSZ) / sizeof *calls; i++) {
+        const char *called = strings + symbols[ELF64_R_SYM(calls[i].r_info)].st_name;
+        void *volatile *slot = (void *volatile *)(object->l_addr + calls[i].r_offset);
+        if (strncmp(called, name, strlen(name)) == 0) /* mmap may be mmap64 */
+            return *slot == dlsym(RTLD_DEFAULT, called);
+    }
+    return false;
+}
+
+static void await_rebinding(void *plugin)
+{
+    enum { PATIENCE_MS = 20000 };
+    for (unsigned waited = 0;
+         !is_rebound(plugin, "mmap") || !is_rebound(plugin, "mprotect") || !is_rebound(plugin, "munmap");
+         waited++) {
+        MUST(waited < PATIENCE_MS);
+        toy_sleep(1);
+    }
+}
+#endif
+
 /* The JIT is in a plug-in that binds straight to libc. It is found through the program's RUNPATH.
- * Words: the plug-in's function, and how many milliseconds after loading it is called. */
+ * Words: the plug-in's function, and 0 to call it at once, or else it waits until the hooks are in place. */
 static void deepbind(void)
 {
 #ifdef RTLD_DEEPBIND
     void *plugin = dlopen("plugin_lib.so", RTLD_LAZY | RTLD_DEEPBIND);
+    MUST(plugin);
+    if (scenario_number(1, 0))
+        await_rebinding(plugin);
 #else
     void *plugin = dlopen("plugin_lib.so", RTLD_LAZY);
-#endif
     MUST(plugin);
-    toy_sleep(scenario_number(1, 0));
+#endif
     ((void (*)(void))dlsym(plugin, scenario_word(0)))();
 }
 
