@@ -25,7 +25,17 @@ int contents_save(const char *path, const void *bytes, size_t size);
 void folder_empty(const char *path);
 void folder_remove(const char *path);
 
-/* Opens a command's output, which is stdout for NULL and "-". Both exit with a message on failure. */
+/* How a file that `jitspy hints` wrote begins. */
+#define HINT_FILE_TITLE "# jitspy hints for: "
+
+/* Whether output_create would empty a regular file that has something in it. */
+bool output_would_replace(const char *path);
+
+/* Exits with a message if that is a file that this process has read, or one that `jitspy hints` wrote. */
+void output_check(const char *path);
+
+/* Opens a command's output, after output_check. It is stdout for NULL and "-". Both exit with a message on
+ * failure. */
 FILE *output_create(const char *path);
 void output_finish(FILE *out, const char *path);
 
@@ -33,6 +43,9 @@ void output_finish(FILE *out, const char *path);
 bool all_zeros(const uint8_t *bytes, size_t size);
 
 const char *path_leaf(const char *path);
+
+/* Whether `path` exists, and is the file or folder `outer` or lies under it. Links are followed. */
+bool path_is_within(const char *path, const char *outer);
 
 /* Whether the path that the kernel shows for a mapping is a file's or the vDSO's, not anonymous memory's. */
 bool mapping_has_file(const char *path);

@@ -63,6 +63,12 @@ def test_misuse_exits_with_2(box, line):
     assert (run.status, run.stdout) == (2, "") and "--help" in run.stderr
 
 
+@pytest.mark.parametrize("command", ["report", "flame", "export", "hints", "inject", "doctor"])
+def test_stray_argument_is_pointed_to_the_input_option_if_there_is_one(box, command):
+    run = jitspy(box, command, "my.data", check=False)
+    assert run.status == 2 and ("-i my.data" in run.stderr) == (command != "doctor")
+
+
 def on_terminal(box, env):
     ours, theirs = pty.openpty()
     box.bare([JITSPY, "report"], {"TERM": "xterm", "NO_COLOR": None, **env}, stdout=theirs)
@@ -90,6 +96,45 @@ def test_full_disk_is_an_error(box, forge):
         assert run.status == 1 and "No space left" in run.stderr
     with open("/dev/full", "w") as full:
         assert box.bare([JITSPY, "report"], stdout=full, check=False).status == 1
+
+
+WRITERS = ["flame -o", "export -o", "export -f pprof -o", "diff jitspy.data jitspy.data --flame"]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_no_output_replaces_an_input_or_a_hint_file(box, forge, writer):
+    forge.calls(["f"])
+    forge.save()
+    for name in ("given", "100.hints"):
+        (box.dir / name).write_text("jit_0123456789 = mine\n")
+    (box.dir / "link").symlink_to("given")
+    jitspy(box, "hints", "-o", "printed")
+    members = [f"jitspy.data/{name}" for name in ("manifest", "events", "jit/jit-100.dump")]
+    for name in ("given", "link", "100.hints", "printed", *members):
+        kept = (box.dir / name).read_bytes()
+        run = jitspy(box, *writer.split(), name, "--hints", "given", "--hints", "%p.hints", check=False)
+        assert (box.dir / name).read_bytes() == kept, name
+        assert run.status == 1 and "write to another file" in run.stderr, name
+    for _ in range(2):
+        jitspy(box, *writer.split(), "result")
+
+
+def test_hints_replace_nothing_that_the_user_wrote(box, forge):
+    forge.calls(["f"])
+    forge.save()
+    names, printed = box.dir / "names", jitspy(box, "hints").stdout
+    names.touch()
+    jitspy(box, "hints", "-o", names)
+    assert names.read_text() == jitspy(box, "hints", "-o", "/dev/stdout").stdout == printed
+    jitspy(box, "hints", "-o", "/dev/null")
+    mine = "jit_0123456789 = mine\n"
+    names.write_text(mine)
+    run = jitspy(box, "hints", "-o", names, check=False)
+    assert names.read_text() == mine
+    assert run.status == 1 and "--hints" in run.stderr
+    with names.open("a") as appended:
+        box.bare([JITSPY, "hints", "-o", "/dev/stdout"], stdout=appended)
+    assert names.read_text() == mine + printed
 
 
 def test_control_characters_and_bad_bytes_reach_no_output(box, forge):
@@ -141,6 +186,26 @@ def test_folded_stacks_can_be_cut_at_both_ends(box, forge):
     (box.dir / "kept").write_text("kept")
     assert jitspy(box, "export", "--root", "absent", "-o", "kept", check=False).status == 1
     assert (box.dir / "kept").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("-o cpu.pb.gz", "pprof"),
+        ("-o cpu.pprof", "pprof"),
+        ("-o ./cpu.pb", "pprof"),
+        ("-o cpu.pb.txt", "folded"),
+        ("-o pb", "folded"),
+        ("-f folded -o cpu.pb.gz", "folded"),
+        ("-f pprof -o cpu.txt", "pprof"),
+    ],
+)
+def test_export_goes_by_the_suffix_unless_told_the_format(box, forge, words, expected):
+    forge.calls(["f"])
+    forge.save()
+    jitspy(box, "export", *words.split())
+    start = {"pprof": b"\x1f\x8b", "folded": b"f 1\n"}[expected]
+    assert (box.dir / words.split()[-1]).read_bytes().startswith(start)
 
 
 @pytest.mark.slow
