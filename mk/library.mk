@@ -24,6 +24,7 @@ OS_OBJECTS := $(call objects,$(addprefix preload/,log.c settings.c os/bpf.c os/f
                                                    os/maps.c os/peek.c os/stack.c os/sys.c))
 UNIT := $(BUILD)/tests/unit/preload
 $(UNIT)/settings_test $(UNIT)/os/file_test $(UNIT)/os/filter_test $(UNIT)/os/stack_test: $(OS_OBJECTS)
+$(UNIT)/os/glance_test: $(OS_OBJECTS) $(call objects,preload/os/glance.c)
 $(UNIT)/os/heap_test: $(OS_OBJECTS) $(call objects,preload/os/heap.c)
 $(UNIT)/hooks/page_set_test: $(OS_OBJECTS) $(call objects,preload/hooks/page_set.c)
 $(UNIT)/hooks/objects_test: $(call objects,preload/hooks/objects.c)

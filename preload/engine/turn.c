@@ -6,8 +6,8 @@
 #include "preload/hooks/hook.h"
 #include "preload/os/stack.h"
 #include "preload/os/sys.h"
-#include <errno.h>
 
+#include <errno.h>
 #include <stdatomic.h>
 
 enum { FREE, TAKEN, CONTENDED };

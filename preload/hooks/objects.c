@@ -1,6 +1,8 @@
 /* Dynamic sections, and their two kinds of hash table. */
 #include "preload/hooks/objects.h"
 
+#include "preload/os/elf_hash.h"
+
 #include <string.h>
 
 struct walk {
@@ -68,9 +70,7 @@ static void *function_if_named(const struct object *object, size_t index, const 
 
 static void *find_by_gnu_hash(const struct object *object, const char *name)
 {
-    uint32_t hash = 5381;
-    for (const char *at = name; *at; at++)
-        hash = hash * 33 + (unsigned char)*at;
+    uint32_t hash = elf_gnu_hash(name);
     const uint32_t *table = object->gnu_hash, bucket_count = table[0], first_symbol = table[1];
     const uint32_t *buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof *table),
                    *chain = buckets + bucket_count;
@@ -86,11 +86,7 @@ static void *find_by_gnu_hash(const struct object *object, const char *name)
 
 static void *find_by_sysv_hash(const struct object *object, const char *name)
 {
-    uint32_t hash = 0;
-    for (const char *at = name; *at; at++) {
-        hash = (hash << 4) + (unsigned char)*at;
-        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
-    }
+    uint32_t hash = elf_sysv_hash(name);
     const Elf_Symndx *table = object->sysv_hash, *buckets = table + 2, *chain = buckets + table[0];
     void *function = NULL;
     for (size_t index = table[0] ? buckets[hash % table[0]] : 0; index && !function; index = chain[index])

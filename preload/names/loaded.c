@@ -2,6 +2,7 @@
  * unloading one, so all is read through peek and every walk is bounded. */
 #include "loaded.h"
 
+#include "preload/os/elf_hash.h"
 #include "preload/os/peek.h"
 
 #include <errno.h>
@@ -112,9 +113,7 @@ static uint64_t search_gnu_hash(const struct tables *tables, const char *name)
     } header;
     if (!peek_all(tables->gnu_hash, &header, sizeof header) || !header.buckets)
         return 0;
-    uint32_t hash = 5381;
-    for (const char *at = name; *at; at++)
-        hash = hash * 33 + (uint8_t)*at;
+    uint32_t hash = elf_gnu_hash(name);
     uint64_t buckets = tables->gnu_hash + sizeof header + header.filter_words * sizeof(uint64_t), value = 0;
     uint32_t index = word_at(buckets, hash % header.buckets), link = 0;
     if (!index || index < header.first_symbol)
@@ -130,11 +129,7 @@ static uint64_t search_gnu_hash(const struct tables *tables, const char *name)
 
 static uint64_t search_hash(const struct tables *tables, const char *name)
 {
-    uint32_t hash = 0, buckets = word_at(tables->hash, 0);
-    for (const char *at = name; *at; at++) {
-        hash = (hash << 4) + (uint8_t)*at;
-        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
-    }
+    uint32_t hash = elf_sysv_hash(name), buckets = word_at(tables->hash, 0);
     uint64_t value = 0;
     uint32_t index = buckets ? word_at(tables->hash, 2 + hash % buckets) : 0;
     for (int steps = 0; steps < LONGEST_CHAIN && index && !value; steps++) {

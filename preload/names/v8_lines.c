@@ -24,18 +24,14 @@ struct table {
     struct claim_line lines[MOST_POSITIONS]; /* `line` holds the position until the script is known */
 };
 
-static struct table *_Atomic tables;
+static void *_Atomic tables;
 
 static struct table *take_table(const void *isolate)
 {
-    if (!tables) {
-        struct table *fresh = sys_map(sizeof *fresh << TABLE_BITS), *none = NULL;
-        if (!fresh)
-            return NULL;
-        if (!atomic_compare_exchange_strong(&tables, &none, fresh))
-            sys_unmap(fresh, sizeof *fresh << TABLE_BITS);
-    }
-    struct table *table = &tables[hash_address((uintptr_t)isolate, TABLE_BITS)];
+    struct table *all = sys_map_once(&tables, sizeof *all << TABLE_BITS);
+    if (!all)
+        return NULL;
+    struct table *table = &all[hash_address((uintptr_t)isolate, TABLE_BITS)];
     return atomic_exchange(&table->busy, true) ? NULL : table;
 }
 

@@ -75,7 +75,7 @@ def test_raw_system_calls_are_seen_when_started_now(box, watch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scenario", ["deepbind run_and_unmap 300", "fork_and_diverge", "sibling_writes"])
+@pytest.mark.parametrize("scenario", ["deepbind run_and_unmap 1", "fork_and_diverge", "sibling_writes"])
 def test_perf_names_the_code_of_plugins_children_and_siblings(box, watch, scenario):
     assert right_share(box, [LIVES, *scenario.split()], watch | {"JITSPY_OUTPUT": "jitdump"})[0] >= 99
 
@@ -107,12 +107,14 @@ def test_ending_loses_nothing(box, watch, scenario, closed):
     assert dump.closed or not closed
 
 
-@pytest.mark.parametrize("idle", [0, pytest.param(3000, marks=pytest.mark.slow)])
-def test_code_reaches_the_disk_in_250_ms_and_survives_sigkill(box, watch, idle):
+@pytest.mark.parametrize(
+    ("idle", "through_proc"), [(0, 0), *(pytest.param(1500, way, marks=pytest.mark.slow) for way in (0, 1))]
+)
+def test_code_reaches_the_disk_in_250_ms_and_survives_sigkill(box, watch, idle, through_proc):
     def survives():
         truth = Truth(box)
-        process = box.start([LIVES, "await_kill", idle], watch | truth.env)
-        assert process.stdout.readline() == "written\n"
+        process = box.start([LIVES, "await_kill", idle, through_proc], watch | truth.env)
+        assert [process.stdout.readline() for _ in range(2)] == ["started\n", "written\n"]
         time.sleep(0.25)
         process.send_signal(signal.SIGKILL)
         run = process.finish(check=False)

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,9 +71,16 @@ static void failed_exec(void)
 static void await_kill(void)
 {
     uint8_t *area = toy_map(MIB, RWX);
+    uint8_t code[TOY_SLOT];
+    struct toy last = {area + TOY_SLOT, toy_emit(code, 2), 2};
+    int memory = open("/proc/self/mem", O_WRONLY);
     toy_run(toy_write(area, 1), 20);
+    say("started");
     toy_sleep(scenario_number(0, 0));
-    struct toy last = toy_write(area + TOY_SLOT, 2);
+    /* By a store, or by the kernel on our behalf. That is the only page fault from here on. */
+    MUST(scenario_number(1, 0) ? pwrite(memory, code, last.size, (off_t)last.code) == (ssize_t)last.size
+                               : memcpy(last.code, code, last.size) != NULL);
+    __builtin___clear_cache((char *)last.code, (char *)last.code + last.size);
     toy_run(last, 0);
     say("written");
     for (;;)

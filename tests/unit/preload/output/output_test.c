@@ -381,8 +381,22 @@ START_TEST(dump_and_map_agree_after_any_mix_of_events)
     vec_free(&text);
 }
 
+START_TEST(claim_says_which_unwind_record_its_code_gets)
+{
+    write_code(slots(0, 1), 1000);
+    output_claim(
+        output,
+        &(struct claim){
+            .range = slots(0, 1), .name = "f", .rules = (const uint8_t *)"", .rules_size = 1, .frame = _i});
+    flush(FLUSH_ALL, 0);
+    ck_assert_uint_eq(count(JITDUMP_UNWIND), _i != CLAIM_FOREIGN_STACK);
+    if (_i != CLAIM_FOREIGN_STACK)
+        ck_assert_int_eq(records.items[0].unwind.mapped_size > 0, _i == CLAIM_ANY_FRAME);
+}
+
 void unit_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, claim_says_which_unwind_record_its_code_gets, 0, CLAIM_FOREIGN_STACK + 1);
     tcase_add_checked_fixture(tests, begin, end);
     tcase_add_loop_test(tests, dump_and_map_agree_after_any_mix_of_events, 0, 20);
     tcase_add_test(tests, claim_replaces_a_guess_that_still_waits);

@@ -7,6 +7,7 @@ static void expect(unsigned machine, const char *hex, enum frame_kind kind, cons
     struct sample sample = sample_open(machine, hex);
     struct bytes rules = {0}, text = {0};
     ck_assert_int_eq(function_unwind(sample.decoder, sample_body(&sample), 0, &rules), kind);
+    ck_assert_int_eq(function_has_frame_pointer(sample.decoder, sample_body(&sample)), kind == FRAME_POINTER);
     ck_assert_int_ge(rows_describe(machine, &rules, &text), 0);
     ck_assert_str_eq(kind == FRAME_UNKNOWN && !rules.count ? "" : (char *)text.items, rows);
     vec_free(&rules);
@@ -23,6 +24,30 @@ START_TEST(frame_pointer_code_is_exact_in_prologue_and_epilogue)
                        "c9 "         /* leave */
                        "c3 " /* ret */;
     expect(EM_X86_64, code, FRAME_POINTER, "0:r7+8 1:r7+16,fp@16 4:r6+16,fp@16 13:r7+8");
+}
+
+START_TEST(only_a_frame_record_at_the_entry_opens_a_frame)
+{
+    static const struct {
+        unsigned machine;
+        bool opens;
+        const char *hex;
+    } cases[] = {
+        {EM_X86_64, true, "55 4889e5 c9 c3"},
+        {EM_X86_64, true, "f30f1efa 55 4883ec20 488d6c2420 c9 c3"}, /* endbr64, and lea for the link */
+        {EM_X86_64, false, "55 53 4889e5 c9 c3"},                   /* rbp points at rbx */
+        {EM_X86_64, false, "55 4883ec20 89f5 c3"},
+        {EM_X86_64, false, "7404 55 4889e5 c3"},
+        {EM_X86_64, false, "55 4889"},
+        {EM_AARCH64, true, "3f2303d5 fd7bbfa9 fd030091 c0035fd6"},
+        {EM_AARCH64, false, "fd7bbfa9 c0035fd6"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct sample sample = sample_open(cases[i].machine, cases[i].hex);
+        ck_assert_msg(function_opens_frame(sample.decoder, sample_body(&sample).parts[0]) == cases[i].opens,
+                      "%s", cases[i].hex);
+        sample_close(&sample);
+    }
 }
 
 START_TEST(rbp_as_a_plain_register_is_restored_for_the_caller)
@@ -255,6 +280,7 @@ START_TEST(no_decoder_no_rules)
 void unit_tests(TCase *tests)
 {
     tcase_add_test(tests, frame_pointer_code_is_exact_in_prologue_and_epilogue);
+    tcase_add_test(tests, only_a_frame_record_at_the_entry_opens_a_frame);
     tcase_add_test(tests, rbp_as_a_plain_register_is_restored_for_the_caller);
     tcase_add_test(tests, code_behind_an_early_return_has_the_frame_of_its_branch);
     tcase_add_test(tests, a_call_that_never_returns_does_not_spoil_what_follows);
