@@ -137,11 +137,6 @@ int hints_add(struct hints *hints, const struct hint *hint)
     return error ? error : add_shape(hints, pattern_key(&hint->pattern), hint);
 }
 
-bool hints_have_shapes(const struct hints *hints)
-{
-    return hints->used > 0;
-}
-
 static const struct slot *match_layout(const struct hints *hints, struct layout layout, struct code entry)
 {
     if (layout.size > entry.size)

@@ -67,9 +67,6 @@ int hints_add(struct hints *hints, const struct hint *hint);
  * `range` to the stretch around `address` that the line still covers. */
 const char *hints_at(const struct hints *hints, uint64_t address, struct range *range);
 
-/* Whether there is any hint that hints_match could give. */
-bool hints_have_shapes(const struct hints *hints);
-
 struct hint_match {
     const char *name; /* or NULL */
     enum hint_kind kind;

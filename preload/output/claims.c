@@ -168,7 +168,8 @@ static bool prevails(const struct output_state *output, const struct function *f
         if (!own_range && piece->load && born && piece->stamp >= born)
             lowest = MIN(lowest, piece->stamp);
     }
-    *stamp = lowest;
+    /* Younger code than the guess may have left another part of the range, and its record must not win. */
+    *stamp = MAX(lowest, MIN(*stamp, output->table.erased_stamp + 1));
     return true;
 }
 

@@ -381,6 +381,18 @@ START_TEST(dump_and_map_agree_after_any_mix_of_events)
     vec_free(&text);
 }
 
+START_TEST(claim_over_an_old_guess_also_covers_younger_code_that_has_gone)
+{
+    scan(slots(0, 1), 1000);
+    claim_new(slots(1, 1), "gone", 2000);
+    output_forget(output, slots(1, 1));
+    tracker_forget(tracker, slots(1, 1));
+    output_claim(output, &(struct claim){.range = slots(0, 2), .name = "live", .stamp = start + 3000});
+    flush(FLUSH_ALL, 0);
+    ck_assert_str_eq(name_since(slots(1, 1).start, 2000, 0), "gone");
+    ck_assert_str_eq(name_since(slots(1, 1).start, 3000, 0), "live");
+}
+
 START_TEST(claim_says_which_unwind_record_its_code_gets)
 {
     write_code(slots(0, 1), 1000);
@@ -396,12 +408,13 @@ START_TEST(claim_says_which_unwind_record_its_code_gets)
 
 void unit_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, claim_says_which_unwind_record_its_code_gets, 0, CLAIM_FOREIGN_STACK + 1);
     tcase_add_checked_fixture(tests, begin, end);
     tcase_add_loop_test(tests, dump_and_map_agree_after_any_mix_of_events, 0, 20);
     tcase_add_test(tests, claim_replaces_a_guess_that_still_waits);
     tcase_add_test(tests, late_claim_takes_the_stamp_of_the_birth_and_leaves_its_neighbours);
     tcase_add_test(tests, claim_inside_a_guess_that_waits_loses_no_byte);
+    tcase_add_test(tests, claim_over_an_old_guess_also_covers_younger_code_that_has_gone);
+    tcase_add_loop_test(tests, claim_says_which_unwind_record_its_code_gets, 0, CLAIM_FOREIGN_STACK + 1);
     tcase_add_test(tests, repeated_and_nameless_claims_write_nothing);
     tcase_add_test(tests, moved_function_keeps_its_name_with_no_second_load);
     tcase_add_test(tests, lines_come_before_their_load_and_end_with_the_code);
