@@ -15,7 +15,7 @@ static struct {
     struct gdb_lists VEC(struct gdb_list) lists;
     struct rangemap searched; /* the objects' dynamic sections, and whether their files were read too */
     struct loaded last_loaded;
-    atomic_bool new_maker;
+    atomic_bool new_maker, any_maker; /* set once the sources of V8 and HotSpot have had their say */
 } gdb;
 
 struct search {
@@ -64,7 +64,8 @@ static bool is_worth_reading(const struct loaded *object, bool last)
 {
     /* Linkers put the code before the dynamic section. */
     struct range code = {object->bias, object->dynamic};
-    return names_telling() == TELLING_NONE && (names_have_maker_in(code) || (last && object->position == 1));
+    return names_telling() == TELLING_NONE &&
+           ((gdb.any_maker && names_have_maker_in(code)) || (last && object->position == 1));
 }
 
 static void search_objects(bool last)
@@ -87,6 +88,7 @@ static void search_objects(bool last)
 
 static void maker_seen(void)
 {
+    gdb.any_maker = true;
     gdb.new_maker = true;
 }
 

@@ -78,12 +78,12 @@ static uint64_t picked(const struct watcher *watcher, struct region region, stru
 
 /* Each arming interrupts the host's threads, so neighbouring chunks are armed at once, unless that would
  * take in pages that are not to be read. */
-static void arm_picked(struct watcher *watcher, struct region region, enum pick pick, uint64_t now)
+static void arm_urgent(struct watcher *watcher, struct region region, uint64_t now)
 {
     struct range span = {0, 0}, rest = region.range;
     for (struct slice slice; pages_next(&watcher->chunks, &rest, &slice);) {
         uint64_t suspect = slice.mask & slice.chunk->suspect;
-        slice.mask = picked(watcher, region, slice, pick, now);
+        slice.mask = picked(watcher, region, slice, PICK_URGENT, now);
         bool is_whole = slice.mask == suspect;
         if (!is_whole) {
             sweep_arm(watcher, span);
@@ -107,8 +107,9 @@ static void read_region(struct watcher *watcher, struct region region, enum pick
     int rounds = 0;
     do {
         watcher->look_again = false;
-        if (region.state & REGION_TRACKED)
-            arm_picked(watcher, region, pick, now);
+        /* A close look mostly comes before the memory goes, and the host waits for it. */
+        if (region.state & REGION_TRACKED && pick == PICK_URGENT)
+            arm_urgent(watcher, region, now);
         struct range rest = region.range;
         for (struct slice slice; pages_next(&watcher->chunks, &rest, &slice);) {
             slice.mask =
@@ -118,13 +119,6 @@ static void read_region(struct watcher *watcher, struct region region, enum pick
     } while (watcher->look_again && ++rounds < MOST_ROUNDS);
 }
 
-static void arm_and_read(struct watcher *watcher, struct region region, struct slice slice, bool forced)
-{
-    if (slice.mask && (region.state & REGION_TRACKED))
-        sweep_arm(watcher, pages_span(slice));
-    read_slice(watcher, region, slice, forced);
-}
-
 /* Only the CPU time spent on chunks that bring no code comes off `patience`. */
 static void read_rest(struct watcher *watcher, struct region region, uint64_t now, uint64_t *patience)
 {
@@ -132,7 +126,7 @@ static void read_rest(struct watcher *watcher, struct region region, uint64_t no
     for (struct slice slice; *patience && pages_next(&watcher->chunks, &rest, &slice);) {
         uint64_t began = sys_clock(CLOCK_THREAD_CPUTIME_ID), had = watcher->yield.new_code_pages;
         slice.mask = picked(watcher, region, slice, PICK_REST, now);
-        arm_and_read(watcher, region, slice, true);
+        read_slice(watcher, region, slice, true);
         uint64_t spent =
             watcher->yield.new_code_pages == had ? sys_clock(CLOCK_THREAD_CPUTIME_ID) - began : 0;
         *patience -= MIN(*patience, spent);
@@ -163,7 +157,9 @@ static bool read_lane_within(struct watcher *watcher, struct lane *lane, enum pi
                     return false;
                 }
                 size_t had = watcher->yield.new_code_pages;
-                arm_and_read(watcher, region, slice, false);
+                if (region.state & REGION_TRACKED)
+                    sweep_arm(watcher, pages_span(slice));
+                read_slice(watcher, region, slice, false);
                 int64_t rewarded = (int64_t)(watcher->yield.new_code_pages - had) * CODE_PAGE_REWARD;
                 lane->credit += (rewarded - __builtin_popcountll(slice.mask)) * price;
             }

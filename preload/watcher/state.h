@@ -54,7 +54,8 @@ unsigned sweep_region(struct watcher *watcher, struct region region, bool full);
 /* Notes that nothing in `range` but its suspect pages had changed by `now`. */
 void sweep_note_done(struct watcher *watcher, struct range range, uint64_t now);
 
-/* Arms `range`, which is tracked. That comes before a read: a write during it then shows at the next look. */
+/* Arms `range`, which is tracked. That comes before a read: a write during it then shows at the next look.
+ * A page that is read unarmed shows there in any case. */
 void sweep_arm(struct watcher *watcher, struct range range);
 
 /* Goes on without userfaultfd: in `range`, or everywhere. */
