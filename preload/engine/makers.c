@@ -18,8 +18,10 @@ void makers_note(struct makers *makers, struct watcher *watcher, uint64_t caller
     if (!caller || makers->count == COUNT_OF(makers->known) || find(makers, caller))
         return;
     struct maker *maker = &makers->known[makers->count++];
-    const char *name = watcher_file_name(watcher, caller), *version = strstr(name, ".so");
-    *maker = (struct maker){.caller = caller, .by_luck = rebind_has_touched(caller)};
+    /* In another run no hook may see a rebound library, so it must not change any function's name. */
+    const char *name = rebind_has_touched(caller) ? "" : watcher_file_name(watcher, caller);
+    const char *version = strstr(name, ".so");
+    *maker = (struct maker){.caller = caller};
     memcpy(maker->library, name,
            MIN(version ? (size_t)(version - name) : strlen(name), sizeof maker->library - 1));
     for (const struct maker *other = makers->known; other < maker; other++)
@@ -29,5 +31,5 @@ void makers_note(struct makers *makers, struct watcher *watcher, uint64_t caller
 const char *makers_origin(const struct makers *makers, uint64_t caller)
 {
     const struct maker *maker = makers->several ? find(makers, caller) : NULL;
-    return maker && *maker->library && !maker->by_luck ? maker->library : NULL;
+    return maker && *maker->library ? maker->library : NULL;
 }

@@ -7,8 +7,7 @@
 struct makers {
     struct maker {
         uint64_t caller;
-        char library[32];
-        bool by_luck; /* in another run no hook may see it, and a name must not depend on that */
+        char library[32]; /* empty if it is not to be told */
     } known[32];
     size_t count;
     bool several;
