@@ -1,7 +1,11 @@
 /* A two-level sorted array: at most two binary searches to find, and a short memmove to change. */
 #include "rangemap.h"
 
-enum { BLOCK_ENTRIES = 168 }; /* just under a page of them */
+enum {
+    BLOCK_ENTRIES = 168, /* just under a page of them */
+    CACHED_BLOCKS = 256, /* a map with more is unlikely to be in the processor's cache */
+    CACHE_LINE = 64,
+};
 
 /* Never empty. */
 struct rangemap_block {
@@ -20,6 +24,13 @@ static inline uint32_t search(const uint64_t *ends, size_t stride, size_t count,
     return low;
 }
 
+/* A search waits for each of its cache misses in turn. Asked for at once, they overlap. */
+static inline void prefetch(const struct rangemap_block *block)
+{
+    for (size_t offset = 0; offset < block->count * sizeof *block->entries; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)block->entries + offset);
+}
+
 /* The position of the first entry that ends after `address`; `block` is past the last if none does. */
 static inline struct rangemap_position seek(const struct rangemap *map, uint64_t address)
 {
@@ -29,8 +40,11 @@ static inline struct rangemap_position seek(const struct rangemap *map, uint64_t
         return (struct rangemap_position){count, 0};
     struct rangemap_position at = map->finger;
     if (at.block >= count || blocks[at.block].end <= address ||
-        (at.block && blocks[at.block - 1].end > address))
+        (at.block && blocks[at.block - 1].end > address)) {
         at.block = search(&blocks->end, sizeof *blocks, count, address);
+        if (count > CACHED_BLOCKS)
+            prefetch(&blocks[at.block]);
+    }
     const struct range_entry *entries = blocks[at.block].entries;
     count = blocks[at.block].count;
     at.index += at.index < count && entries[at.index].range.end <= address;
