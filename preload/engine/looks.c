@@ -87,8 +87,11 @@ static struct appointment look(uint64_t now)
     uint64_t flush_due =
         output_flush(engine.output, plan->hurry ? FLUSH_HURRY : FLUSH_DUE, now, engine.process_cpu);
     bool brought_code = interval.yield.most >= CHANGE_BIRTH || interval.yield.claimed_bytes;
-    if (!brought_code)
+    /* A spare block keeps every page that any of its users touched, so they go now and then in any case. */
+    if (!brought_code || now - plan->trimmed > SECOND) {
         heap_trim();
+        plan->trimmed = now;
+    }
     interval.found = engine.found;
     engine.found = (struct range){0, 0};
     plan->look = pace_next(&engine.pace, now, interval);

@@ -10,6 +10,7 @@
 struct plan {
     struct appointment look;
     uint64_t woken, pause; /* when the watcher last had its say, and how long it may be left alone */
+    uint64_t trimmed;      /* when the heap last gave back its spare blocks */
     unsigned dozes;        /* how many looks in a row watcher_is_still may still stand in for */
     bool hurry;
 };
