@@ -4,7 +4,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/param.h> /* MIN and MAX */
+#include <sys/param.h> /* now, so that no later header brings its MIN and MAX back */
+
+/* Unlike the system's, these evaluate each argument once. They nest, but are no constant expressions. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) CHOOSE(a, <, b, __COUNTER__)
+#define MAX(a, b) CHOOSE(a, >, b, __COUNTER__)
+#define CHOOSE(a, order, b, id) CHOOSE_AS(a, order, b, id)
+#define CHOOSE_AS(a, order, b, id)                                                                           \
+    ({                                                                                                       \
+        __typeof__(1 ? (a) : (b)) first_##id = (a), second_##id = (b);                                       \
+        first_##id order second_##id ? first_##id : second_##id;                                             \
+    })
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))

@@ -1,3 +1,5 @@
+#include "ehframe.h"
+#include "function.h"
 #include "jitdump.h"
 #include "perfmap.h"
 #include "preload/os/file.h"
@@ -406,6 +408,31 @@ START_TEST(claim_says_which_unwind_record_its_code_gets)
         ck_assert_int_eq(records.items[0].unwind.mapped_size > 0, _i == CLAIM_ANY_FRAME);
 }
 
+START_TEST(tables_hold_the_derived_rules_and_no_more)
+{
+    static const uint8_t x86_64[] = {0x53, 0x90, 0x5b, 0xc3};               /* push, nop, pop, ret */
+    static const uint32_t aarch64[] = {0xd10043ff, 0x910043ff, 0xd65f03c0}; /* sub sp, add sp, ret */
+    struct code code = HOST_MACHINE == EM_AARCH64
+                           ? (struct code){BASE, (const uint8_t *)aarch64, sizeof aarch64}
+                           : (struct code){BASE, x86_64, sizeof x86_64};
+    struct found found = {.body = {&code, 1}, .stamp = start + 1000};
+    struct decoder *decoder = decoder_open(HOST_MACHINE);
+    struct bytes rules = {0}, tables = {0};
+    ck_assert_int_eq(function_unwind(decoder, found.body, 0, &rules), FRAME_RULES);
+    ck_assert_int_gt(
+        ehframe_put(&tables, HOST_MACHINE, code.size, (struct frame_rules){rules.items, rules.count}, 0), 0);
+
+    tracker_feed(tracker, code, found.stamp);
+    output_found(output, &found, NULL);
+    flush(FLUSH_ALL, 0);
+    ck_assert_uint_eq(records.items[0].kind, JITDUMP_UNWIND);
+    ck_assert_uint_eq(records.items[0].unwind.size, tables.count);
+    ck_assert_mem_eq(records.items[0].unwind.tables, tables.items, tables.count);
+    vec_free(&rules);
+    vec_free(&tables);
+    decoder_close(decoder);
+}
+
 void unit_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, begin, end);
@@ -415,6 +442,7 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, claim_inside_a_guess_that_waits_loses_no_byte);
     tcase_add_test(tests, claim_over_an_old_guess_also_covers_younger_code_that_has_gone);
     tcase_add_loop_test(tests, claim_says_which_unwind_record_its_code_gets, 0, CLAIM_FOREIGN_STACK + 1);
+    tcase_add_test(tests, tables_hold_the_derived_rules_and_no_more);
     tcase_add_test(tests, repeated_and_nameless_claims_write_nothing);
     tcase_add_test(tests, moved_function_keeps_its_name_with_no_second_load);
     tcase_add_test(tests, lines_come_before_their_load_and_end_with_the_code);
