@@ -14,27 +14,30 @@ OWN_CFLAGS   = -std=gnu11 -Wall -Wextra -Wshadow $(WERROR) -fPIC -fvisibility=hi
                -ffunction-sections -fdata-sections
 COMPILE      = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS)
 
-sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+sources = $(if $(1),$(sort $(shell find $(1) -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-# The folders that do no I/O and keep no state serve the library, the command and the tests alike.
-PURE := $(BUILD)/libpure.a
-# The archive's allocator is libc's; the library links its own first.
-$(PURE): $(call objects,$(call sources,base codemap scanner))
-	rm -f $@ && $(AR) rcs $@ $^
+ARCHIVE = @mkdir -p $(@D); rm -f $@ && $(AR) rcs $@ $^
+
+# The layers that the library, the command and the tests share. A runtime's folder has a part for the host, a
+# part for the recorder, and at its top what both need. The allocator here is libc's; the library has its own.
+RUNTIME_HOSTS     := $(call sources,$(wildcard runtimes/*/host))
+RUNTIME_RECORDERS := $(call sources,$(wildcard runtimes/*/recorder))
+RUNTIME_SHARED    := $(sort $(wildcard runtimes/*.c runtimes/*/*.c))
+SHARED := $(BUILD)/libshared.a
+$(SHARED): $(call objects,$(call sources,base codemap scanner os capture) $(RUNTIME_SHARED))
+	$(ARCHIVE)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c $< -o $@
 
 .DEFAULT_GOAL := all
-.PHONY: all test bench clean
+.PHONY: all clean
 .SECONDARY:
 all:
-test:
-bench:
 clean:
 	rm -rf $(BUILD)
 
-include $(sort $(wildcard mk/*.mk))
+include $(addprefix mk/,$(addsuffix .mk,products tests fuzz bench lint ports install))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

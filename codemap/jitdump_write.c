@@ -12,8 +12,8 @@ static void put(struct bytes *out, const void *bytes, size_t size)
 }
 
 /* Starts a record with its fixed `body`, and makes room for `tail_size` more bytes. */
-static int begin(struct bytes *out, enum jitdump_kind kind, uint64_t stamp, const void *body,
-                 size_t body_size, size_t tail_size)
+static int begin(struct bytes *out, uint32_t kind, uint64_t stamp, const void *body, size_t body_size,
+                 size_t tail_size)
 {
     if (tail_size > UINT32_MAX - JITDUMP_PREFIX_SIZE - body_size)
         return -E2BIG;
@@ -80,6 +80,14 @@ int jitdump_put_unwind(struct bytes *out, uint64_t stamp, const struct jitdump_u
     int error = begin(out, JITDUMP_UNWIND, stamp, &body, sizeof body, unwind->size);
     if (!error)
         put(out, unwind->tables, unwind->size);
+    return error;
+}
+
+int jitdump_put_note(struct bytes *out, uint64_t stamp, const struct jitdump_note *note)
+{
+    int error = begin(out, JITDUMP_NOTE, stamp, note->runtime, strlen(note->runtime) + 1, note->size);
+    if (!error)
+        put(out, note->bytes, note->size);
     return error;
 }
 

@@ -16,6 +16,15 @@ struct jitdump_header {
 
 enum jitdump_kind { JITDUMP_LOAD, JITDUMP_MOVE, JITDUMP_DEBUG, JITDUMP_CLOSE, JITDUMP_UNWIND };
 
+/* Only in recordings: what a runtime's part in the host tells its part in the recorder. */
+enum { JITDUMP_NOTE = 0x6a7079 };
+
+struct jitdump_note {
+    const char *runtime;
+    const uint8_t *bytes; /* not aligned */
+    size_t size;
+};
+
 struct jitdump_load {
     uint32_t pid, tid;
     uint64_t index;
@@ -58,6 +67,7 @@ struct jitdump_record {
         struct jitdump_move move;
         struct jitdump_debug debug;
         struct jitdump_unwind unwind;
+        struct jitdump_note note;
     };
 };
 
@@ -90,6 +100,7 @@ int jitdump_put_header(struct bytes *out, const struct jitdump_header *header);
 int jitdump_put_load(struct bytes *out, uint64_t stamp, const struct jitdump_load *load);
 int jitdump_put_move(struct bytes *out, uint64_t stamp, const struct jitdump_move *move);
 int jitdump_put_unwind(struct bytes *out, uint64_t stamp, const struct jitdump_unwind *unwind);
+int jitdump_put_note(struct bytes *out, uint64_t stamp, const struct jitdump_note *note);
 int jitdump_put_close(struct bytes *out, uint64_t stamp);
 
 /* `address` is the next load's. perf needs a last entry at the code's end. */

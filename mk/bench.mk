@@ -1,8 +1,34 @@
-# What the library costs. For example:  make bench-own BENCH_FLAGS='luajit node --rounds 9'
+# Speed, memory and accuracy. For example:  make bench-own BENCH_FLAGS='luajit node --rounds 9'
+# bench-soak and bench-diff take minutes each, and are run by name. bench-report needs 2 GB in /tmp.
 COST_BENCHMARKS := $(addprefix bench-,own host wall start pair sleeping many)
+OTHER_BENCHMARKS := $(addprefix bench-,report scan exits hints sampler)
 
-.PHONY: $(COST_BENCHMARKS) bench-soak
-# The soak takes ten minutes, and is run by name.
-bench: $(COST_BENCHMARKS)
+.PHONY: bench $(COST_BENCHMARKS) $(OTHER_BENCHMARKS) bench-soak bench-diff stacks
+bench: $(COST_BENCHMARKS) $(OTHER_BENCHMARKS)
+
 $(COST_BENCHMARKS) bench-soak: bench-%: all programs
 	@$(RUN_PYTHON) -m bench $* $(BENCH_FLAGS)
+
+bench-report bench-diff: bench-%: all
+	@$(RUN_PYTHON) tests/cli/bench.py $* $(BENCH_FLAGS)
+
+bench-scan: corpus-tools
+	BUILD=$(BUILD) scripts/corpus bench node-tsc java-jdeps erlang
+
+EXITS ?= 20
+bench-exits: all
+	$(RUN_PYTHON) tests/runtimes/exits.py $(EXITS)
+
+bench-hints: all programs
+	@$(RUN_PYTHON) tests/bench/hints.py
+
+bench-sampler: all programs
+	set -e; for figure in overlap stacks cost inject; do $(RUN_PYTHON) -m bench.sampler $$figure; done
+
+# How many stacks perf unwinds through generated code. STACKS takes options and the names of runs.
+stacks: all
+	$(RUN_PYTHON) -m runtimes.stacks $(STACKS)
+
+# Any other module in tests/bench/:  make bench-NAME runs tests/bench/NAME.py
+bench-%: all programs
+	@$(RUN_PYTHON) -m bench.$* $(BENCH_FLAGS)

@@ -9,16 +9,10 @@ FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all \
                -fno-sanitize-coverage=stack-depth
 
-# A target that needs more than the pure folders names it:  $(BUILD)/tests/fuzz/x_fuzz: $(call objects,x.c)
 FUZZERS := $(FUZZ_NAMES:%=$(BUILD)/tests/fuzz/%_fuzz)
-$(FUZZERS): $(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(PURE)
+$(FUZZERS): $(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(CLI_ARCHIVE) $(SHARED)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter-out $(PURE),$(filter %.a,$^)) \
-		$(PURE) $(CAPSTONE_LIBS) $(LDLIBS)
-
-$(filter $(BUILD)/tests/fuzz/names_%,$(FUZZERS)): $(call objects,$(call sources,preload/names/parse))
-$(filter $(BUILD)/tests/fuzz/cli_%,$(FUZZERS)): $(CLI_ARCHIVE)
-$(filter $(BUILD)/tests/fuzz/cli_%,$(FUZZERS)): LDLIBS += $(CLI_LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(CAPSTONE_LIBS) $(CLI_LIBS)
 
 .PHONY: fuzz fuzzers $(FUZZ_NAMES:%=fuzz-%)
 fuzz: $(FUZZ_NAMES:%=fuzz-%)

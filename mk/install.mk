@@ -9,8 +9,8 @@ STRIP ?= $(shell $(CC) -print-prog-name=strip)
 
 # The command finds the library in ../lib by itself, so only another LIBDIR has to be built in.
 ifneq ($(LIBDIR),$(PREFIX)/lib)
-$(call objects,cli/record/program.c): COMPILE += -DJITSPY_LIBDIR='"$(LIBDIR)"'
-$(call objects,cli/record/program.c): libdir-is-set
+$(call objects,cli/program.c): COMPILE += -DJITSPY_LIBDIR='"$(LIBDIR)"'
+$(call objects,cli/program.c): libdir-is-set
 .PHONY: libdir-is-set
 endif
 

@@ -2,11 +2,11 @@
 # files that changed since it passed them.
 RUFF ?= $(firstword $(shell command -v ruff) $(wildcard $(or $(JITSPY_RUNTIMES),/opt/jitspy-runtimes)/ruff/bin/ruff))
 
-LINTED_FOLDERS := $(wildcard base cli codemap include preload scanner tests)
+LINTED_FOLDERS := base capture cli codemap include os preload runtimes scanner tests
 C_FILES = $(sort $(shell find $(LINTED_FOLDERS) -name '*.[ch]' -o -name '*.cc'))
 SHELL_FILES = $(shell grep -rlE '^\#! ?/(usr/)?bin/(env )?(ba)?sh' packaging scripts tests .ci) $(shell find . -name '*.bash' -not -path './$(BUILD)/*')
 # A workload needs its runtime's headers, which are optional.
-TIDY_FILES := $(filter-out tests/runtimes/%,$(call sources,$(LINTED_FOLDERS)))
+TIDY_FILES := $(filter-out tests/runtimes/workloads/%,$(call sources,$(LINTED_FOLDERS)))
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python format
 lint: lint-format lint-shell lint-python lint-tidy

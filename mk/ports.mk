@@ -1,4 +1,4 @@
-# Builds for other systems, which tests/e2e/test_ports.py makes and runs. See docs/porting.md.
+# Builds for other systems, which tests/ports/test_ports.py makes and runs. See docs/porting.md.
 .PHONY: musl old-glibc ppc64el
 
 # The library and some hosts for musl. Where musl is the system's libc, plain `make` does.
@@ -8,7 +8,7 @@ musl: | $(MUSL)/include
 	$(MAKE) BUILD=$(MUSL) CC=musl-gcc CPPFLAGS='$(CPPFLAGS) -isystem $(MUSL)/include' \
 		LDFLAGS='$(LDFLAGS) -Wl,--eh-frame-hdr' \
 		CAPSTONE_LIBS='$(shell $(CC) -print-file-name=libcapstone.a) $(MUSL)/tests/libsupport.a' \
-		toys $(addprefix $(MUSL)/tests/sampler/,work signals) $(MUSL)/libjitspy.so
+		toys $(addprefix $(MUSL)/tests/preload/sampler/,work signals) $(MUSL)/libjitspy.so
 
 # musl-gcc sees none of the system's headers, and must see only the kernel's.
 $(MUSL)/include:
@@ -30,3 +30,20 @@ ppc64el:
 	$(MAKE) BUILD=$(PPC64EL) CC=powerpc64le-linux-gnu-gcc CFLAGS=-O1 SUPPORT= \
 		CAPSTONE_LIBS=$(SYSROOT)/usr/lib/powerpc64le-linux-gnu/libcapstone.a \
 		$(PPC64EL)/libjitspy.so $(PPC64EL)/tests/ports/copier
+
+# Builds for AArch64 on another machine, with what scripts/install-arm64 puts in place: `arm64` the library
+# and the toy JITs, `arm64-record` the command and the samplers' hosts. Tests run them under qemu-user.
+ARM64_ROOT ?= $(or $(JITSPY_ARM64_ROOT),/opt/jitspy-arm64)
+ARM64_LIBS = $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu
+ARM64_SETTINGS = BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar CFLAGS='-O2 -g' \
+    CAPSTONE_CFLAGS='-isystem $(ARM64_ROOT)/usr/include/capstone' CAPSTONE_LIBS=$(ARM64_LIBS)/libcapstone.a
+
+.PHONY: arm64 arm64-record
+arm64:
+	$(MAKE) $(ARM64_SETTINGS) LDFLAGS= $(BUILD)/arm64/libjitspy.so toys
+
+arm64-record:
+	$(MAKE) $(ARM64_SETTINGS) LDFLAGS='-Wl,--allow-shlib-undefined' \
+	    CPPFLAGS='-idirafter $(ARM64_ROOT)/usr/include -idirafter $(ARM64_ROOT)/usr/include/aarch64-linux-gnu' \
+	    CLI_LIBS='$(addprefix $(ARM64_LIBS)/lib,dw.so elf.so z.so iberty.a unwind-aarch64.so unwind.so) -lm' \
+	    all $(addprefix $(BUILD)/arm64/tests/sampler/,work signals)

@@ -1,19 +1,48 @@
-# End-to-end tests, and the programs that they run. Each C or C++ file under tests/, outside the folders
-# below, is one program; one named *_lib.c is a shared library. To link more:
-#   $(BUILD)/tests/x/y: LDLIBS += -lz
+# Each tests/**/*_test.c is a Check program, and each test_*.py holds end-to-end tests. Any other C or C++ file
+# there, outside the folders in NO_PROGRAMS, is a program that those run; one named *_lib.c is a shared library.
 PYTHON ?= /usr/bin/python3
 RUN_PYTHON = BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -B
 PYTEST = $(RUN_PYTHON) -m pytest -q $(PYTEST_FLAGS)
 
-NO_PROGRAMS := $(addsuffix /%,$(addprefix tests/,corpus fuzz runtimes support unit))
-PROGRAM_SOURCES := $(filter-out $(NO_PROGRAMS),$(call sources,tests) $(shell find tests -name '*.cc'))
+.PHONY: test unit e2e e2e-quick programs toys corpus-tools faults tsan
+test: unit e2e-quick
+
+e2e-quick: all programs
+	$(PYTEST) -m 'not slow'
+
+e2e: all programs
+	$(PYTEST)
+
+# Unit tests take what they need from archives. One for a part of the library names its objects:
+#   $(BUILD)/tests/preload/x_test: $(call objects,preload/x.c)
+UNIT_SOURCES := $(filter %_test.c,$(call sources,tests))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(UNIT_SOURCES))
+UNIT_SUPPORT := $(call objects,$(wildcard tests/support/unit_*.c))
+
+CLI_ARCHIVE := $(BUILD)/libcli.a
+$(CLI_ARCHIVE): $(filter-out %/cli/main.o,$(CLI_OBJECTS))
+	$(ARCHIVE)
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(UNIT_SUPPORT) $(CLI_ARCHIVE) $(SHARED)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $(filter %.o,$^) $(CLI_ARCHIVE) $(SHARED) \
+		$(CAPSTONE_LIBS) $(CLI_LIBS) $(shell $(PKG_CONFIG) --libs check)
+
+$(BUILD)/tests/preload/heap_test: $(call objects,preload/heap.c)
+$(BUILD)/tests/preload/engine/ring_test: $(call objects,preload/engine/ring.c)
+$(BUILD)/tests/preload/engine/pace_test: $(call objects,preload/engine/pace.c)
+
+unit: $(UNIT_TESTS)
+	@set -e; for program in $^; do $$program; done
+
+NO_PROGRAMS := $(addsuffix /%,$(addprefix tests/,fuzz support runtimes/workloads scanner/corpus))
+PROGRAM_SOURCES := $(filter-out $(NO_PROGRAMS) $(UNIT_SOURCES),$(call sources,tests) $(shell find tests -name '*.cc'))
 PROGRAMS := $(addprefix $(BUILD)/,$(patsubst %_lib,%_lib.so,$(basename $(PROGRAM_SOURCES))))
+programs: $(PROGRAMS) $(BUILD)/tests/faulty_lib.so corpus-tools
 
 SUPPORT := $(BUILD)/tests/libsupport.a
-SUPPORT_SOURCES := $(filter-out tests/support/filter.c,$(call sources,tests/support))
-$(SUPPORT): $(call objects,$(SUPPORT_SOURCES))
-	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
+$(SUPPORT): $(call objects,$(filter-out tests/support/filter.c tests/support/unit_%,$(call sources,tests/support)))
+	$(ARCHIVE)
 
 PROGRAM_INPUTS = $(filter %.o %.cc,$^) $(filter %.a,$^) $(LDLIBS) -pthread -ldl -lm
 
@@ -30,24 +59,42 @@ $(BUILD)/tests/%: tests/%.cc $(SUPPORT)
 	$(CXX) $(OWN_CPPFLAGS) -Wall -Wextra $(WERROR) -O2 -g $(LDFLAGS) -o $@ $(PROGRAM_INPUTS)
 
 # The toys need libc alone, so that they also build with musl and for another architecture.
-TOYS := $(filter $(BUILD)/tests/toys/%,$(PROGRAMS))
+toys: $(filter $(BUILD)/tests/toys/%,$(PROGRAMS))
 
 $(BUILD)/tests/toys/lives: LDLIBS += -Wl,-rpath,'$$ORIGIN'
-$(BUILD)/tests/hosts/own_libraries: LDLIBS += $(shell $(PKG_CONFIG) --libs capstone libunwind)
+$(BUILD)/tests/capture/sources/frames_lib.so: LDLIBS += -lgcc_s
+$(BUILD)/tests/preload/hosts/own_libraries: LDLIBS += $(shell $(PKG_CONFIG) --libs capstone libunwind)
 # The lazy binder would not fit on its signal stack.
-$(BUILD)/tests/hosts/signals: LDLIBS += -Wl,-z,now
+$(BUILD)/tests/preload/hosts/signals: LDLIBS += -Wl,-z,now
+$(BUILD)/tests/scanner/derive: $(SHARED)
+$(BUILD)/tests/scanner/derive: LDLIBS += $(CAPSTONE_LIBS)
 
-FILTERING := $(BUILD)/tests/tools/confine $(BUILD)/tests/hosts/surroundings
+FILTERING := $(BUILD)/tests/tools/confine $(BUILD)/tests/preload/hosts/surroundings
 $(FILTERING): $(call objects,tests/support/filter.c)
 $(FILTERING): LDLIBS += -lseccomp
 
-.PHONY: programs toys e2e e2e-quick
-programs: $(PROGRAMS)
-toys: $(TOYS)
+# The library with tests/support/fault.c, which makes its system calls and allocations fail.
+$(BUILD)/tests/faulty_lib.so: $(call objects,tests/support/fault.c) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK_LIBRARY) -o $@ $<
 
-test: e2e-quick
-e2e-quick: all programs
-	$(PYTEST) -m 'not slow'
+faults: programs
+	FAULT_STEP=1 $(PYTEST) tests/preload/test_faults.py
 
-e2e: all programs
-	$(PYTEST)
+# The library, a threaded toy JIT and the ring's unit test under ThreadSanitizer.
+tsan:
+	$(MAKE) BUILD=$(BUILD)/tsan CC=gcc CFLAGS='-O1 -g -fsanitize=thread' \
+		$(addprefix $(BUILD)/tsan/,libjitspy.so tests/toys/medley tests/preload/engine/ring_test)
+
+# What scripts/corpus runs: a library that logs the tracker's calls, and their player.
+CORPUS := $(BUILD)/tests/scanner/corpus
+corpus-tools: $(CORPUS)/librecorder.so $(CORPUS)/replay
+
+$(CORPUS)/replay: $(call objects,tests/scanner/corpus/replay.c) $(SHARED)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(CAPSTONE_LIBS)
+
+$(CORPUS)/librecorder.so: $(call objects,tests/scanner/corpus/recorder.c) $(LIBRARY_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK_LIBRARY) -o $@ $< $(addprefix -Wl$(comma)--wrap=tracker_,feed settle state forget)
+comma := ,

@@ -43,6 +43,7 @@ void environment_hints(const struct texts *files)
 
 void environment_settings(const char *jit_folder)
 {
+    must(setenv("JITSPY_RECORDER", "1", true));
     must(setenv("JITSPY_DIR", jit_folder, true));
     must(setenv("JITSPY_OUTPUT", "jitdump", true));
     /* A JIT that makes raw system calls passes no hook that would start the worker. */

@@ -1,8 +1,8 @@
 /* jitspy record: runs a command under the library and one of the samplers. */
 #include "cli/files.h"
+#include "cli/program.h"
 #include "cli/record/child.h"
 #include "cli/record/environment.h"
-#include "cli/record/program.h"
 #include "cli/record/source.h"
 #include "cli/terminal.h"
 

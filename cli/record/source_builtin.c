@@ -1,6 +1,6 @@
 /* The recorder's side of the sample ring. It is System V memory, which takes no descriptor in the host, is
  * reached from any mount or pid namespace, and vanishes with its last user. */
-#include "cli/record/probe.h"
+#include "cli/probe.h"
 #include "cli/record/source.h"
 #include "cli/terminal.h"
 #include "rangemap.h"

@@ -1,7 +1,7 @@
 /* Samples through perf_event_open, with an event for each CPU that the command's children inherit. It needs
  * no perf program and no more privilege than perf_event_paranoid 2. */
-#include "cli/record/perf_records.h"
-#include "cli/record/probe.h"
+#include "cli/perf_records.h"
+#include "cli/probe.h"
 #include "cli/record/source.h"
 #include "cli/terminal.h"
 #include "rangemap.h"

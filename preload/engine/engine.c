@@ -1,13 +1,13 @@
 /* Owns one of each stage, and passes results from one to the next. */
+#include "capture/native/symbols.h"
+#include "os/file.h"
+#include "os/log.h"
+#include "os/machine.h"
+#include "os/safe_read.h"
+#include "os/sys.h"
 #include "preload/engine/part.h"
 #include "preload/engine/state.h"
-#include "preload/log.h"
-#include "preload/names/symbols.h"
-#include "preload/os/file.h"
-#include "preload/os/heap.h"
-#include "preload/os/machine.h"
-#include "preload/os/peek.h"
-#include "preload/os/sys.h"
+#include "preload/heap.h"
 
 #include <stdatomic.h>
 
@@ -105,7 +105,7 @@ bool engine_get_ready(void)
         return !off;
     engine.acquired = true;
     files_acquire();
-    int error = engine.watcher || open_stages() ? peek_prepare() : -ENOMEM;
+    int error = engine.watcher || open_stages() ? safe_read_prepare() : -ENOMEM;
     if (error) {
         log_warn("standing down: cannot %s: %E", engine.watcher ? "read the host's memory" : "start", error);
         off = true;
@@ -155,7 +155,7 @@ void engine_abandon(void)
 {
     heap_abandon();
     files_abandon();
-    peek_abandon();
+    safe_read_abandon();
     engine = (struct engine){0};
     has_files = false;
 }

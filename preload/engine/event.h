@@ -14,6 +14,7 @@ enum event_kind {
     EVENT_UNTRACK,   /* take userfaultfd off `range` */
     EVENT_GIVE_WAY,  /* the host wants userfaultfd for itself */
     EVENT_CLAIM,     /* the payload is a packed claim */
+    EVENT_NOTE,      /* the payload is a runtime's name, with its NUL, and its note */
     EVENT_YIELD,     /* the payload is the path for output_yield */
     EVENT_MIRROR,    /* the payload is a struct mirrored_call */
     EVENT_DEEP_BIND, /* a library is being loaded with RTLD_DEEPBIND; the payload is for rebind_expect */

@@ -1,16 +1,16 @@
 /* Takes the events out of the ring, and hands each to the stage that it is for. */
+#include "os/safe_read.h"
+#include "os/sys.h"
 #include "preload/engine/parts.h"
 #include "preload/engine/ring.h"
 #include "preload/engine/state.h"
 #include "preload/hooks/rebind.h"
-#include "preload/os/peek.h"
-#include "preload/os/sys.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
 
-static void apply_claim(const struct claim *claim, uint64_t posted)
+static void apply_claim(const struct reported_symbol *claim, uint64_t posted)
 {
     struct code code = {claim->range.start, claim->code, range_size(claim->range)};
     if (claim->range.start >= claim->range.end)
@@ -30,7 +30,7 @@ static void apply_claim(const struct claim *claim, uint64_t posted)
     output_claim(engine.output, claim);
 }
 
-void claim_apply(const struct claim *claim)
+void claim_apply(const struct reported_symbol *claim)
 {
     apply_claim(claim, 0);
 }
@@ -64,7 +64,7 @@ static void ask_before_forgetting(struct range range)
     if (!tracker_has_code(engine.tracker, range))
         return;
     tracker_read(engine.tracker, (struct range){range.start, range.start + sizeof before}, before);
-    if (!peek_all(range.start, now, sizeof now) || !memcmp(now, before, sizeof now))
+    if (!safe_read_all(range.start, now, sizeof now) || !memcmp(now, before, sizeof now))
         parts_poll(sys_now(), false);
 }
 
@@ -81,6 +81,10 @@ static void handle(const struct event *event)
         break;
     case EVENT_CLAIM:
         apply_claim(event_payload(event), event->stamp);
+        break;
+    case EVENT_NOTE:
+        engine_start_files();
+        output_note(engine.output, event->stamp, event_payload(event), event->size);
         break;
     case EVENT_YIELD:
         yield_path(event->flags, event_payload(event));

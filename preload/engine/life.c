@@ -1,6 +1,11 @@
 /* The constructor, the lazy start, fork and the ways a process ends. */
 #include "preload/engine/life.h"
 
+#include "os/log.h"
+#include "os/next.h"
+#include "os/objects.h"
+#include "os/sys.h"
+#include "os/thread.h"
 #include "preload/engine/engine.h"
 #include "preload/engine/part.h"
 #include "preload/engine/parts.h"
@@ -8,11 +13,6 @@
 #include "preload/engine/ring.h"
 #include "preload/engine/turn.h"
 #include "preload/engine/worker.h"
-#include "preload/hooks/hook.h"
-#include "preload/hooks/objects.h"
-#include "preload/log.h"
-#include "preload/os/sys.h"
-#include "preload/os/thread.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -1,13 +1,13 @@
 /* What the engine does when it wakes: a look, an errand between two looks, or next to nothing. */
+#include "os/log.h"
+#include "os/safe_read.h"
+#include "os/sys.h"
 #include "preload/engine/part.h"
 #include "preload/engine/parts.h"
 #include "preload/engine/post.h"
 #include "preload/engine/state.h"
+#include "preload/heap.h"
 #include "preload/hooks/rebind.h"
-#include "preload/log.h"
-#include "preload/os/heap.h"
-#include "preload/os/peek.h"
-#include "preload/os/sys.h"
 #include "rangemap.h"
 
 #include <time.h>
@@ -125,7 +125,7 @@ void engine_last_look(bool exiting)
 {
     if (!engine_get_ready())
         return;
-    peek_prepare(); /* for the sources, which come first here */
+    safe_read_prepare(); /* for the sources, which come first here */
     struct interval interval = measure();
     watcher_survey(engine.watcher, interval.host_cpu, true);
     parts_poll(sys_now(), true);

@@ -1,7 +1,7 @@
 /* Which library made a function, in a process where more than one generates code. */
 #pragma once
 
-#include "preload/watcher/watcher.h"
+#include "capture/watcher/watcher.h"
 
 /* Starts zeroed. */
 struct makers {

@@ -1,8 +1,8 @@
 /* When to look next: often while code is being born, seldom when it is not, and within a CPU budget. */
 #pragma once
 
+#include "capture/watcher/watcher.h"
 #include "preload/engine/engine.h"
-#include "preload/watcher/watcher.h"
 
 /* Starts zeroed. */
 struct pace {

@@ -1,9 +1,9 @@
 /* The list of parts. */
 #include "preload/engine/parts.h"
 
+#include "os/next.h"
+#include "os/stack.h"
 #include "preload/engine/part.h"
-#include "preload/hooks/hook.h"
-#include "preload/os/stack.h"
 
 #include <errno.h>
 

@@ -2,11 +2,11 @@
  * moves again: a stuck engine costs the host one timeout. */
 #include "preload/engine/post.h"
 
+#include "os/next.h"
+#include "os/sys.h"
 #include "preload/engine/ring.h"
 #include "preload/engine/turn.h"
 #include "preload/engine/worker.h"
-#include "preload/hooks/hook.h"
-#include "preload/os/sys.h"
 
 #include <stdatomic.h>
 #include <string.h>

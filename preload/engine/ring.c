@@ -1,7 +1,7 @@
 /* Slots of any size in one circular buffer. Positions only grow. */
 #include "preload/engine/ring.h"
 
-#include "preload/os/sys.h"
+#include "os/sys.h"
 
 #include <stdatomic.h>
 

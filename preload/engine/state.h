@@ -1,10 +1,10 @@
 /* What the engine's files share: engine.c owns the stages, events.c empties the ring, looks.c takes looks. */
 #pragma once
 
+#include "capture/output/output.h"
 #include "preload/engine/engine.h"
 #include "preload/engine/makers.h"
 #include "preload/engine/pace.h"
-#include "preload/output/output.h"
 
 /* What the last look left to the next waking. */
 struct plan {

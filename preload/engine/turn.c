@@ -1,11 +1,11 @@
 /* A futex lock with a timeout, and the engine's visits to a host's thread. */
 #include "preload/engine/turn.h"
 
+#include "os/next.h"
+#include "os/stack.h"
+#include "os/sys.h"
 #include "preload/engine/engine.h"
 #include "preload/engine/worker.h"
-#include "preload/hooks/hook.h"
-#include "preload/os/stack.h"
-#include "preload/os/sys.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -1,15 +1,15 @@
 /* The worker's start, loop and end. */
 #include "preload/engine/worker.h"
 
+#include "os/file.h"
+#include "os/filter.h"
+#include "os/log.h"
+#include "os/next.h"
+#include "os/sys.h"
+#include "os/thread.h"
 #include "preload/engine/engine.h"
 #include "preload/engine/part.h"
 #include "preload/engine/turn.h"
-#include "preload/hooks/hook.h"
-#include "preload/log.h"
-#include "preload/os/file.h"
-#include "preload/os/filter.h"
-#include "preload/os/sys.h"
-#include "preload/os/thread.h"
 
 #include <sched.h>
 #include <stdatomic.h>

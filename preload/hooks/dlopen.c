@@ -1,10 +1,10 @@
 /* The hook on dlopen. The loader finds $ORIGIN and RUNPATH by the return address, so the hook has to end
  * in a jump, which only assembly can promise. musl has no RTLD_DEEPBIND, and needs no hook. */
+#include "os/next.h"
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
 #include "preload/engine/worker.h"
-#include "preload/hooks/hook.h"
 #include "preload/hooks/rebind.h"
 
 #include <dlfcn.h>

@@ -1,7 +1,7 @@
 /* The hooks on the ways out of a process image, and on fork. */
+#include "os/next.h"
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
-#include "preload/hooks/hook.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -2,12 +2,12 @@
  * copy of the code; what brings code is posted after it, so its stamp follows perf's own event. */
 #include "preload/hooks/memory.h"
 
+#include "os/page_set.h"
+#include "os/safe_read.h"
+#include "os/sys.h"
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
-#include "preload/hooks/page_set.h"
-#include "preload/os/peek.h"
-#include "preload/os/sys.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -32,7 +32,7 @@ static bool copy_run(struct range run, uint64_t stamp)
         &(struct event){.kind = EVENT_COPY, .range = run, .stamp = stamp, .size = range_size(run)});
     if (!slot)
         return false;
-    size_t size = peek(run.start, event_payload(slot), range_size(run));
+    size_t size = safe_read(run.start, event_payload(slot), range_size(run));
     slot->size = size;
     post_end(slot);
     return size == range_size(run);

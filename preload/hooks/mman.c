@@ -1,7 +1,7 @@
 /* The hooks on <sys/mman.h>. A call that concerns no code is passed on after a flag and a range test. */
-#include "preload/hooks/hook.h"
+#include "os/next.h"
+#include "os/page_set.h"
 #include "preload/hooks/memory.h"
-#include "preload/hooks/page_set.h"
 
 #include <stdarg.h>
 #include <sys/mman.h>

@@ -1,11 +1,11 @@
 /* The hooks on opening files. A host that is about to write its own perf map or jitdump gets the name
  * before it opens it, so that no write of ours can land in its file. */
+#include "os/next.h"
+#include "os/safe_read.h"
+#include "os/sys.h"
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
-#include "preload/hooks/hook.h"
-#include "preload/os/peek.h"
-#include "preload/os/sys.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +27,7 @@ static bool is_named(const char *name, const char *prefix, const char *suffix)
 
 static void yield(int folder, const char *path, bool writes)
 {
-    if (!writes || peek_probe((uintptr_t)path) == -EFAULT)
+    if (!writes || safe_read_probe((uintptr_t)path) == -EFAULT)
         return;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     if (!is_named(name, "perf-", ".map") && !is_named(name, "jit-", ".dump"))

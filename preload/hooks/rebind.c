@@ -2,8 +2,8 @@
  * at growing intervals. What the library maps before that is found by a survey. */
 #include "preload/hooks/rebind.h"
 
-#include "preload/hooks/objects.h"
-#include "preload/os/file.h"
+#include "os/file.h"
+#include "os/objects.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>

@@ -1,14 +1,14 @@
 /* Namespaces, seccomp, privileges and userfaultfd: where our thread or our calls would be in the way. */
 #include "preload/hooks/sandbox.h"
 
+#include "os/filter.h"
+#include "os/log.h"
+#include "os/next.h"
+#include "os/sys.h"
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
 #include "preload/engine/worker.h"
-#include "preload/hooks/hook.h"
-#include "preload/log.h"
-#include "preload/os/filter.h"
-#include "preload/os/sys.h"
 #include "preload/sampler/sampler.h"
 
 #include <linux/capability.h>

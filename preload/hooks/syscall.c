@@ -1,9 +1,9 @@
 /* The hook on syscall(), through which hosts make the calls that our other hooks watch. */
+#include "os/next.h"
+#include "os/sys.h"
 #include "preload/engine/life.h"
-#include "preload/hooks/hook.h"
 #include "preload/hooks/memory.h"
 #include "preload/hooks/sandbox.h"
-#include "preload/os/sys.h"
 
 #include <stdarg.h>
 #include <unistd.h>

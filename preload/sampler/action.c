@@ -3,7 +3,7 @@
  * But two pending SIGURGs merge into one, so for a host that uses it we move to a signal that queues. */
 #include "sampler.h"
 
-#include "preload/os/sys.h"
+#include "os/sys.h"
 
 #include <stdatomic.h>
 

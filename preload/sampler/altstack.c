@@ -2,7 +2,7 @@
  * Runtimes run code on stacks far too small for a signal's frame. */
 #include "sampler.h"
 
-#include "preload/os/sys.h"
+#include "os/sys.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>

@@ -1,8 +1,8 @@
 /* The writer's side of the sample ring. */
 #include "outbox.h"
 
-#include "preload/log.h"
-#include "preload/os/sys.h"
+#include "os/log.h"
+#include "os/sys.h"
 
 #include <errno.h>
 #include <stdatomic.h>

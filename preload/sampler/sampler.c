@@ -1,10 +1,10 @@
 /* The built-in sampler's part in the life of the process, and the two messages that it sends. */
 #include "sampler.h"
 
+#include "os/filter.h"
+#include "os/maps.h"
+#include "os/sys.h"
 #include "preload/engine/part.h"
-#include "preload/os/filter.h"
-#include "preload/os/maps.h"
-#include "preload/os/sys.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static size_t copy_directly(uint64_t start, uint8_t *out, size_t size)
     return size;
 }
 
-/* peek() will not do: under a container's filter it works only on the worker. */
+/* safe_read() will not do: under a container's filter it works only on the worker. */
 static void copy_stack(struct message *message)
 {
     uint64_t start = message->registers[REGISTER_SP] - RED_ZONE, depth = thread_stack_top() - start;

@@ -1,8 +1,8 @@
 /* What the files of the built-in sampler share. docs/sampler.md explains the design. */
 #pragma once
 
+#include "os/next.h"
 #include "outbox.h"
-#include "preload/hooks/hook.h"
 
 #include <signal.h>
 

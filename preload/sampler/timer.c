@@ -3,7 +3,7 @@
 #include "sampler.h"
 
 #include "hash.h"
-#include "preload/os/sys.h"
+#include "os/sys.h"
 
 #include <stdatomic.h>
 #include <time.h>

@@ -1,6 +1,6 @@
 /* What inject makes of any perf.data or jitdump must be well formed, and read nothing outside the input. */
-#include "cli/record/inject/perf_data.h"
-#include "cli/record/inject/prune.h"
+#include "cli/inject/perf_data.h"
+#include "cli/inject/prune.h"
 
 #include <stdlib.h>
 

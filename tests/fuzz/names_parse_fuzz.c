@@ -1,7 +1,7 @@
 /* The parsers of what runtimes say. The first byte chooses one; its top bit has the input overwrite parts of
  * a well-formed sample, so that a short run gets past the headers. */
-#include "preload/names/parse/parse.h"
-#include "tests/names/samples.h"
+#include "registered_code.h"
+#include "tests/capture/sources/samples.h"
 
 #include <stdlib.h>
 
@@ -16,13 +16,13 @@ static size_t read_memory(uint64_t address, void *out, size_t size)
     return size;
 }
 
-static void check_claim(void *context, const struct claim *claim)
+static void check_claim(void *context, const struct reported_symbol *claim)
 {
     (void)context;
     if (claim->range.start >= claim->range.end || (claim->name && !strlen(claim->name)))
         abort();
     for (size_t i = 0; i < claim->line_count; i++) {
-        const struct claim_line *line = &claim->lines[i];
+        const struct reported_line *line = &claim->lines[i];
         if (line->offset >= range_size(claim->range) || (i && line->offset < line[-1].offset) ||
             line->file + strlen(claim->files + line->file) >= claim->files_size)
             abort();
@@ -41,7 +41,7 @@ static void parse_java(const uint8_t *bytes, size_t size)
 
 static void parse(unsigned parser, const uint8_t *bytes, size_t size)
 {
-    struct claim_sink sink = {.take = check_claim};
+    struct symbol_sink sink = {.take = check_claim};
     memory = (struct code){0x100000, bytes, size};
     if (parser == 0)
         gdb_elf_parse(bytes, size, sink);

@@ -15,7 +15,7 @@ HANG = 60
 
 
 def host(name: str) -> Path:
-    return program(f"hosts/{name}")
+    return program(f"preload/hosts/{name}")
 
 
 def as_bare(

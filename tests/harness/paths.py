@@ -26,7 +26,7 @@ def program(name: str) -> Path:
 def _stage() -> Path:
     stage = Path(tempfile.mkdtemp(prefix="jitspy-stage.", dir="/tmp"))
     atexit.register(shutil.rmtree, stage, ignore_errors=True)
-    unused = shutil.ignore_patterns("unit", "fuzz", "__pycache__")
+    unused = shutil.ignore_patterns("*_test", "fuzz", "__pycache__")
     shutil.copytree(ROOT / "tests", stage / "tests", ignore=unused)
     shutil.copytree(ROOT / "scripts", stage / "scripts")
     shutil.copytree(BUILD / "tests", stage / "build/tests", ignore=unused)

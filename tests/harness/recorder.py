@@ -15,7 +15,7 @@ CONTAINER = ["perf_event_open", "userfaultfd"]  # what Docker's seccomp profile 
 
 def work(*words: object) -> list:
     """The command line of a program whose profile is known."""
-    return [program("sampler/work"), *words]
+    return [program("preload/sampler/work"), *words]
 
 
 def in_pid_namespace(box: Box) -> list[str]:

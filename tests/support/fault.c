@@ -1,6 +1,6 @@
 /* Linked into a variant of the library, this fails its system calls and allocations as the file
  * $FAULT_PLAN says. The file is mapped shared, so the count runs on through fork and exec. */
-#include "preload/os/sys.h"
+#include "os/sys.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -9,7 +9,7 @@
 
 enum sequel { ONCE, SAME_CALL_FROM_THEN_ON, ALL_FROM_THEN_ON };
 
-/* tests/e2e/test_faults.py has the same layout. */
+/* tests/preload/test_faults.py has the same layout. */
 struct plan {
     int64_t first, sequel, error;
     _Atomic int64_t count, failed_call;

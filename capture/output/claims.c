@@ -1,0 +1,247 @@
+/* Functions from the tracker, from runtimes and from address hints, and which of them prevails. */
+#include "capture/output/state.h"
+
+#include "hash.h"
+#include "os/sys.h"
+
+enum { CHECKED_BYTES = 256 }; /* the tracker sees a larger change for what it is */
+
+static struct body body_of(const struct code *code)
+{
+    return (struct body){code, 1};
+}
+
+void output_found(struct output_state *output, const struct found *found, const char *origin)
+{
+    const struct rangemap *pieces = &output->table.pieces;
+    const struct range_entry *owner = found->part_of ? rangemap_at(pieces, found->part_of) : NULL;
+    struct function *function = owner ? function_hold(((struct piece *)owner->pointer)->function)
+                                      : function_new(NAMED_BY_SCANNER, NULL);
+    if (function && !owner && found->tag)
+        function->tag = (uint32_t)(found->tag ^ found->tag >> 32) ?: 1;
+    /* The tracker reports only what overwrote stated code, so this is younger, however far it is backdated.
+     */
+    uint64_t stamp = found->stamp;
+    for (size_t i = 0; i < found->body.count; i++) {
+        struct range range = code_range(found->body.parts[i]);
+        hint_files_check(&output->hints, range);
+        rangemap_each (entry, pieces, range) {
+            const struct piece *piece = entry->pointer;
+            if (piece->function->stated && piece->role != JITDUMP_ADDITION)
+                stamp = MAX(stamp, piece->stamp + 1);
+        }
+    }
+    struct load *load =
+        records_load(output, function, found->body, owner ? JITDUMP_ADDITION : JITDUMP_ENTRY, stamp);
+    if (load)
+        load->origin = origin;
+    function_release(function);
+    records_add(output, load);
+}
+
+/* The function that was stated with just this range, if its bytes, born at `born`, are still there. */
+static struct piece *stated_before(const struct output_state *output, struct range range, uint64_t born)
+{
+    struct piece *piece = codetable_exact(&output->table, range);
+    return piece && piece->function->stated && piece->role == JITDUMP_ENTRY && piece->stamp >= born ? piece
+                                                                                                    : NULL;
+}
+
+static bool has_name_of(const struct function *function, const struct function *other)
+{
+    return function->namer == other->namer && !strcmp(function->name, other->name);
+}
+
+static bool has_changed(struct output_state *output, struct range range, const struct function *function)
+{
+    struct bytes *bytes = &output->scratch;
+    bytes->count = 0;
+    size_t size = MIN(range_size(range), CHECKED_BYTES);
+    if (vec_reserve(bytes, size))
+        return false;
+    tracker_read(output->tracker, (struct range){range.start, range.start + size}, bytes->items);
+    return (uint32_t)hash_bytes(bytes->items, size) != function->checksum;
+}
+
+/* Since when `function` has had `range`, for a statement that does not say. */
+static uint64_t date(struct output_state *output, const struct function *function, struct range range,
+                     uint64_t born)
+{
+    uint64_t stamp = born ?: output->forgotten;
+    /* The record of code that has left this place must not stay on top. */
+    if (rangemap_overlap(&output->dump.coverage, range) && !rangemap_overlap(&output->table.pieces, range))
+        stamp = MAX(stamp, output->table.erased_stamp);
+    rangemap_each (entry, &output->table.pieces, range) {
+        const struct piece *piece = entry->pointer;
+        if (!born)
+            stamp = MAX(stamp, piece->stamp);
+        /* A new name over changed bytes: what the tracker took for a patch was new code. */
+        if (piece->stamp >= born && piece->role == JITDUMP_ENTRY && function->name &&
+            piece->function->namer == function->namer && !has_name_of(piece->function, function) &&
+            has_changed(output, entry->range, piece->function))
+            stamp = MAX(stamp, MAX(output->flushed, piece->stamp + 1));
+    }
+    return stamp;
+}
+
+static void add_stated(struct output_state *output, struct load *load)
+{
+    if (load)
+        load->function->checksum = hash_bytes(load->parts[0].bytes, MIN(load->parts[0].size, CHECKED_BYTES));
+    records_add(output, load);
+}
+
+static void set_rules(struct function *function, const uint8_t *rules, size_t size)
+{
+    struct function_extras *extras = size ? function_extras(function) : NULL;
+    if (extras && !extras->rules.count)
+        vec_append(&extras->rules, rules, size);
+}
+
+static void inherit_rules(struct function *function, const struct piece *from)
+{
+    if (from->function->extras)
+        set_rules(function, from->function->extras->rules.items, from->function->extras->rules.count);
+}
+
+void claims_take_hint(struct output_state *output, struct range range, const char *name)
+{
+    struct function *function = function_new(NAMED_BY_ADDRESS_HINT, name);
+    uint64_t born = tracker_state(output->tracker, range);
+    const struct piece *before = stated_before(output, range, born);
+    if (function && !(before && has_name_of(before->function, function))) {
+        struct code code = {range.start, NULL, range_size(range)};
+        uint64_t stamp = date(output, function, range, born);
+        if (before && before->stamp >= stamp) {
+            stamp = before->stamp;
+            inherit_rules(function, before);
+        }
+        add_stated(output, records_load(output, function, body_of(&code), JITDUMP_ENTRY, stamp));
+    }
+    function_release(function);
+}
+
+/* perf wants the lines in order, inside the code, and closed by an entry at its end. */
+static void copy_lines(struct load *load, const struct reported_symbol *claim)
+{
+    size_t size = (claim->line_count + 1) * sizeof *load->lines, count = 0;
+    if (!claim->line_count || !claim->files_size || !(load->lines = mem_alloc(size + claim->files_size + 1)))
+        return;
+    char *files = memcpy((char *)load->lines + size, claim->files, claim->files_size);
+    files[claim->files_size] = '\0';
+    for (char *at = files; at < files + claim->files_size; at++)
+        *at = *at && (uint8_t)*at < ' ' ? '?' : *at;
+    for (const struct reported_line *line = claim->lines; line < claim->lines + claim->line_count; line++) {
+        bool in_order = !count || line->offset >= load->lines[count - 1].address;
+        if (in_order && line->offset < range_size(claim->range) && line->file < claim->files_size)
+            load->lines[count++] = (struct jitdump_line){line->offset, line->line, files + line->file};
+    }
+    if (!count)
+        return;
+    load->lines[count] = load->lines[count - 1];
+    load->lines[count].address = range_size(claim->range);
+    load->line_count = count + 1;
+    load->footprint += size + claim->files_size;
+}
+
+static struct load *load_of(struct output_state *output, const struct reported_symbol *claim,
+                            struct function *function, uint64_t stamp)
+{
+    struct code code = {claim->range.start, claim->code, range_size(claim->range)};
+    struct load *load = records_load(output, function, body_of(&code), JITDUMP_ENTRY, stamp);
+    if (load)
+        copy_lines(load, claim);
+    return load;
+}
+
+/* Lowers `stamp` to that of any guess of the scanner's at the same bytes that still waits, which is then
+ * never written. Returns false if a better name than that of `function` has these bytes. */
+static bool prevails(const struct output_state *output, const struct function *function, struct range range,
+                     uint64_t born, uint64_t *stamp)
+{
+    uint64_t lowest = *stamp;
+    rangemap_each (entry, &output->table.pieces, range) {
+        const struct piece *piece = entry->pointer;
+        bool own_range = piece->function->stated && piece->role != JITDUMP_ADDITION;
+        if (own_range && piece->stamp >= *stamp && piece->function->namer > function->namer)
+            return false;
+        if (!own_range && piece->load && born && piece->stamp >= born)
+            lowest = MIN(lowest, piece->stamp);
+    }
+    /* Younger code than the guess may have left another part of the range, and its record must not win. */
+    *stamp = MAX(lowest, MIN(*stamp, output->table.erased_stamp + 1));
+    return true;
+}
+
+static void take_move(struct output_state *output, const struct reported_symbol *claim,
+                      struct range_entry from)
+{
+    struct piece old = *(struct piece *)from.pointer;
+    uint64_t born = tracker_state(output->tracker, claim->range), stamp = claim->stamp ?: born ?: sys_now();
+    function_hold(old.function);
+    codetable_erase(&output->table, from.range);
+    struct load *load = NULL;
+    if (prevails(output, old.function, claim->range, born, &stamp))
+        load = load_of(output, claim, old.function, stamp);
+    bool as_written = !old.load && !old.has_tables;
+    if (load && as_written && range_size(from.range) == range_size(claim->range)) {
+        load->moved_index = old.index;
+        load->moved_version = old.version;
+        load->moved_from = from.range.start;
+    }
+    function_release(old.function);
+    records_add(output, load);
+}
+
+/* Whether the claim only repeats `before`, apart from rules, which that then takes. */
+static bool repeats(struct output_state *output, const struct reported_symbol *claim,
+                    const struct function *function, const struct piece *before)
+{
+    if (function->name && (!has_name_of(before->function, function) || (before->load && claim->line_count)))
+        return false;
+    const struct function_extras *extras = before->function->extras;
+    if (claim->rules_size && !(extras && extras->rules.count)) {
+        set_rules(before->function, claim->rules, claim->rules_size);
+        records_renew(output, claim->range);
+    }
+    return true;
+}
+
+static void take_new(struct output_state *output, const struct reported_symbol *claim,
+                     struct function *function)
+{
+    uint64_t born = tracker_state(output->tracker, claim->range);
+    uint64_t stamp = claim->stamp ?: date(output, function, claim->range, born);
+    const struct piece *before = stated_before(output, claim->range, born);
+    if (before && repeats(output, claim, function, before))
+        return;
+    /* A name for a range that was stated without one is about the same code, whatever their stamps. */
+    if (before && before->function->namer == NAMED_BY_SCANNER)
+        stamp = MIN(stamp, before->stamp);
+    if (!prevails(output, function, claim->range, born, &stamp))
+        return;
+    set_rules(function, claim->rules, claim->rules_size);
+    if (claim->frame == REPORTED_FRAME_POINTER)
+        function->frame = FRAME_POINTER;
+    function->has_foreign_stack = claim->frame == REPORTED_FOREIGN_STACK;
+    if (before && before->stamp >= stamp)
+        inherit_rules(function, before);
+    add_stated(output, load_of(output, claim, function, stamp));
+}
+
+void output_claim(struct output_state *output, const struct reported_symbol *claim)
+{
+    if (claim->range.start >= claim->range.end)
+        return;
+    const struct range_entry *from =
+        claim->moved_from ? rangemap_at(&output->table.pieces, claim->moved_from) : NULL;
+    if (from && from->range.start == claim->moved_from) {
+        take_move(output, claim, *from);
+    } else if (claim->name || !claim->moved_from) {
+        struct function *function = function_new(NAMED_BY_RUNTIME, claim->name);
+        if (function)
+            take_new(output, claim, function);
+        function_release(function);
+    }
+    hint_files_check(&output->hints, claim->range);
+}

@@ -1,0 +1,180 @@
+/* perf reads a function's unwind tables from the addresses behind its code. They go there if nothing else
+ * is there. With JITSPY_UNWIND=packed the load is written at a reserved address, and moved into place. */
+#include "capture/output/state.h"
+
+#include "capture/output/coverage.h"
+#include "ehframe.h"
+#include "os/machine.h"
+#include "os/maps.h"
+#include "os/settings.h"
+#include "os/sys.h"
+
+#include <sys/mman.h>
+
+enum {
+    ANNEX_SIZE = 16 << 20,
+    ANNEX_REACH = 0x7f000000, /* the tables hold signed 32-bit distances */
+    LOWEST_ANNEX = 1 << 20,
+    ANNEX_ALIGNMENT = 16,
+    SMALLEST_TABLES = 64,
+};
+
+static bool reserve(struct range range)
+{
+    /* Without MAP_FIXED the kernel takes the address only if it is still free. */
+    long address = sys(SYS_mmap, range.start, range_size(range), PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (address >= 0 && (uint64_t)address != range.start)
+        sys_unmap((void *)address, range_size(range));
+    return (uint64_t)address == range.start;
+}
+
+/* The middle of the widest gap in reach: there it is the least in the way of a heap or a stack that grows. */
+static struct range find_annex(uint64_t code)
+{
+    struct maps maps = {0};
+    struct range reach = {MAX(code, ANNEX_REACH / 2 + LOWEST_ANNEX) - ANNEX_REACH / 2, code}, widest = {0, 0};
+    for (int round = 0; round < 2 && range_size(widest) < ANNEX_SIZE && !maps_read(&maps); round++) {
+        uint64_t end = 0;
+        vec_each (mapping, &maps.mappings) {
+            struct range gap = {end, mapping->range.start};
+            if (range_overlaps(gap, reach) && range_size(range_clip(gap, reach)) > range_size(widest))
+                widest = range_clip(gap, reach);
+            end = mapping->range.end;
+        }
+        reach.start = MAX(code, ANNEX_REACH + LOWEST_ANNEX) - ANNEX_REACH;
+    }
+    maps_free(&maps);
+    if (range_size(widest) < ANNEX_SIZE)
+        return (struct range){0, 0};
+    uint64_t start = align_up(widest.start + (range_size(widest) - ANNEX_SIZE) / 2, sys_page_size());
+    return (struct range){start, start + ANNEX_SIZE};
+}
+
+/* An unused address below `code` with `size` bytes behind it, or 0. */
+static uint64_t take_annex(struct frames *frames, struct range code, uint64_t size)
+{
+    size = align_up(size, ANNEX_ALIGNMENT);
+    vec_each (annex, &frames->annexes)
+        if (annex->range.end <= code.start && code.end - annex->next < ANNEX_REACH &&
+            annex->range.end - annex->next >= size)
+            return (annex->next += size) - size;
+    if (size > ANNEX_SIZE / 2 || rangemap_overlap(&frames->no_annex, code))
+        return 0;
+    struct range range = find_annex(code.start);
+    if (range_size(range) && !vec_reserve(&frames->annexes, 1) && reserve(range)) {
+        vec_push(&frames->annexes, ((struct annex){range, range.start + size}));
+        return range.start;
+    }
+    coverage_add(&frames->no_annex,
+                 (struct range){align_down(code.start, ANNEX_SIZE), align_up(code.end, ANNEX_SIZE)});
+    return 0;
+}
+
+static bool is_free(const struct output_state *output, struct range tail)
+{
+    const struct surroundings *around = &output->around;
+    bool leaves_page = (tail.start - 1) / TRACKER_PAGE != (tail.end - 1) / TRACKER_PAGE;
+    return !rangemap_overlap(&output->table.pieces, tail) &&
+           !rangemap_overlap(&output->dump.coverage, tail) &&
+           !rangemap_overlap(&output->repairs.hidden, tail) &&
+           !(leaves_page && (!around->is_native || around->is_native(around->context, tail.end - 1)));
+}
+
+static bool put_record(struct output_state *output, uint64_t stamp, long header_size, bool mapped)
+{
+    const struct bytes *tables = &output->frames.tables;
+    struct jitdump_unwind unwind = {tables->items, tables->count, header_size, mapped ? tables->count : 0};
+    return header_size > 0 && !jitdump_put_unwind(&output->dump.batch, stamp, &unwind);
+}
+
+static long build(struct frames *frames, struct code code, struct frame_rules rules, uint32_t shift)
+{
+    frames->tables.count = 0;
+    return ehframe_put(&frames->tables, HOST_MACHINE, code.size, rules, shift);
+}
+
+static bool put_in_annex(struct output_state *output, struct code code, struct frame_rules rules,
+                         uint64_t stamp, struct placement *place)
+{
+    struct frames *frames = &output->frames;
+    if (build(frames, code, rules, 1) < 0)
+        return false;
+    uint64_t address = take_annex(frames, code_range(code), ehframe_offset(code.size) + frames->tables.count);
+    if (!address || !put_record(output, stamp, build(frames, code, rules, code.address - address), true))
+        return false;
+    *place = (struct placement){address, 0, true};
+    return true;
+}
+
+static bool put_behind(struct output_state *output, struct code code, struct frame_rules rules,
+                       uint64_t stamp, struct placement *place)
+{
+    long header_size = build(&output->frames, code, rules, 0);
+    uint64_t end = code.address + ehframe_offset(code.size) + output->frames.tables.count;
+    struct range tail = {code_range(code).end, end};
+    if (!is_free(output, tail) || !put_record(output, stamp, header_size, true))
+        return false;
+    *place = (struct placement){code.address, range_size(tail), true};
+    return true;
+}
+
+void frames_put_pointer(struct output_state *output, uint64_t stamp)
+{
+    output->frames.tables.count = 0;
+    put_record(output, stamp, ehframe_put_empty(&output->frames.tables), false);
+}
+
+/* Writes the tables of `body.parts[part]` if it needs them and they find a place. Returns its frame_kind. */
+static int put_tables(struct output_state *output, const struct function *function, struct body body,
+                      size_t part, uint64_t stamp, struct placement *place)
+{
+    struct frames *frames = &output->frames;
+    struct code code = body.parts[part];
+    frames->rules.count = 0;
+    int kind = MAX(function_unwind(output->decoder, body, part, &frames->rules), FRAME_UNKNOWN);
+    bool given = !part && function->extras && function->extras->rules.count;
+    if (!given && kind == FRAME_UNKNOWN)
+        return kind;
+    const struct bytes *source = given ? &function->extras->rules : &frames->rules;
+    struct frame_rules rules = {source->items, source->count};
+    bool wants_annex = settings.unwind == UNWIND_PACKED;
+    /* Tables behind the code cost a second record when a neighbour comes; a frame pointer does not. */
+    if (!(wants_annex && put_in_annex(output, code, rules, stamp, place)) && kind != FRAME_POINTER)
+        put_behind(output, code, rules, stamp, place);
+    return kind;
+}
+
+/* As put_tables, but derives no rules that would not be written: they cost as much as finding the code. */
+static int put_safely(struct output_state *output, const struct function *function, struct body body,
+                      size_t part, uint64_t stamp, struct placement *place)
+{
+    struct code code = body.parts[part];
+    if ((function->stated && function->frame == FRAME_POINTER) ||
+        function_opens_frame(output->decoder, body.parts[0]))
+        return FRAME_POINTER;
+    uint64_t end = code_range(code).end;
+    if (is_free(output, (struct range){end, end + SMALLEST_TABLES}))
+        return put_tables(output, function, body, part, stamp, place);
+    return function_has_frame_pointer(output->decoder, body) ? FRAME_POINTER : FRAME_UNKNOWN;
+}
+
+struct placement frames_put(struct output_state *output, const struct load *load, struct body body,
+                            size_t part, uint64_t stamp)
+{
+    struct function *function = load->function;
+    struct placement place = {.address = body.parts[part].address};
+    if (settings.unwind == UNWIND_OFF || !output->decoder || function->has_foreign_stack)
+        return place;
+
+    /* Code that was added later is entered in a state that we do not know, unless a frame pointer tells. */
+    int kind = function->frame;
+    if (load->role == JITDUMP_ENTRY)
+        kind = (settings.unwind == UNWIND_SAFE ? put_safely : put_tables)(output, function, body, part, stamp,
+                                                                          &place);
+    if (!part)
+        function->frame = kind;
+    if (kind == FRAME_POINTER && !place.has_tables)
+        frames_put_pointer(output, stamp);
+    return place;
+}

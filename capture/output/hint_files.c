@@ -1,0 +1,196 @@
+/* Follows the hint files. Hints on shapes go into one table, and address hints wait for their code. */
+#include "capture/output/state.h"
+
+#include "capture/output/folder.h"
+#include "capture/output/follow.h"
+#include "os/log.h"
+#include "os/sys.h"
+
+enum {
+    POLL_BUDGET = 1 << 20, /* bytes of a file between two looks: about 10 ms */
+    REFUSALS_SHOWN = 100,
+};
+
+/* A last line with no newline is taken once its file has been still for this long. */
+#define UNFINISHED_PATIENCE (OUTPUT_PATIENCE / 2)
+
+struct hint_file {
+    struct output_state *output;
+    struct text pattern; /* in settings.hints */
+    struct follow follow;
+    struct hint_reader reader;
+    uint64_t known_lines; /* read once already: again only for their shapes */
+    uint64_t finish_at;   /* when to take an unfinished line, or 0 */
+    unsigned refusals;
+    long error; /* the last, to tell it once */
+    bool is_per_process, seen, has_shapes;
+};
+
+static int take(void *context, const struct hint *hint)
+{
+    struct hint_file *file = context;
+    struct hint_files *all = &file->output->hints;
+    if (hint->kind != HINT_ADDRESS) {
+        file->has_shapes = all->shapes_changed = true;
+        return all->shapes || (all->shapes = hints_open()) ? hints_add(all->shapes, hint) : -ENOMEM;
+    }
+    return file->reader.lines < file->known_lines
+               ? 0
+               : hint_files_take_address(file->output, hint, file->is_per_process);
+}
+
+static void refuse(void *context, uint64_t line, const char *cause)
+{
+    struct hint_file *file = context;
+    if (line <= file->known_lines || file->refusals > REFUSALS_SHOWN)
+        return;
+    if (file->refusals++ == REFUSALS_SHOWN)
+        cause = "this and any further bad lines are skipped without a message";
+    log_warn("%s:%lu: %s", file->follow.path, (unsigned long)line, cause);
+}
+
+static int open_file(struct hint_file *file)
+{
+    struct bytes path = {0};
+    struct text rest = file->pattern;
+    int error = rest.at[0] == '/' ? 0 : folder_resolve(&path, text_of("./"));
+    path.count -= MIN(path.count, strlen("./"));
+    for (const char *mark; !error && (mark = memmem(rest.at, rest.size, "%p", 2));) {
+        error = bytes_printf(&path, "%.*s%d", (int)(mark - rest.at), rest.at, sys_pid());
+        rest = (struct text){mark + 2, rest.at + rest.size - mark - 2};
+    }
+    follow_close(&file->follow);
+    hint_reader_reset(&file->reader);
+    if (!error && !(error = bytes_printf(&path, "%.*s", (int)rest.size, rest.at)))
+        error = follow_open(&file->follow, (const char *)path.items, 0);
+    vec_free(&path);
+    return error;
+}
+
+static void add_file(struct output_state *output, struct text pattern)
+{
+    struct hint_file *file = mem_alloc(sizeof *file);
+    if (!file)
+        return;
+    *file = (struct hint_file){
+        .output = output, .pattern = pattern, .reader = {.context = file, .take = take, .refuse = refuse}};
+    file->is_per_process = memmem(pattern.at, pattern.size, "%p", 2);
+    if (open_file(file) || vec_push(&output->hints.files, file)) {
+        follow_close(&file->follow);
+        mem_free(file);
+    }
+}
+
+void hint_files_start(struct output_state *output)
+{
+    struct hint_files *hints = &output->hints;
+    vec_each (file, &hints->files) {
+        (*file)->seen = true; /* a missing file is the parent's to tell */
+        if ((*file)->is_per_process) {
+            (*file)->known_lines = 0;
+            open_file(*file);
+        }
+    }
+    if (hints->files.count || !names_allow(settings.names, "hints") || !settings.hints)
+        return;
+    for (const char *at = settings.hints; *at; at += *at == ':') {
+        size_t size = strcspn(at, ":");
+        if (size)
+            add_file(output, (struct text){at, size});
+        at += size;
+    }
+}
+
+/* What the file's old version said no longer holds. Returns whether the others must be read again for that.
+ */
+static bool start_over(struct hint_file *file)
+{
+    struct hint_files *all = &file->output->hints;
+    bool had_shapes = file->has_shapes;
+    file->follow.restarted = false;
+    file->known_lines = file->refusals = 0;
+    hint_reader_reset(&file->reader);
+    if (!had_shapes)
+        return false;
+    hints_close(all->shapes);
+    all->shapes = NULL;
+    all->shapes_changed = true;
+    vec_each (other, &all->files) {
+        if (*other != file && (*other)->has_shapes) {
+            (*other)->known_lines = MAX((*other)->known_lines, (*other)->reader.lines);
+            open_file(*other);
+        }
+        (*other)->has_shapes = false;
+    }
+    return true;
+}
+
+static void note_error(struct hint_file *file, long error)
+{
+    if (error && error != -ENOENT && error != file->error)
+        log_warn(error == -ESPIPE ? "cannot read hints from %s: it is not a regular file"
+                                  : "cannot read hints from %s: %E",
+                 file->follow.path, (int)error);
+    file->seen |= error != -ENOENT;
+    file->error = error;
+}
+
+/* Returns whether there is more to read at once. */
+static bool read_file(struct hint_file *file, uint64_t now, bool final)
+{
+    struct follow *follow = &file->follow;
+    bool others = false;
+    long size = 0, total = 0;
+    while (follow->path && total < POLL_BUDGET && (size = follow_read(follow)) >= 0) {
+        if (follow->restarted)
+            others |= start_over(file);
+        if (!size)
+            break;
+        total += size;
+        size = hint_reader_feed(&file->reader, follow->unread.items, follow->unread.count);
+        follow_consume(follow, follow->unread.count);
+        file->finish_at = now + UNFINISHED_PATIENCE;
+        if (size)
+            break;
+    }
+    if (!file->reader.line.count) {
+        file->finish_at = 0;
+    } else if (file->finish_at && total < POLL_BUDGET && (final || now >= file->finish_at)) {
+        file->finish_at = 0;
+        size = hint_reader_finish(&file->reader);
+    }
+    note_error(file, MIN(size, 0));
+    return others || total >= POLL_BUDGET;
+}
+
+uint64_t hint_files_poll(struct output_state *output, uint64_t now, bool final)
+{
+    struct hint_files *hints = &output->hints;
+    uint64_t due;
+    bool more;
+    do {
+        more = false;
+        due = NEVER;
+        vec_each (file, &hints->files) {
+            more |= read_file(*file, now, final);
+            due = MIN(due, (*file)->finish_at ?: NEVER);
+        }
+        uint64_t applying = hint_files_apply(output, now, final && !more);
+        due = MIN(due, applying);
+    } while (more && final);
+    if (hints->shapes_changed && !more) {
+        hints->shapes_changed = false;
+        output->naming.stale = true;
+    }
+    return more ? now : due;
+}
+
+void hint_files_report_missing(struct hint_files *hints)
+{
+    vec_each (each, &hints->files) {
+        struct hint_file *file = *each;
+        if (!file->seen && file->follow.path && !file->is_per_process)
+            log_warn("cannot read hints from %s: %E", file->follow.path, -ENOENT);
+        file->seen = true;
+    }
+}

@@ -1,0 +1,60 @@
+/* The last stage: functions and claims in, jit-<pid>.dump and /tmp/perf-<pid>.map out. It chooses each
+ * function's name (hint, then runtime, then scanner) and keeps the table of live code. For the engine
+ * only. Each failure gives one warning, after which the file concerned is left alone. */
+#pragma once
+
+#include "reported_symbol.h"
+#include "tracker.h"
+
+struct output_state;
+
+/* Touches no file. `decoder` and `around` may be NULL. The first two must outlive the result. */
+struct output_state *output_open(struct decoder *decoder, struct tracker *tracker,
+                                 const struct surroundings *around);
+
+/* Creates this process's files and maps perf's marker, unless that is done. No record is stamped
+ * earlier than `floor`. In a fork child it also writes all live code again. Returns false if no file
+ * can be written, now or later. */
+bool output_start(struct output_state *output, uint64_t floor);
+
+/* Takes a function from the tracker. `origin` is for function_describe. */
+void output_found(struct output_state *output, const struct found *found, const char *origin);
+
+/* Takes a claim whose bytes the tracker has been fed. */
+void output_claim(struct output_state *output, const struct reported_symbol *claim);
+
+/* Writes a runtime's name, with its NUL, and the note behind it into the dump. */
+void output_note(struct output_state *output, uint64_t stamp, const char *named_note, size_t size);
+
+/* At `stamp` perf saw a mapping of `range` that inject will not delete, which hides all earlier records
+ * there. `cpu` is the CPU time that the process had used by then. */
+void output_hidden(struct output_state *output, struct range range, uint64_t stamp, uint64_t cpu);
+
+/* The memory is about to go; the tracker still has its shadow, and has reported all its births. */
+void output_forget(struct output_state *output, struct range range);
+
+enum flush {
+    FLUSH_ERRAND, /* as FLUSH_DUE, between two looks */
+    FLUSH_DUE,    /* after a look: write what has waited for long enough */
+    FLUSH_HURRY,  /* as FLUSH_DUE, but the code was seen late: no record waits */
+    FLUSH_ALL,    /* the process may end or exec now, or may go on: write all, and no CODE_CLOSE */
+    FLUSH_EXIT,   /* a normal exit: write all, then CODE_CLOSE. If more comes, CODE_CLOSE moves behind it. */
+};
+
+/* Also follows the hint files. `cpu` is as above. Returns when to call again at the latest, or NEVER.
+ * Nothing waits here for longer than OUTPUT_PATIENCE. */
+uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t now, uint64_t cpu);
+#define OUTPUT_PATIENCE (60 * MILLISECOND)
+
+/* In a fork child: lets go of the parent's files, unwritten, and keeps the table. */
+void output_forked(struct output_state *output);
+
+/* The host is about to open for writing the file at this absolute `path`, which is called
+ * perf-<pid>.map or jit-<pid>.dump. If it is one of ours, gives it up. May come before output_start. */
+void output_yield(struct output_state *output, const char *path);
+
+/* Where the host's own lines start in /tmp/perf-<pid>.map, or -1 while the file is not the host's. */
+int64_t output_host_map(struct output_state *output);
+
+/* Whether `path` is a dump that we write or wrote. */
+bool output_owns_dump(const struct output_state *output, const char *path);

@@ -1,0 +1,38 @@
+/* Parsers of what runtimes say about their code. They are pure, work on a copy, and trust none of its bytes.
+ */
+#pragma once
+
+#include "reported_symbol.h"
+#include "vec.h"
+
+/* Takes each function that a parser finds. The claim is valid during the call. */
+struct symbol_sink {
+    void *context;
+    void (*take)(void *context, const struct reported_symbol *claim);
+};
+
+/* An ELF object as the GDB JIT interface has it, with its sections at their addresses in the process.
+ * Returns 0, or -ENOEXEC if it is none. */
+int gdb_elf_parse(const uint8_t *bytes, size_t size, struct symbol_sink sink);
+
+/* What Erlang/OTP 25 and later put there instead. Returns 0, -ENOMEM, or -ENOEXEC, with nothing handed over,
+ * unless every byte fits the format. For the engine only. */
+int gdb_erlang_parse(const uint8_t *bytes, size_t size, struct symbol_sink sink);
+
+/* How eh_frame_parse gets at a section, whose size is not known beforehand. */
+struct eh_frame_reader {
+    /* Copies memory; returns how many bytes it could. */
+    size_t (*read)(uint64_t address, void *out, size_t size);
+    unsigned machine; /* the e_machine that rules are for */
+};
+
+/* The .eh_frame section at `address`, up to the empty entry that ends it. A claim has no name, and has rules
+ * only if they hold wherever they are put. It allocates nothing. Returns 0 or -ENOEXEC. */
+int eh_frame_parse(struct eh_frame_reader reader, uint64_t address, struct symbol_sink sink);
+
+/* Writes a name such as "java.util.Map.put(java.lang.Object, int[])" from the JVM's signature of the class
+ * and the method's name and descriptor, cut to `size` with its NUL. */
+void java_method_name(const char *class, const char *method, const char *descriptor, char *out, size_t size);
+
+/* Writes a path such as "java/util/Map.java" from the class's signature and the name of its source file. */
+void java_source_path(const char *class, const char *file, char *out, size_t size);

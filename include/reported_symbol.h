@@ -1,0 +1,37 @@
+/* A runtime's statement about its code, and the ways to hand one in. */
+#pragma once
+
+#include "basics.h"
+
+/* From `offset` in the code on, until the next entry. */
+struct reported_line {
+    uint32_t offset, line;
+    uint32_t file; /* where the file's name starts in the claim's `files` */
+};
+
+struct reported_symbol {
+    struct range range;
+    const char *name;    /* any bytes, or NULL: the range is exact, and the scanner names it */
+    uint64_t stamp;      /* when the code arrived there, or 0 for when its bytes were seen to be born */
+    uint64_t moved_from; /* if not 0, the function that started there is now at `range`, under its name */
+    const uint8_t *code; /* the bytes of `range`, or NULL to read them from the host */
+    const struct reported_line *lines; /* by offset */
+    size_t line_count;
+    const char *files; /* names, each with its NUL */
+    size_t files_size;
+    const uint8_t *rules; /* call frame operations, as function_unwind makes them */
+    size_t rules_size;
+    /* Worth saying, since rules are dear to derive. */
+    enum { REPORTED_ANY_FRAME, REPORTED_FRAME_POINTER, REPORTED_FOREIGN_STACK } frame;
+    /* The runtime states all code that ever runs in this mapping. */
+    bool is_one_of_all;
+    /* The compiler builds code there that never runs there: look away until another claim. */
+    bool is_scratch;
+};
+
+/* From any thread of the host. Copies the claim and all it points to, the code too, into the ring, and
+ * starts the engine if need be. It waits, with a timeout, only when the ring is full. */
+void host_report(const struct reported_symbol *claim);
+
+/* From the engine: a source's poll. The range need not lie in memory that is watched. */
+void claim_apply(const struct reported_symbol *claim);

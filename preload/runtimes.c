@@ -1,0 +1,121 @@
+/* The table of sources, and the part that passes the life of the process on to those that are on. */
+#include "capture/native/symbols.h"
+#include "os/objects.h"
+#include "preload/engine/part.h"
+#include "runtimes/host.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+__attribute__((used, section("jitspy_hosts"), aligned(8))) static const struct runtime_host *polled[] = {
+    &gdb_source, &perfmap_source, &jitdump_source};
+
+/* The linker brackets the section that RUNTIME_HOST fills. */
+extern const struct runtime_host *__start_jitspy_hosts[] __attribute__((visibility("hidden")));
+extern const struct runtime_host *__stop_jitspy_hosts[] __attribute__((visibility("hidden")));
+#define sources __start_jitspy_hosts
+
+/* Places that make memory executable. Runtimes have one to three; beyond these, none is looked for. */
+static _Atomic uint64_t makers[32];
+static _Atomic enum telling telling;
+static atomic_bool heeds_all;
+
+#define CALL_SOURCES(member, ...)                                                                            \
+    for (size_t i = 0; sources + i < __stop_jitspy_hosts; i++)                                               \
+        if (sources[i]->member && names_allow(settings.names, sources[i]->name))                             \
+    sources[i]->member(__VA_ARGS__)
+
+void names_set_telling(enum telling value)
+{
+    telling = value;
+}
+
+enum telling names_telling(void)
+{
+    return telling;
+}
+
+bool names_have_maker_in(struct range range)
+{
+    for (size_t i = 0; i < COUNT_OF(makers) && makers[i]; i++)
+        if (range_holds(range, makers[i]))
+            return true;
+    return false;
+}
+
+static bool lacks_function(const struct object *object, void *context)
+{
+    const char **name = context;
+    if (object_function(object, *name))
+        *name = NULL;
+    return *name != NULL;
+}
+
+bool names_host_has(const char *function)
+{
+    objects_each(lacks_function, &function);
+    return !function;
+}
+
+const char *names_answer(const char *name)
+{
+    const char *answer = NULL;
+    for (size_t i = 0; sources + i < __stop_jitspy_hosts && !answer; i++)
+        if (sources[i]->variable && names_allow(settings.names, sources[i]->name))
+            answer = sources[i]->variable(name);
+    return answer;
+}
+
+static bool is_new_maker(uint64_t caller)
+{
+    for (size_t i = 0; i < COUNT_OF(makers); i++) {
+        uint64_t known = makers[i];
+        if (!known && atomic_compare_exchange_strong(&makers[i], &known, caller))
+            return true;
+        if (known == caller)
+            return false;
+    }
+    return false;
+}
+
+void names_heed_every_mapping(void)
+{
+    heeds_all = true;
+}
+
+static bool heeds(uint64_t caller)
+{
+    return strcmp(settings.names, "scan") != 0 &&
+           (heeds_all ||
+            (!makers[COUNT_OF(makers) - 1] && !names_have_maker_in((struct range){caller, caller + 1})));
+}
+
+static void code_mapped(uint64_t caller)
+{
+    if (is_new_maker(caller)) {
+        CALL_SOURCES(maker_seen);
+    }
+    CALL_SOURCES(code_mapped);
+}
+
+static void poll_sources(uint64_t now, bool last)
+{
+    symbols_doubt();
+    CALL_SOURCES(poll, now, last);
+}
+
+static void forked(void)
+{
+    CALL_SOURCES(forked);
+}
+
+static bool expects_claims(void)
+{
+    return telling == TELLING_SOON;
+}
+
+const struct part names_part = {.expects_claims = expects_claims,
+                                .heeds = heeds,
+                                .code_mapped = code_mapped,
+                                .poll = poll_sources,
+                                .forked = forked};

@@ -1,0 +1,80 @@
+/* A runtime's part in the host: it recognises the runtime, and asks it about its code. */
+#pragma once
+
+#include "os/settings.h"
+#include "reported_symbol.h"
+
+/* Any function may be NULL. */
+struct runtime_host {
+    const char *name; /* the word of JITSPY_NAMES that turns it on */
+    /* The host asked getenv for `name`, which is not set. Returns the answer, or NULL. It runs in
+     * every process, maybe inside malloc: look at the name first. */
+    const char *(*variable)(const char *name);
+    /* On a host's thread, where malloc is safe: memory was made executable from a place that has not done
+     * so before. The time to look for a runtime. */
+    void (*maker_seen)(void);
+    /* The same; after names_heed_every_mapping, from any place. */
+    void (*code_mapped)(void);
+    /* On the engine, in each look; `last` before exit or exec. */
+    void (*poll)(uint64_t now, bool last);
+    /* In a fork child. */
+    void (*forked)(void);
+};
+
+/* Defines the part of the runtime `word`, and lists it:  RUNTIME_HOST(v8, .maker_seen = look_for_v8); */
+#define RUNTIME_HOST(word, ...)                                                                              \
+    NAMES_WORD(word);                                                                                        \
+    static const struct runtime_host word##_host = {.name = #word, __VA_ARGS__};                             \
+    __attribute__((used, section("jitspy_hosts"))) static const struct runtime_host *word##_entry =          \
+        &word##_host
+
+extern const struct runtime_host gdb_source, perfmap_source, jitdump_source;
+
+enum { LARGEST_HOST_NOTE = 128 << 10 };
+
+/* Whether `jitspy record` runs this process. Safe in a hook. */
+bool host_is_recorded(void);
+/* Sends `size` bytes to the part of `runtime` in the recorder, which gets them in order of `stamp` among the
+ * samples. It is as host_report, and does nothing unless the host is recorded. */
+void host_note(const char *runtime, uint64_t stamp, const void *bytes, size_t size);
+
+/* A longer stretch is an area that holds functions, such as QEMU's one symbol for its whole buffer. The
+ * largest real one that we have seen is HotSpot's interpreter, at 0.1 MiB. */
+enum { LARGEST_REPORTED_FUNCTION = 4 << 20 };
+
+/* Whether a runtime's statement about `range` can be one about a function. */
+static inline bool is_function_range(struct range range)
+{
+    return range.start && range.start < range.end && range_size(range) <= LARGEST_REPORTED_FUNCTION;
+}
+
+/* A slot for `address` in a table of 2^`bits`. */
+static inline size_t hash_address(uint64_t address, int bits)
+{
+    return address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
+/* Whether the runtime tells us of all its code through callbacks, so that its own files would only repeat
+ * that. */
+enum telling { TELLING_NONE, TELLING_SOON, TELLING_NOW };
+void names_set_telling(enum telling telling);
+enum telling names_telling(void);
+
+/* Telling that malloc is safe costs each hook microseconds, so it is done only if a source asks. */
+void names_heed_every_mapping(void);
+
+/* Whether code in `range` has made memory executable. */
+bool names_have_maker_in(struct range range);
+
+/* The host writes its perf map only because we switched that on. */
+void host_map_set_caused(void);
+
+/* Whether a loaded object exports this function. It takes the loader's lock, but no system call: a first
+ * test, for `maker_seen`. */
+bool names_host_has(const char *function);
+
+/* The value that the user gave a variable, or NULL: getenv without our answers. */
+char *variable_of_user(const char *name);
+
+/* The first answer of a source's `variable`. */
+const char *names_answer(const char *name);

@@ -1,0 +1,80 @@
+"""Real recordings: what travels with them, and what happens to what was there before."""
+
+import shutil
+
+import pytest
+
+from harness.commands import jitspy, own_samples, rows
+from harness.formats import map_path
+from harness.needs import need_program
+from harness.paths import program
+from harness.recorder import jitspy_record
+
+
+def copy_of_native(box):
+    return shutil.copy(program("cli/native"), box.dir / "app")
+
+
+def test_recording_opens_elsewhere_without_the_program(box):
+    recorded = jitspy_record(box, [copy_of_native(box)])
+    (box.dir / "app").unlink()
+    recorded.path.rename(box.dir / "jitspy.data")
+    assert rows(box)[0]["name"] == "shop::spin<double>"
+    assert "; clock@plt" in jitspy(box, "annotate", "spin").stdout
+
+
+def test_stripped_program_is_still_cut_into_functions(box):
+    need_program("strip")
+    box.bare(["strip", copy_of_native(box)])
+    recorded = jitspy_record(box, ["./app"])
+    assert recorded.hottest().startswith("app+0x") and "debug symbols" in recorded.run.stderr
+
+
+def test_separate_debug_file_gives_the_names(box):
+    need_program("objcopy")
+    box.bare(["objcopy", "--only-keep-debug", copy_of_native(box), "app.debug"])
+    box.bare(["objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", "app"])
+    assert jitspy_record(box, ["./app"]).hottest() == "shop::spin<double>"
+
+
+def test_program_replaced_during_the_run_gets_no_wrong_names(box):
+    copy_of_native(box)
+    recorded = jitspy_record(box, ["sh", "-c", f"./app && cp {program('toys/ways')} app"])
+    assert recorded.hottest() == "[app]"
+
+
+def test_perf_map_of_a_process_without_the_library_travels_along(box):
+    recorded = jitspy_record(box, ["env", "-u", "LD_PRELOAD", program("cli/native"), "map"], sampler="perf")
+    map_path(int(recorded.run.stdout)).unlink()
+    assert recorded.hottest() == "from the map"
+
+
+def test_unfinished_recording_is_named_from_this_machine(box):
+    recorded = jitspy_record(box, [program("cli/native")])
+    (recorded.path / "symbols").unlink()
+    run = jitspy(box, "report", "-i", recorded.path)
+    assert "unfinished" in run.stderr and "shop::spin<double>" in run.stdout
+
+
+def test_earlier_recording_is_kept_and_other_files_are_left_alone(box):
+    for word in ("first", "second", "third"):
+        jitspy(box, "record", "--", "true", word)
+    jitspy(box, "record", "--", "./absent", check=False)
+    assert jitspy(box, "report").stdout.startswith("true third\n")
+    assert jitspy(box, "report", "-i", "jitspy.data.old").stdout.startswith("true second\n")
+    (box.dir / "mine").mkdir()
+    (box.dir / "mine/manifest").write_text("precious")
+    run = jitspy(box, "record", "-o", "mine", "--", "true", check=False)
+    assert run.status and "not a recording" in run.stderr
+    assert (box.dir / "mine/manifest").read_text() == "precious"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["erlang"], indirect=True)
+def test_hints_from_a_named_run_name_a_run_with_none(box, runtime):
+    """Erlang's own ranges start at a header, and the scanner's at the entry."""
+    named = jitspy_record(box, runtime.argv(), runtime.environment(box))
+    jitspy(box, "hints", "-i", named.path, "-o", "h")
+    bare = jitspy_record(box, runtime.argv(), {**runtime.environment(box), "JITSPY_NAMES": "scan"})
+    assert not any("fib" in name for name in own_samples(box, "-i", bare.path))
+    assert any("fib" in name for name in own_samples(box, "-i", bare.path, "--hints", "h"))

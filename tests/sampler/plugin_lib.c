@@ -1,7 +1,0 @@
-/* A library that `work late_library` loads. */
-#include "tests/sampler/burn.h"
-
-__attribute__((visibility("default"))) void plugin(void)
-{
-    spin(100);
-}
