@@ -1,39 +1,14 @@
-/* Numbers distinct keys from 0, in the order in which they come. A zeroed table is empty. */
+/* Interning for the command, which ends when memory is short. */
 #pragma once
 
-#include "vec.h"
+#include "cli/terminal.h"
+#include "include/intern.h"
 
-#define NO_ID UINT32_MAX
-
-struct intern_key {
-    size_t offset, size;
-};
-
-struct intern_slot {
-    uint32_t hash, id; /* id + 1, or 0 in a free slot */
-};
-
-struct intern {
-    struct bytes store;
-    struct intern_keys VEC(struct intern_key) keys;
-    struct intern_slot *slots;
-    size_t slot_count;
-};
-
-/* A new key gets the number `intern_count` had before. */
-uint32_t intern_add(struct intern *table, const void *key, size_t size);
-
-/* Returns NO_ID for a key that was never added. */
-uint32_t intern_find(const struct intern *table, const void *key, size_t size);
-
-/* Aligned for uint64_t, with a NUL behind it, and valid until the next intern_add. `size` may be NULL. */
-const void *intern_key(const struct intern *table, uint32_t id, size_t *size);
-
-void intern_free(struct intern *table);
-
-static inline uint32_t intern_count(const struct intern *table)
+static inline uint32_t intern_add(struct intern *table, const void *key, size_t size)
 {
-    return table->keys.count;
+    uint32_t id = intern_put(table, key, size);
+    must(id == NO_ID ? -ENOMEM : 0);
+    return id;
 }
 
 static inline uint32_t intern_text(struct intern *table, const char *text)

@@ -3,7 +3,7 @@
 COST_BENCHMARKS := $(addprefix bench-,own host wall start pair sleeping many)
 OTHER_BENCHMARKS := $(addprefix bench-,report scan exits hints sampler)
 
-.PHONY: bench $(COST_BENCHMARKS) $(OTHER_BENCHMARKS) bench-soak bench-diff stacks
+.PHONY: bench $(COST_BENCHMARKS) $(OTHER_BENCHMARKS) bench-soak bench-diff
 bench: $(COST_BENCHMARKS) $(OTHER_BENCHMARKS)
 
 $(COST_BENCHMARKS) bench-soak: bench-%: all programs
@@ -24,10 +24,6 @@ bench-hints: all programs
 
 bench-sampler: all programs
 	set -e; for figure in overlap stacks cost inject; do $(RUN_PYTHON) -m bench.sampler $$figure; done
-
-# How many stacks perf unwinds through generated code. STACKS takes options and the names of runs.
-stacks: all
-	$(RUN_PYTHON) -m runtimes.stacks $(STACKS)
 
 # Any other module in tests/bench/:  make bench-NAME runs tests/bench/NAME.py
 bench-%: all programs

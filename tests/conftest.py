@@ -26,6 +26,12 @@ def watch(request: pytest.FixtureRequest) -> dict[str, str]:
     return {"JITSPY_WATCH": request.param}
 
 
+@pytest.fixture(params=["perf", "builtin"])
+def sampler(request: pytest.FixtureRequest) -> str:
+    """Each of the recorder's samplers in turn."""
+    return request.param
+
+
 @pytest.fixture(params=RUNTIMES)
 def runtime(request: pytest.FixtureRequest, box: Box) -> Runtime:
     """Each real run in turn, built in `box`. For fewer: parametrize("runtime", NAMES, indirect=True)."""

@@ -9,6 +9,7 @@ from typing import Any
 from harness.box import Box, Run
 from harness.needs import need, need_perf, need_program
 from harness.paths import JITSPY, program
+from harness.pprof import read_stacks
 
 CONTAINER = ["perf_event_open", "userfaultfd"]  # what Docker's seccomp profile denies
 
@@ -48,6 +49,13 @@ class Recorded:
         text = self.box.bare([JITSPY, "export", "-i", self.path, "--format", "folded", "-o", "-"]).stdout
         rows = (line.rpartition(" ") for line in text.splitlines())
         return Counter({tuple(stack.split(";")): int(weight) for stack, _, weight in rows})
+
+    def frames(self, *options: object) -> Counter:
+        """The samples of each stack, a tuple of (name, file, line) with the outermost first."""
+        profile = self.box.dir / "frames.pb.gz"
+        profile.unlink(missing_ok=True)
+        self.box.bare([JITSPY, "export", "-i", self.path, "-o", profile, *options])
+        return read_stacks(profile)
 
 
 def record_argv(path: Path, argv: Sequence[object], sampler: str, flags: Sequence[object] = ()) -> list:

@@ -81,6 +81,8 @@ DOTNET_CONFIG = (
     '{"runtimeOptions":{"rollForward":"Major",'
     '"framework":{"name":"Microsoft.NETCore.App","version":"8.0.0"}}}'
 )
+DOTNET_ENV = {"DOTNET_ROOT": str(DOTNET), "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
+PHP_JIT = "-d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M"
 TSC = f"{HOME}/node_modules/typescript/lib/tsc.js"
 
 RUNTIMES = {
@@ -99,11 +101,7 @@ RUNTIMES = {
         source=r"(java|jdk|sun)[./]|Interpreter|[Ss]tub|vtable|adapters",
     ),
     "pypy": Runtime("pypy3 {work}/work.py", flag_env={"PYPYLOG": "jit-backend-addr:truth"}, truth=pypy_log),
-    "php": Runtime(
-        "php -d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M {flag} "
-        "{work}/work.php",
-        "-d opcache.jit_debug=16",
-    ),
+    "php": Runtime(f"php {PHP_JIT}" + " {flag} {work}/work.php", "-d opcache.jit_debug=16"),
     "ruby": Runtime(
         f"{HOME}/ruby/bin/ruby" + " --yjit {flag} {work}/work.rb", "--yjit-perf=iseq", by_name=True
     ),
@@ -119,7 +117,7 @@ RUNTIMES = {
     ),
     "dotnet": Runtime(
         f"{DOTNET}/dotnet Work.exe",
-        env={"DOTNET_ROOT": str(DOTNET), "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"},
+        env=DOTNET_ENV,
         flag_env={"DOTNET_PerfMapEnabled": "3"},
         build="mcs -optimize -out:Work.exe {work}/Work.cs && "
         f"echo '{DOTNET_CONFIG}' >Work.runtimeconfig.json",

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import need, need_program, program
-from runtimes.stacks import stacks, whole_percent
+from bench.perf_stacks import stacks, whole_percent
 from runtimes.table import RUNTIMES, WORK
 
 # In these files, code has its offset as its address.
