@@ -20,6 +20,8 @@ struct source_function {
     enum certainty certainty;
 };
 
+enum sample_state { SAMPLE_RUNNING, SAMPLE_WAITING };
+
 /* In place of a function's number: the frame is named by its address. */
 enum { FUNCTION_BY_ADDRESS = 0 };
 

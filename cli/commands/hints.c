@@ -32,7 +32,7 @@ static uint64_t *weigh_routines(const struct profile *profile)
 static void add_pairing(const struct profile *profile, struct pairings *pairings, struct pairing pairing)
 {
     /* One unnamed shape may have several descriptions, and needs one line. */
-    bool named = profile_function(profile, pairing.function)->named;
+    bool named = function_is_named(profile_function(profile, pairing.function));
     uint64_t key[] = {pairing.fingerprint, named ? pairing.function : NO_ID};
     uint32_t id = intern_add(&pairings->keys, key, sizeof key);
     if (id < pairings->list.count)
@@ -76,11 +76,11 @@ static uint32_t main_caller(const struct profile *profile, uint32_t function)
     for (uint32_t id = 0; id < intern_count(&profile->stacks); id++) {
         struct stack stack = profile_stack(profile, id);
         size_t i = 0;
-        while (i < stack.depth && stack.functions[i] == function)
+        while (i < stack.depth && stack_function(profile, stack, i) == function)
             i++;
         if (i == 0 || i == stack.depth)
             continue;
-        uint32_t caller = stack.functions[i];
+        uint32_t caller = stack_function(profile, stack, i);
         weights[caller] += profile->stack_amounts[id].weight;
         if (best == NO_ID || weights[caller] > weights[best])
             best = caller;
@@ -95,7 +95,7 @@ static size_t put_unnamed(FILE *out, const struct profile *profile, const struct
     size_t count = 0;
     vec_each (pairing, list) {
         const struct function *function = profile_function(profile, pairing->function);
-        if (function->named || !pairing->weight || (limit && count == limit))
+        if (function_is_named(function) || !pairing->weight || (limit && count == limit))
             continue;
         if (!count++)
             fputs("\n# The hottest unnamed functions. Write a name behind each '='; empty ones are skipped.\n"
@@ -119,7 +119,7 @@ static size_t put_named(FILE *out, const struct profile *profile, const struct p
     for (size_t i = list->count; i--;) {
         const struct pairing *pairing = &list->items[i];
         const struct function *function = profile_function(profile, pairing->function);
-        if (!function->named)
+        if (!function_is_named(function))
             continue;
         if (!count++)
             fputs("\n# Functions that have names, the hottest last. These lines name them in runs that have "
@@ -132,7 +132,7 @@ static size_t put_named(FILE *out, const struct profile *profile, const struct p
 
 static int run(int argc, char **argv)
 {
-    struct input input = {.request.with_code = true};
+    struct input input = {.request = {.with_code = true}};
     const char *path = NULL;
     unsigned limit = UNNAMED_ROWS;
     const struct option_row options[] = {

@@ -20,7 +20,8 @@ struct input {
     {0, "from", OPTION_DURATION, &(input).request.from, "TIME", "leave out samples before this time, as 2 or 500ms"}, \
     {0, "to", OPTION_DURATION, &(input).request.to, "TIME", "leave out samples from this time on"}, \
     {0, "process", OPTION_TEXT, &(input).request.process, "NAME|PID", "take only this process's samples"}, \
-    {0, "thread", OPTION_TEXT, &(input).request.thread, "NAME|TID", "take only this thread's samples"}
+    {0, "thread", OPTION_TEXT, &(input).request.thread, "NAME|TID", "take only this thread's samples"}, \
+    {0, "frames", OPTION_CHOICE, &(input).request.frames, "program|all", "whether to show a runtime's plumbing (program)"}
 #define RECORDING_OPTION(input) \
     {'i', "input", OPTION_TEXT, &(input).path, "RECORDING", "the recording to read (" RECORDING_DEFAULT ")"}
 #define INPUT_OPTIONS(input) RECORDING_OPTION(input), SELECTION_OPTIONS(input)

@@ -118,7 +118,7 @@ static void print_json_row(const struct report *report, const struct row *row)
     if (report->by == BY_FUNCTION) {
         printf(", \"origin\": ");
         put_json_string(stdout, row->function->origin);
-        printf(", \"named\": %s", row->function->named ? "true" : "false");
+        printf(", \"named\": %s", function_is_named(row->function) ? "true" : "false");
     }
     if (row->function)
         printf(", \"kind\": \"%s\"", function_kind_name(row->function->kind));

@@ -50,13 +50,16 @@ char *lasting_name(const char *name)
 static uint32_t row_for(struct comparison *comparison, const struct function *function)
 {
     bool generated = function->kind == FUNCTION_GENERATED;
-    char *name =
-        generated && function->named ? lasting_name(function->name) : format_text("%s", function->name);
-    size_t size =
-        generated && !function->named ? strcspn(name, " ") : strlen(name); /* the fingerprint alone */
+    char *name = generated && function_is_named(function) ? lasting_name(function->name)
+                                                          : format_text("%s", function->name);
+    size_t size = generated && !function_is_named(function) ? strcspn(name, " ")
+                                                            : strlen(name); /* the fingerprint alone */
     uint32_t row = intern_add(&comparison->keys, name, size);
     if (row == comparison->labels.count)
-        must(vec_push(&comparison->labels, (struct function){name, "", function->kind, function->named}));
+        must(vec_push(&comparison->labels, (struct function){.name = name,
+                                                             .origin = "",
+                                                             .kind = function->kind,
+                                                             .certainty = function->certainty}));
     else
         free(name);
     return row;
@@ -105,14 +108,16 @@ static struct relation *find_relations(const struct comparison *comparison, uint
             struct stack stack = profile_stack(profile, id);
             bool found = false;
             for (size_t i = 0; i < stack.depth; i++) {
-                if (row_of[stack.functions[i]] != row)
+                if (row_of[stack_function(profile, stack, i)] != row)
                     continue;
                 found = true;
-                relations[row_of[stack.functions[i ? i - 1 : i]]].adjacent = true;
-                relations[row_of[stack.functions[MIN(i + 1, stack.depth - 1)]]].adjacent = true;
+                relations[row_of[stack_function(profile, stack, i ? i - 1 : i)]].adjacent = true;
+                relations[row_of[stack_function(profile, stack, MIN(i + 1, stack.depth - 1))]].adjacent =
+                    true;
             }
             if (found)
-                relations[row_of[stack.functions[0]]].under[side] += profile->stack_amounts[id].weight;
+                relations[row_of[stack_function(profile, stack, 0)]].under[side] +=
+                    profile->stack_amounts[id].weight;
         }
     }
     return relations;
@@ -120,7 +125,7 @@ static struct relation *find_relations(const struct comparison *comparison, uint
 
 static bool goes_by_shape(const struct comparison *comparison, uint32_t row)
 {
-    return !comparison->labels.items[row].named;
+    return !function_is_named(&comparison->labels.items[row]);
 }
 
 /* Adds the rows that `row`'s new time may merely have come from: a caller or a callee, as inlining differs

@@ -34,6 +34,7 @@ struct legend_entry {
 static const struct legend_entry by_kind[] = {
     [FUNCTION_UNKNOWN] = {"other", {-1, 80}},
     [FUNCTION_NATIVE] = {"native", {28, 68}},
+    [FUNCTION_INTERPRETED] = {"interpreted", {185, 68}},
     [FUNCTION_GENERATED] = {"generated", {125, 66}},
 };
 
@@ -43,7 +44,7 @@ static const struct legend_entry by_change[] = {
 
 static void put_fill(FILE *out, struct tint tint)
 {
-    int saturation = tint.hue < 0 ? 0 : tint.hue > 90 && tint.hue < 160 ? 52 : 88; /* full green glares */
+    int saturation = tint.hue < 0 ? 0 : tint.hue > 90 && tint.hue < 200 ? 52 : 88; /* full green glares */
     fprintf(out, "fill=\"hsl(%d,%d%%,%d%%)\"", MAX(tint.hue, 0), saturation, tint.lightness);
 }
 
@@ -142,7 +143,7 @@ static uint64_t least_weight_shown(const struct tree *tree)
 static void put_frames(FILE *out, const struct flame *flame, uint64_t least)
 {
     const struct tree *tree = flame->tree;
-    uint64_t free_from[RECORDING_MAX_DEPTH + 3] = {0}; /* at each depth */
+    uint64_t free_from[PROFILE_MAX_DEPTH + 3] = {0}; /* at each depth */
     uint32_t id = 0;
     bool shown;
     fputs("<g id=\"frames\">\n", out);
@@ -164,7 +165,7 @@ static void put_header(FILE *out, const struct flame *flame)
     fputs("</text>\n", out);
     const struct legend_entry *legend = flame->drift ? by_change : by_kind;
     int x = MARGIN;
-    for (size_t i = COUNT_OF(by_kind); i--;) {
+    for (size_t i = flame->drift ? COUNT_OF(by_change) : COUNT_OF(by_kind); i--;) {
         fprintf(out, "<rect x=\"%d\" y=\"38\" width=\"12\" height=\"12\" ", x);
         put_fill(out, legend[i].tint);
         fprintf(out, "/><text x=\"%d\" y=\"48\">%s</text>\n", x + 17, legend[i].text);

@@ -1,5 +1,6 @@
-/* Encodes the few protocol buffer messages that a CPU profile needs. A function is its own location, and an
- * origin is a mapping. */
+/* Encodes the few protocol buffer messages that a CPU profile needs. A location is a frame with those that
+ * are inlined into it, and an origin is a mapping. Ids count from 1 in the order of writing, as Parca
+ * demands. */
 #include "cli/formats/pprof.h"
 
 #include "cli/terminal.h"
@@ -25,12 +26,21 @@ enum {
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
-enum { ANY_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7 };
-enum { LOCATION_MAPPING = 2, LOCATION_LINE = 4, LINE_FUNCTION = 1, FUNCTION_NAME = 2 };
+enum {
+    ANY_ID = 1,
+    MAPPING_FILE = 5,
+    MAPPING_HAS_FUNCTIONS = 7,
+    MAPPING_HAS_FILES,
+    MAPPING_HAS_LINES,
+    MAPPING_HAS_INLINED
+};
+enum { LOCATION_MAPPING = 2, LOCATION_LINE = 4 };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_NAME = 2, FUNCTION_FILE = 4, FUNCTION_FIRST_LINE };
 
 struct encoder {
     const struct profile *profile;
-    struct intern strings, origins;
+    struct intern strings, origins, functions, locations;
     struct bytes top, middle, inner; /* the messages being built, at each depth */
 };
 
@@ -80,11 +90,12 @@ static void put_label(struct encoder *encoder, const char *key, unsigned field, 
     put_message(&encoder->middle, SAMPLE_LABEL, &encoder->inner);
 }
 
-static void put_sample(struct encoder *encoder, const struct path *path)
+static void put_sample(struct encoder *encoder, const struct path *path, const uint32_t *locations,
+                       size_t count)
 {
     const struct profile *profile = encoder->profile;
-    for (size_t i = 0; i < path->stack.depth; i++)
-        put_varint(&encoder->inner, path->stack.functions[i] + 1);
+    while (count--)
+        put_varint(&encoder->inner, locations[count]);
     put_message(&encoder->middle, SAMPLE_LOCATIONS, &encoder->inner);
     put_varint(&encoder->inner, path->amount.samples);
     put_varint(&encoder->inner, path->amount.weight);
@@ -98,48 +109,72 @@ static void put_sample(struct encoder *encoder, const struct path *path)
     put_message(&encoder->top, PROFILE_SAMPLE, &encoder->middle);
 }
 
-static uint32_t mapping_of(struct encoder *encoder, const char *origin)
+static uint32_t mapping_id(struct encoder *encoder, const struct function *function)
 {
-    uint32_t known = intern_count(&encoder->origins), index = intern_text(&encoder->origins, origin);
+    uint32_t known = intern_count(&encoder->origins),
+             index = intern_text(&encoder->origins, function->origin);
     if (index == known) {
         put_number(&encoder->middle, ANY_ID, index + 1);
-        put_string(encoder, &encoder->middle, MAPPING_FILE, origin);
-        put_number(&encoder->middle, MAPPING_HAS_FUNCTIONS, true);
+        put_string(encoder, &encoder->middle, MAPPING_FILE, function->origin);
+        for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINED; field++)
+            put_number(&encoder->middle, field, true);
         put_message(&encoder->top, PROFILE_MAPPING, &encoder->middle);
     }
     return index + 1;
 }
 
 /* With no system name, pprof leaves the name as it is, instead of cutting out what is in brackets. */
-static void put_function(struct encoder *encoder, uint32_t id)
+static uint32_t function_id(struct encoder *encoder, uint32_t id)
 {
-    const struct function *function = profile_function(encoder->profile, id);
-    uint32_t mapping = mapping_of(encoder, function->origin);
-    put_number(&encoder->middle, ANY_ID, id + 1);
-    put_string(encoder, &encoder->middle, FUNCTION_NAME, function->name);
-    put_message(&encoder->top, PROFILE_FUNCTION, &encoder->middle);
+    uint32_t known = intern_count(&encoder->functions),
+             index = intern_add(&encoder->functions, &id, sizeof id);
+    if (index == known) {
+        const struct function *function = profile_function(encoder->profile, id);
+        put_number(&encoder->middle, ANY_ID, index + 1);
+        put_string(encoder, &encoder->middle, FUNCTION_NAME, function->name);
+        put_string(encoder, &encoder->middle, FUNCTION_FILE, function->file);
+        put_number(&encoder->middle, FUNCTION_FIRST_LINE, function->first_line);
+        put_message(&encoder->top, PROFILE_FUNCTION, &encoder->middle);
+    }
+    return index + 1;
+}
 
-    put_number(&encoder->middle, ANY_ID, id + 1);
+static uint32_t location_id(struct encoder *encoder, struct stack inlined)
+{
+    const struct profile *profile = encoder->profile;
+    uint32_t known = intern_count(&encoder->locations);
+    uint32_t index = intern_add(&encoder->locations, inlined.frames, inlined.depth * sizeof *inlined.frames);
+    if (index != known)
+        return index + 1;
+    uint32_t functions[PROFILE_MAX_DEPTH];
+    for (size_t i = 0; i < inlined.depth; i++)
+        functions[i] = function_id(encoder, stack_function(profile, inlined, i));
+    uint32_t mapping =
+        mapping_id(encoder, profile_function(profile, stack_function(profile, inlined, inlined.depth - 1)));
+    put_number(&encoder->middle, ANY_ID, index + 1);
     put_number(&encoder->middle, LOCATION_MAPPING, mapping);
-    put_number(&encoder->inner, LINE_FUNCTION, id + 1);
-    put_message(&encoder->middle, LOCATION_LINE, &encoder->inner);
+    for (size_t i = 0; i < inlined.depth; i++) {
+        put_number(&encoder->inner, LINE_FUNCTION, functions[i]);
+        put_number(&encoder->inner, LINE_NUMBER, profile_frame(profile, inlined.frames[i])->line);
+        put_message(&encoder->middle, LOCATION_LINE, &encoder->inner);
+    }
     put_message(&encoder->top, PROFILE_LOCATION, &encoder->middle);
+    return index + 1;
 }
 
 /* Outer frames come first, as pprof takes the first mapping for the program's. */
-static void put_samples(struct encoder *encoder, const struct paths *paths)
+static void put_path(struct encoder *encoder, const struct path *path)
 {
-    bool *written = zeroed(profile_function_count(encoder->profile), sizeof *written);
-    vec_each (path, paths) {
-        for (size_t i = path->stack.depth; i--;) {
-            uint32_t id = path->stack.functions[i];
-            if (!written[id])
-                put_function(encoder, id);
-            written[id] = true;
-        }
-        put_sample(encoder, path);
+    const uint32_t *frames = path->stack.frames;
+    uint32_t locations[PROFILE_MAX_DEPTH];
+    size_t count = 0;
+    for (size_t end = path->stack.depth, start; end; end = start) {
+        start = end - 1;
+        while (start && profile_frame(encoder->profile, frames[start - 1])->execution == EXECUTION_INLINED)
+            start--;
+        locations[count++] = location_id(encoder, (struct stack){frames + start, end - start});
     }
-    free(written);
+    put_sample(encoder, path, locations, count);
 }
 
 static void write_gzipped(FILE *out, const struct bytes *plain)
@@ -171,7 +206,8 @@ void pprof_write(FILE *out, const struct profile *profile, const struct paths *p
     put_number(&encoder.top, PROFILE_TIME, profile->recording.date);
     put_number(&encoder.top, PROFILE_DURATION, profile->duration);
     put_string(&encoder, &encoder.top, PROFILE_COMMENT, profile->recording.command);
-    put_samples(&encoder, paths);
+    vec_each (path, paths)
+        put_path(&encoder, path);
     for (uint32_t id = 0; id < intern_count(&encoder.strings); id++) {
         size_t size;
         const void *text = intern_key(&encoder.strings, id, &size);
@@ -180,6 +216,8 @@ void pprof_write(FILE *out, const struct profile *profile, const struct paths *p
     write_gzipped(out, &encoder.top);
     intern_free(&encoder.strings);
     intern_free(&encoder.origins);
+    intern_free(&encoder.functions);
+    intern_free(&encoder.locations);
     vec_free(&encoder.top);
     vec_free(&encoder.middle);
     vec_free(&encoder.inner);

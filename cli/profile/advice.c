@@ -96,7 +96,7 @@ static void advise_on_names(struct shares shares)
     uint32_t hottest_native = NO_ID;
     for (uint32_t id = 0; id < profile_function_count(profile); id++) {
         const struct function *function = profile_function(profile, id);
-        uint64_t weight = function->named ? 0 : shares.tallies[id].self.weight;
+        uint64_t weight = function_is_named(function) ? 0 : shares.tallies[id].self.weight;
         unnamed[function->kind] += weight;
         if (function->kind == FUNCTION_NATIVE && weight &&
             (hottest_native == NO_ID || weight > shares.tallies[hottest_native].self.weight))

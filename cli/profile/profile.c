@@ -18,8 +18,8 @@ void profile_close(struct profile *profile)
 struct stack profile_stack(const struct profile *profile, uint32_t id)
 {
     size_t size;
-    const uint32_t *functions = intern_key(&profile->stacks, id, &size);
-    return (struct stack){functions, size / sizeof *functions};
+    const uint32_t *frames = intern_key(&profile->stacks, id, &size);
+    return (struct stack){frames, size / sizeof *frames};
 }
 
 const char *profile_process_name(const struct profile *profile, uint32_t process)
@@ -34,14 +34,14 @@ const char *profile_thread_name(const struct profile *profile, uint32_t thread)
                               : intern_key(&profile->names, own->name, NULL);
 }
 
-struct tally *profile_tally(const struct profile *profile, const uint32_t *group_of, size_t count)
+struct tally *profile_tally_frames(const struct profile *profile, const uint32_t *group_of, size_t count)
 {
     struct tally *tallies = zeroed(count, sizeof *tallies);
     uint32_t *counted_in = zeroed(count, sizeof *counted_in); /* the last stack, plus 1 */
     for (uint32_t id = 0; id < intern_count(&profile->stacks); id++) {
         struct stack stack = profile_stack(profile, id);
         for (size_t i = 0; i < stack.depth; i++) {
-            uint32_t group = group_of ? group_of[stack.functions[i]] : stack.functions[i];
+            uint32_t group = group_of[stack.frames[i]];
             if (i == 0)
                 amount_add(&tallies[group].self, profile->stack_amounts[id]);
             if (counted_in[group] != id + 1)
@@ -50,5 +50,17 @@ struct tally *profile_tally(const struct profile *profile, const uint32_t *group
         }
     }
     free(counted_in);
+    return tallies;
+}
+
+struct tally *profile_tally(const struct profile *profile, const uint32_t *group_of, size_t count)
+{
+    uint32_t *groups = zeroed(profile_frame_count(profile), sizeof *groups);
+    for (uint32_t id = 0; id < profile_frame_count(profile); id++) {
+        uint32_t function = profile_frame(profile, id)->function;
+        groups[id] = group_of ? group_of[function] : function;
+    }
+    struct tally *tallies = profile_tally_frames(profile, groups, count);
+    free(groups);
     return tallies;
 }

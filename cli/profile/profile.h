@@ -1,7 +1,11 @@
-/* The one profile model: a recording's samples, each with its thread and its stack of functions. */
+/* The one profile model: a recording's samples, each with its thread and its stack of frames. */
 #pragma once
 
 #include "cli/symbols/symbolizer.h"
+
+/* The root of a stack whose outer frames are missing. */
+#define TRUNCATED_NAME "[truncated]"
+enum { PROFILE_MAX_DEPTH = RECORDING_MAX_DEPTH + 1 };
 
 struct process {
     uint32_t pid;
@@ -15,9 +19,11 @@ struct thread {
 };
 
 struct sample {
-    uint64_t weight;   /* CPU time */
-    struct frame leaf; /* its function alone, unless the request is `with_code` */
+    uint64_t time; /* since the recording's start */
+    uint64_t weight;
+    struct code_position leaf; /* of the innermost machine frame, if the request is `with_code` */
     uint32_t thread, stack;
+    enum sample_state state;
 };
 
 struct amount {
@@ -25,16 +31,20 @@ struct amount {
 };
 
 struct stack {
-    const uint32_t *functions; /* innermost first */
-    size_t depth;              /* at least 1 */
+    const uint32_t *frames; /* innermost first */
+    size_t depth;           /* at least 1 */
 };
 
-/* A zeroed one asks for all samples, with no hints. */
+enum frame_choice { FRAMES_PROGRAM, FRAMES_ALL };
+
+/* A zeroed one asks for all samples of running threads, with no hints, and with plumbing folded. */
 struct profile_request {
     struct texts hints;
     uint64_t from, to;            /* since the recording's start; a `to` of 0 is its end */
     const char *process, *thread; /* a name or a number, or NULL */
-    bool with_code;               /* find each sample's routine, and that routine's callees */
+    int frames;                   /* enum frame_choice */
+    bool with_waiting;
+    bool with_code; /* find each sample's routine, and that routine's callees */
 };
 
 struct profile {
@@ -65,6 +75,22 @@ static inline uint32_t profile_function_count(const struct profile *profile)
     return profile->symbolizer.functions.list.count;
 }
 
+static inline const struct profile_frame *profile_frame(const struct profile *profile, uint32_t id)
+{
+    return &profile->symbolizer.functions.frames.items[id];
+}
+
+static inline uint32_t profile_frame_count(const struct profile *profile)
+{
+    return profile->symbolizer.functions.frames.count;
+}
+
+/* The function of the frame that is `index` steps from the innermost. */
+static inline uint32_t stack_function(const struct profile *profile, struct stack stack, size_t index)
+{
+    return profile_frame(profile, stack.frames[index])->function;
+}
+
 struct stack profile_stack(const struct profile *profile, uint32_t id);
 const char *profile_process_name(const struct profile *profile, uint32_t process);
 const char *profile_thread_name(const struct profile *profile, uint32_t thread);
@@ -76,6 +102,9 @@ struct tally {
 /* Sums the samples by function, or by `group_of[function]` unless that is NULL. Returns `count` tallies,
  * which the caller frees. */
 struct tally *profile_tally(const struct profile *profile, const uint32_t *group_of, size_t count);
+
+/* The same by `group_of[frame]`. */
+struct tally *profile_tally_frames(const struct profile *profile, const uint32_t *group_of, size_t count);
 
 static inline void amount_add(struct amount *sum, struct amount more)
 {

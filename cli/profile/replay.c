@@ -1,6 +1,7 @@
 /* Builds a profile by playing a recording's events and its generated code in order of time. */
 #include "cli/profile/profile.h"
 
+#include "cli/profile/stacks.h"
 #include "cli/terminal.h"
 
 enum { PROGRESS_STEP = 1 << 12 };
@@ -11,6 +12,7 @@ enum { PROGRESS_STEP = 1 << 12 };
 struct replay {
     struct profile *profile;
     const struct profile_request *request;
+    struct stack_namer namer;
     struct intern pids, tids;
     struct current VEC(uint32_t) current; /* the process that has each of `pids` now */
     struct occupant *occupants;           /* one for each mapping and placement */
@@ -63,7 +65,7 @@ static void place_code_until(struct replay *replay, const struct event *event)
     struct generated *generated = &replay->profile->symbolizer.generated;
     for (; replay->next_placement < generated->placements.count; replay->next_placement++) {
         const struct placement *next = &generated->placements.items[replay->next_placement];
-        if (next->stamp > event->time || (next->stamp == event->time && event->kind != EVENT_SAMPLE))
+        if (next->stamp > event->time || (next->stamp == event->time && !event_is_sample(event)))
             return;
         struct occupant copy = {next->stamp, next->address, NULL, &generated->routines.items[next->routine]};
         struct process *process = process_of(replay, next->pid);
@@ -107,52 +109,35 @@ static void play_thread(struct replay *replay, const struct event *event)
     free(text);
 }
 
-static bool in_window(const struct replay *replay, uint64_t time)
+static uint64_t since_start(const struct recording *recording, uint64_t time)
 {
-    uint64_t start = replay->profile->recording.start, since = time > start ? time - start : 0;
-    return since >= replay->request->from && (!replay->request->to || since < replay->request->to);
-}
-
-static struct frame find_leaf(struct replay *replay, const struct space *space, uint32_t pid,
-                              uint64_t address)
-{
-    struct symbolizer *symbolizer = &replay->profile->symbolizer;
-    if (!replay->request->with_code)
-        return (struct frame){.function = symbolizer_recall(symbolizer, space, pid, address)};
-    struct frame leaf = symbolizer_find(symbolizer, space, pid, address);
-    if (leaf.routine && !leaf.routine->sampled) {
-        leaf.routine->sampled = true;
-        symbolizer_find_callees(symbolizer, space, pid, address, leaf);
-    }
-    return leaf;
+    return MAX(time, recording->start) - recording->start;
 }
 
 static void play_sample(struct replay *replay, const struct event *event)
 {
     struct profile *profile = replay->profile;
-    struct symbolizer *symbolizer = &profile->symbolizer;
-    struct event_body body = event_body(event);
-    const uint64_t *addresses = body.words + 1;
+    const struct profile_request *request = replay->request;
+    uint64_t time = since_start(&profile->recording, event->time);
+    if (time < request->from || (request->to && time >= request->to))
+        return;
+    struct recorded_stack recorded;
+    recording_read_stack(&profile->recording, event, &recorded);
+    if (recorded.state == SAMPLE_WAITING && !request->with_waiting)
+        return;
     uint32_t process = find_process(replay, event->pid);
-    const struct space *space = profile->processes.items[process].space;
-
-    struct frame leaf = find_leaf(replay, space, event->pid, addresses[0]);
-    uint32_t functions[RECORDING_MAX_DEPTH];
-    size_t depth = MIN(body.count - 1, RECORDING_MAX_DEPTH);
-    functions[0] = leaf.function;
-    /* A call may be its function's last instruction, so look just before where it returns to. */
-    for (size_t i = 1; i < depth; i++)
-        functions[i] = symbolizer_recall(symbolizer, space, event->pid, addresses[i] - 1);
-    struct sample sample = {MIN(MAX(body.words[0], 1), MAX_WEIGHT), leaf,
-                            find_thread(replay, process, event->tid),
-                            intern_add(&profile->stacks, functions, depth * sizeof *functions)};
+    struct sample sample = {.time = time,
+                            .weight = MIN(MAX(recorded.weight, 1), MAX_WEIGHT),
+                            .thread = find_thread(replay, process, event->tid),
+                            .state = recorded.state};
+    stack_namer_name(&replay->namer, &profile->processes.items[process], &recorded, &sample);
     must(vec_push(&profile->samples, sample));
 }
 
 static void play(struct replay *replay, const struct event *event)
 {
     place_code_until(replay, event);
-    if (event->kind == EVENT_SAMPLE && in_window(replay, event->time))
+    if (event_is_sample(event))
         play_sample(replay, event);
     else if (event->kind == EVENT_MAPPING)
         play_mapping(replay, event);
@@ -203,12 +188,13 @@ int profile_build(struct profile *profile, const struct profile_request *request
     const struct timeline *timeline = &recording->timeline;
     /* Pages that no occupant comes to use cost nothing. */
     size_t most = timeline->count + profile->symbolizer.generated.placements.count;
-    struct replay replay = {profile, request, .occupants = zeroed(most, sizeof(struct occupant))};
+    struct replay replay = {profile, request, stack_namer_open(profile, request),
+                            .occupants = zeroed(most, sizeof(struct occupant))};
     for (size_t i = 0; i < timeline->count; i++) {
         if (i % PROGRESS_STEP == 0)
             progress("Naming samples", i, timeline->count);
         play(&replay, timeline->items[i].event);
-        profile->duration = MAX(timeline->items[i].time, recording->start) - recording->start;
+        profile->duration = since_start(recording, timeline->items[i].time);
     }
     progress_end();
     select_and_sum(profile, request);
@@ -216,6 +202,7 @@ int profile_build(struct profile *profile, const struct profile_request *request
         space_release(process->space);
         process->space = NULL;
     }
+    stack_namer_close(&replay.namer);
     free(replay.occupants);
     vec_free(&replay.current);
     intern_free(&replay.pids);

@@ -33,10 +33,10 @@ struct paths shape_paths(const struct profile *profile, const struct shape *shap
     size_t kept = 0;
     vec_each (path, &paths) {
         struct stack *stack = &path->stack;
-        while (is_root && stack->depth && !is_root[stack->functions[stack->depth - 1]])
+        while (is_root && stack->depth && !is_root[stack_function(profile, *stack, stack->depth - 1)])
             stack->depth--;
         if (shape->max_depth && stack->depth > shape->max_depth)
-            *stack = (struct stack){stack->functions + stack->depth - shape->max_depth, shape->max_depth};
+            *stack = (struct stack){stack->frames + stack->depth - shape->max_depth, shape->max_depth};
         if (stack->depth && path->amount.samples)
             paths.items[kept++] = *path;
     }

@@ -7,7 +7,7 @@ enum { PROGRESS_STEP = 1 << 12 };
 
 static uint32_t plain_label(struct tree *tree, const char *name)
 {
-    return functions_add(&tree->labels, (struct function){name, "", FUNCTION_UNKNOWN, true});
+    return functions_add(&tree->labels, (struct function){.name = name, .origin = ""});
 }
 
 static uint32_t enter(struct tree *tree, uint32_t parent, uint32_t label, enum side side,
@@ -50,7 +50,7 @@ void tree_add(struct tree *tree, enum side side, const struct profile *profile, 
         if (path->thread != NO_ID)
             node = enter(tree, node, thread_labels[path->thread], side, path->amount);
         for (size_t depth = path->stack.depth; depth--;)
-            node = enter(tree, node, labels[path->stack.functions[depth]], side, path->amount);
+            node = enter(tree, node, labels[stack_function(profile, path->stack, depth)], side, path->amount);
         amount_add(&tree->nodes.items[node].self[side], path->amount);
     }
     progress_end();

@@ -94,9 +94,14 @@ static void record_sample(struct collector *collector, const struct note *note)
     uint64_t stack[RECORDING_MAX_DEPTH];
     struct code memory = {note->stack_start, note->bytes, note->size};
     size_t depth = unwinder_walk(&process->unwinder, note->frame, memory, stack, COUNT_OF(stack));
-    recording_sample(collector->writer, note->stamp, note->pid, note->tid, collector->period, stack, depth);
+    struct source_frame frames[RECORDING_MAX_DEPTH];
+    for (size_t i = 0; i < depth; i++)
+        frames[i] = (struct source_frame){.address = stack[i]};
+    struct sample_header header = {
+        .time = note->stamp, .weight = collector->period, .pid = note->pid, .tid = note->tid};
+    recording_sample(collector->writer, header, frames, depth);
     collector->totals.samples++;
-    collector->totals.bytes += sizeof(struct event) + (depth + 1) * sizeof *stack;
+    collector->totals.bytes = recording_size(collector->writer);
 }
 
 /* A process in a pid namespace of its own names its dump by another pid than the one that perf tells. */

@@ -6,12 +6,13 @@
 enum { WORD = sizeof(uint64_t) };
 
 static const struct layout {
-    uint8_t words; /* for a sample, the least */
+    uint8_t words; /* for EVENT_ADDRESSES, the least */
     bool has_text;
 } layouts[EVENT_KINDS] = {
-    [EVENT_SAMPLE] = {2, false}, [EVENT_MAPPING] = {3, true},  [EVENT_FORK] = {1, false},
-    [EVENT_THREAD] = {0, true},  [EVENT_DROPPED] = {1, false}, [EVENT_OBJECT] = {0, true},
-    [EVENT_SYMBOL] = {3, true},
+    [EVENT_ADDRESSES] = {2, false}, [EVENT_MAPPING] = {3, true},  [EVENT_FORK] = {1, false},
+    [EVENT_THREAD] = {0, true},     [EVENT_DROPPED] = {1, false}, [EVENT_OBJECT] = {0, true},
+    [EVENT_SYMBOL] = {3, true},     [EVENT_FUNCTION] = {3, true}, [EVENT_FRAME] = {5, true},
+    [EVENT_SAMPLE] = {3, false},    [EVENT_SOURCE] = {2, true},
 };
 
 static struct layout layout_of(const struct event *event)
@@ -56,7 +57,7 @@ struct event_body event_body(const struct event *event)
 {
     struct layout layout = layout_of(event);
     struct event_body body = {.words = (const uint64_t *)(event + 1), .count = layout.words};
-    if (event->kind == EVENT_SAMPLE)
+    if (event->kind == EVENT_ADDRESSES)
         body.count = (event->size - sizeof *event) / WORD;
     body.rest = (const uint8_t *)(body.words + body.count);
     if (layout.has_text) {
@@ -65,6 +66,16 @@ struct event_body event_body(const struct event *event)
     }
     body.rest_size = (const uint8_t *)event + event->size - body.rest;
     return body;
+}
+
+const char *event_take_text(struct event_body *body)
+{
+    const uint8_t *start = body->rest, *end = memchr(start, '\0', body->rest_size);
+    if (!end)
+        return "";
+    body->rest = end + 1;
+    body->rest_size -= body->rest - start;
+    return (const char *)start;
 }
 
 const char *boot_id(void)

@@ -5,7 +5,7 @@
 
 #define RECORDING_DEFAULT "jitspy.data"
 #define RECORDING_TITLE "jitspy recording "
-enum { RECORDING_VERSION = 1 };
+enum { RECORDING_VERSION = 2 };
 
 #define RECORDING_MANIFEST "manifest"
 #define RECORDING_EVENTS "events"
@@ -16,16 +16,22 @@ enum { RECORDING_VERSION = 1 };
 enum { RECORDING_MAX_DEPTH = 1024 };
 
 enum event_kind {
-    EVENT_SAMPLE = 1, /* weight, then addresses */
-    EVENT_MAPPING,    /* start, end, offset; path */
-    EVENT_FORK,       /* the parent's pid */
+    EVENT_ADDRESSES = 1, /* a sample of version 1: weight, then addresses */
+    EVENT_MAPPING,       /* start, end, offset; path */
+    EVENT_FORK,          /* the parent's pid */
     EVENT_EXEC,
-    EVENT_THREAD,  /* name */
-    EVENT_DROPPED, /* count */
-    EVENT_OBJECT,  /* path. Starts the symbols of a file, which hold for mappings from `time` on. */
-    EVENT_SYMBOL,  /* offset, address, size; name, which may be empty; then the code, or nothing */
+    EVENT_THREAD,   /* name */
+    EVENT_DROPPED,  /* count */
+    EVENT_OBJECT,   /* path. Starts the symbols of a file, which hold for mappings from `time` on. */
+    EVENT_SYMBOL,   /* offset, address, size; name, which may be empty; then the code, or nothing */
+    EVENT_FUNCTION, /* first line, role, certainty; name; then file and language. Numbered from 1. */
+    EVENT_FRAME,    /* address, function, line, execution, role; tier. Numbered from 0. */
+    EVENT_SAMPLE,   /* weight, flags, depth; then 32 bits for each frame's number, innermost first */
+    EVENT_SOURCE,   /* size, hash; a source file's name; then its absolute path, and its text or nothing */
     EVENT_KINDS,
 };
+
+enum { SAMPLE_FLAG_WAITING = 1, SAMPLE_FLAG_CUT = 2 };
 
 /* Followed by 64-bit words, then for some kinds by a text with a NUL, padded to a multiple of 8. */
 struct event {
@@ -52,6 +58,14 @@ const struct event *event_next(const uint8_t *bytes, size_t size, size_t *offset
 
 /* The parts of an event that event_next gave. */
 struct event_body event_body(const struct event *event);
+
+/* Takes a text with its NUL off the front of the rest of `body`. Returns "" if there is none. */
+const char *event_take_text(struct event_body *body);
+
+static inline bool event_is_sample(const struct event *event)
+{
+    return event->kind == EVENT_SAMPLE || event->kind == EVENT_ADDRESSES;
+}
 
 /* Identifies this boot of this machine, or is "" where that cannot be told. */
 const char *boot_id(void);

@@ -171,8 +171,68 @@ static int compare_events(const void *left, const void *right)
     const struct timed_event *a = left, *b = right;
     if (a->time != b->time)
         return a->time < b->time ? -1 : 1;
-    int order = (a->event->kind == EVENT_SAMPLE) - (b->event->kind == EVENT_SAMPLE);
+    int order = event_is_sample(a->event) - event_is_sample(b->event);
     return order ? order : (a->event > b->event) - (a->event < b->event);
+}
+
+static void add_function(struct recording *recording, struct event_body body)
+{
+    struct source_function function = {.name = body.text,
+                                       .first_line = body.words[0],
+                                       .role = body.words[1] == ROLE_PLUMBING ? ROLE_PLUMBING : ROLE_PROGRAM,
+                                       .certainty = MIN(body.words[2], CERTAINTY_FINGERPRINT)};
+    function.file = event_take_text(&body);
+    function.language = event_take_text(&body);
+    must(vec_push(&recording->functions, function));
+}
+
+static void add_frame(struct recording *recording, struct event_body body)
+{
+    struct source_frame frame = {
+        .address = body.words[0],
+        .function = body.words[1] <= recording->functions.count ? body.words[1] : FUNCTION_BY_ADDRESS,
+        .line = body.words[2],
+        .execution = body.words[3] <= EXECUTION_INLINED ? body.words[3] : EXECUTION_NATIVE,
+        .is_plumbing = body.words[4] == ROLE_PLUMBING,
+        .tier = body.text,
+    };
+    must(vec_push(&recording->frames, frame));
+}
+
+/* Returns whether the event belongs in the timeline. */
+static bool take_event(struct recording *recording, const struct event *event)
+{
+    if (event->kind == EVENT_DROPPED)
+        recording->dropped += event_body(event).words[0];
+    else if (event->kind == EVENT_FUNCTION)
+        add_function(recording, event_body(event));
+    else if (event->kind == EVENT_FRAME)
+        add_frame(recording, event_body(event));
+    else
+        return true;
+    return false;
+}
+
+void recording_read_stack(const struct recording *recording, const struct event *sample,
+                          struct recorded_stack *stack)
+{
+    struct event_body body = event_body(sample);
+    bool is_old = sample->kind == EVENT_ADDRESSES;
+    const uint32_t *numbers = (const uint32_t *)body.rest;
+    uint64_t flags = is_old ? 0 : body.words[1];
+    size_t depth = is_old ? body.count - 1 : MIN(body.words[2], body.rest_size / sizeof *numbers);
+    stack->weight = body.words[0];
+    stack->state = flags & SAMPLE_FLAG_WAITING ? SAMPLE_WAITING : SAMPLE_RUNNING;
+    stack->is_cut = flags & SAMPLE_FLAG_CUT || depth > RECORDING_MAX_DEPTH;
+    stack->depth = MAX(MIN(depth, RECORDING_MAX_DEPTH), 1);
+    for (size_t i = 0; i < stack->depth; i++) {
+        if (!is_old && i < depth && numbers[i] < recording->frames.count) {
+            stack->frames[i] = &recording->frames.items[numbers[i]];
+        } else {
+            stack->by_address[i] = (struct source_frame){.address = is_old ? body.words[1 + i] : 0};
+            stack->frames[i] = &stack->by_address[i];
+        }
+    }
 }
 
 static void parse_events(struct recording *recording)
@@ -181,10 +241,8 @@ static void parse_events(struct recording *recording)
     size_t offset = 0, size = recording->events.size;
     bool sorted = true;
     for (const struct event *event; (event = event_next(recording->events.bytes, size, &offset));) {
-        if (event->kind == EVENT_DROPPED) {
-            recording->dropped += event_body(event).words[0];
+        if (!take_event(recording, event))
             continue;
-        }
         must(vec_push(timeline, (struct timed_event){event->time, event}));
         struct timed_event *last = &timeline->items[timeline->count - 1];
         sorted = sorted && (timeline->count == 1 || compare_events(last - 1, last) < 0);
@@ -214,6 +272,8 @@ void recording_close(struct recording *recording)
     }
     vec_free(&recording->jit_files);
     vec_free(&recording->timeline);
+    vec_free(&recording->functions);
+    vec_free(&recording->frames);
     contents_free(&recording->manifest);
     contents_free(&recording->events);
     contents_free(&recording->symbols);

@@ -3,6 +3,7 @@
 
 #include "cli/files.h"
 #include "cli/recording/format.h"
+#include "source_frame.h"
 
 struct timed_event {
     uint64_t time;
@@ -29,7 +30,23 @@ struct recording {
 
     struct timeline VEC(struct timed_event) timeline; /* at one time, samples come last */
     uint64_t dropped;
+    /* Texts are never NULL, and lead into `events`. A frame's function is here at its number less 1. */
+    struct source_functions VEC(struct source_function) functions;
+    struct recorded_frames VEC(struct source_frame) frames;
 };
+
+struct recorded_stack {
+    uint64_t weight;
+    enum sample_state state;
+    bool is_cut;
+    size_t depth;                                           /* at least 1 */
+    const struct source_frame *frames[RECORDING_MAX_DEPTH]; /* one with a function is among the recording's */
+    struct source_frame by_address[RECORDING_MAX_DEPTH];    /* where those of version 1 lie */
+};
+
+/* Reads a sample of the timeline, of either version. */
+void recording_read_stack(const struct recording *recording, const struct event *sample,
+                          struct recorded_stack *stack);
 
 /* Whether `path` is a folder with our manifest, of any version. */
 bool is_recording(const char *path);

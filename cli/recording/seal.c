@@ -71,7 +71,7 @@ static void copy_host_maps(struct recording *recording)
     vec_each (entry, &recording->timeline) {
         uint32_t known = intern_count(&served);
         pid = entry->event->pid;
-        if (entry->event->kind != EVENT_SAMPLE || intern_add(&served, &pid, sizeof pid) != known)
+        if (!event_is_sample(entry->event) || intern_add(&served, &pid, sizeof pid) != known)
             continue;
         char *path = format_text("/tmp/perf-%u.map", pid);
         copy_in(recording, path);

@@ -2,6 +2,7 @@
 #include "cli/recording/writer.h"
 
 #include "cli/files.h"
+#include "cli/intern.h"
 #include "cli/recording/reader.h"
 #include "cli/recording/seal.h"
 #include "cli/terminal.h"
@@ -22,6 +23,10 @@
 #define OWN_MACHINE EM_NONE
 #endif
 
+/* A JIT makes new addresses for ever. Beyond so many, frames are forgotten, and written again when they come.
+ */
+enum { FRAMES_REMEMBERED = 1 << 18 };
+
 struct recording_writer {
     char *name;       /* as the user wrote it */
     char *folder;     /* absolute */
@@ -29,7 +34,10 @@ struct recording_writer {
     char *previous;   /* where the earlier recording went, or NULL */
     bool made_folder; /* or else it is an empty one of the user's */
     FILE *events;
-    struct bytes event;
+    struct bytes event, key;
+    struct intern functions, frames;
+    uint32_t frames_forgotten;
+    uint64_t size;
     int error;
 };
 
@@ -128,6 +136,9 @@ static void writer_free(struct recording_writer *writer)
     free(writer->jit);
     free(writer->previous);
     vec_free(&writer->event);
+    vec_free(&writer->key);
+    intern_free(&writer->functions);
+    intern_free(&writer->frames);
     free(writer);
 }
 
@@ -160,27 +171,88 @@ const char *recording_jit_folder(const struct recording_writer *writer)
     return writer->jit;
 }
 
-static void put_event(struct recording_writer *writer, struct event event, const uint64_t *words,
-                      size_t count, const char *text)
+static void write_event(struct recording_writer *writer, const struct bytes *event)
 {
-    writer->event.count = 0;
-    event_put(&writer->event, event, (struct event_body){.words = words, .count = count, .text = text});
-    if (!writer->error && fwrite(writer->event.items, writer->event.count, 1, writer->events) != 1)
+    writer->size += event->count;
+    if (!writer->error && fwrite(event->items, event->count, 1, writer->events) != 1)
         writer->error = -errno;
 }
 
-void recording_sample(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t tid,
-                      uint64_t weight, const uint64_t *stack, size_t depth)
+static const struct bytes *encode(struct recording_writer *writer, struct event event, struct event_body body)
 {
-    uint64_t words[1 + RECORDING_MAX_DEPTH];
-    words[0] = weight;
-    depth = MIN(depth, RECORDING_MAX_DEPTH);
+    writer->event.count = 0;
+    event_put(&writer->event, event, body);
+    return &writer->event;
+}
+
+static void put_event(struct recording_writer *writer, struct event event, const uint64_t *words,
+                      size_t count, const char *text)
+{
+    write_event(writer,
+                encode(writer, event, (struct event_body){.words = words, .count = count, .text = text}));
+}
+
+/* Writes the event unless `known` has it. Returns its number in `known`. */
+static uint32_t define(struct recording_writer *writer, struct intern *known, enum event_kind kind,
+                       struct event_body body)
+{
+    const struct bytes *event = encode(writer, (struct event){.kind = kind}, body);
+    uint32_t next = intern_count(known), number = intern_add(known, event->items, event->count);
+    if (number == next)
+        write_event(writer, event);
+    return number;
+}
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+uint32_t recording_function(struct recording_writer *writer, const struct source_function *function)
+{
+    uint64_t words[] = {function->first_line, function->role, function->certainty};
+    struct bytes *rest = &writer->key;
+    rest->count = 0;
+    must(bytes_printf(rest, "%s%c%s", or_empty(function->file), '\0', or_empty(function->language)));
+    struct event_body body = {words, COUNT_OF(words), or_empty(function->name), rest->items, rest->count + 1};
+    return define(writer, &writer->functions, EVENT_FUNCTION, body) + 1;
+}
+
+static uint32_t frame_number(struct recording_writer *writer, const struct source_frame *frame)
+{
+    if (intern_count(&writer->frames) == FRAMES_REMEMBERED) {
+        writer->frames_forgotten += FRAMES_REMEMBERED;
+        intern_free(&writer->frames);
+    }
+    uint64_t words[] = {frame->address, frame->function, frame->line, frame->execution,
+                        frame->is_plumbing ? ROLE_PLUMBING : ROLE_PROGRAM};
+    struct event_body body = {.words = words, .count = COUNT_OF(words), .text = or_empty(frame->tier)};
+    return writer->frames_forgotten + define(writer, &writer->frames, EVENT_FRAME, body);
+}
+
+void recording_sample(struct recording_writer *writer, struct sample_header header,
+                      const struct source_frame *frames, size_t depth)
+{
     if (!depth) {
         recording_dropped(writer, 1);
         return;
     }
-    memcpy(words + 1, stack, depth * sizeof *stack);
-    put_event(writer, (struct event){EVENT_SAMPLE, 0, time, pid, tid}, words, 1 + depth, NULL);
+    uint64_t flags = (header.state == SAMPLE_WAITING ? SAMPLE_FLAG_WAITING : 0) |
+                     (header.is_cut || depth > RECORDING_MAX_DEPTH ? SAMPLE_FLAG_CUT : 0);
+    depth = MIN(depth, RECORDING_MAX_DEPTH);
+    uint32_t numbers[RECORDING_MAX_DEPTH];
+    for (size_t i = 0; i < depth; i++)
+        numbers[i] = frame_number(writer, &frames[i]);
+    uint64_t words[] = {header.weight, flags, depth};
+    struct event_body body = {words, COUNT_OF(words), NULL, (const uint8_t *)numbers,
+                              depth * sizeof *numbers};
+    write_event(writer,
+                encode(writer, (struct event){EVENT_SAMPLE, 0, header.time, header.pid, header.tid}, body));
+}
+
+uint64_t recording_size(const struct recording_writer *writer)
+{
+    return writer->size;
 }
 
 void recording_mapping(struct recording_writer *writer, uint64_t time, uint32_t pid, struct range range,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/recording/format.h"
+#include "source_frame.h"
 
 struct recording_writer;
 
@@ -19,10 +20,24 @@ struct recording_writer *recording_create(const char *path, const struct recordi
 /* The absolute path to give the library as JITSPY_DIR. */
 const char *recording_jit_folder(const struct recording_writer *writer);
 
-/* `weight` is the CPU time that the sample stands for. `stack[0]` is the program counter, and the others are
- * return addresses as found, innermost first. */
-void recording_sample(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t tid,
-                      uint64_t weight, const uint64_t *stack, size_t depth);
+/* The number for `function` in this recording, which is never FUNCTION_BY_ADDRESS. Equal functions get one
+ * number, in whichever process. It copies and hashes the texts, so keep the number. */
+uint32_t recording_function(struct recording_writer *writer, const struct source_function *function);
+
+struct sample_header {
+    uint64_t time;
+    uint64_t weight; /* the time that the sample stands for */
+    uint32_t pid, tid;
+    enum sample_state state;
+    bool is_cut; /* its outer frames are missing: views give it the root "[truncated]" */
+};
+
+/* `frames` has the innermost first. More than RECORDING_MAX_DEPTH are cut, and none is a dropped sample. */
+void recording_sample(struct recording_writer *writer, struct sample_header header,
+                      const struct source_frame *frames, size_t depth);
+
+/* The bytes of all events so far. */
+uint64_t recording_size(const struct recording_writer *writer);
 
 /* From `time` on, `range` is executable and holds `path` from `offset`. `path` is as in /proc/PID/maps
  * ("[vdso]", "" or "//anon"). A mapping learnt of late is stamped no later than its first sample. The

@@ -7,40 +7,94 @@
 
 enum closeness { MATCH_NONE, MATCH_PART, MATCH_WORD, MATCH_WHOLE };
 
+static const char *const origins[FUNCTION_KINDS] = {"[unknown]", "[native]", "[interpreted]",
+                                                    ORIGIN_GENERATED};
+
+static void free_texts(const struct function *function)
+{
+    free((char *)function->name);
+    free((char *)function->origin);
+    free((char *)function->file);
+    free((char *)function->language);
+}
+
+static struct function clean_copy(struct function function)
+{
+    function.name = clean_text(function.name);
+    if (!*function.name) {
+        free((char *)function.name);
+        function.name = format_text("[unnamed]");
+        function.certainty = CERTAINTY_FINGERPRINT;
+    }
+    function.origin = clean_text(function.origin ? function.origin : origins[function.kind]);
+    function.file = clean_text(function.file ? function.file : "");
+    function.language = clean_text(function.language ? function.language : "");
+    return function;
+}
+
 uint32_t functions_add(struct functions *functions, struct function function)
 {
-    char *name = clean_text(function.name), *origin = clean_text(function.origin);
-    if (!*name) {
-        free(name);
-        name = format_text("[unnamed]");
-        function.named = false;
-    }
-    char *key = format_text("%s\n%s", name, origin);
+    function = clean_copy(function);
+    char *key = format_text("%s\n%s\n%s\n%u", function.name, *function.language ? "" : function.origin,
+                            function.file, function.first_line);
     uint32_t id = intern_text(&functions->keys, key);
     free(key);
     if (id == functions->list.count) {
-        must(vec_push(&functions->list, (struct function){name, origin, function.kind, function.named}));
-    } else {
-        free(name);
-        free(origin);
+        must(vec_push(&functions->list, function));
+        return id;
     }
+    struct function known = functions->list.items[id];
+    if (function.kind > known.kind)
+        functions->list.items[id] = function;
+    free_texts(function.kind > known.kind ? &known : &function);
+    return id;
+}
+
+uint32_t functions_add_frame(struct functions *functions, struct profile_frame frame, const char *tier)
+{
+    char *clean = clean_text(tier ? tier : "");
+    frame.tier = intern_text(&functions->tiers, clean);
+    free(clean);
+    if (functions->list.items[frame.function].role == ROLE_PLUMBING)
+        frame.role = ROLE_PLUMBING;
+    uint32_t id = intern_add(&functions->frame_keys, &frame, sizeof frame);
+    if (id == functions->frames.count)
+        must(vec_push(&functions->frames, frame));
     return id;
 }
 
 void functions_free(struct functions *functions)
 {
-    vec_each (function, &functions->list) {
-        free((char *)function->name);
-        free((char *)function->origin);
-    }
+    vec_each (function, &functions->list)
+        free_texts(function);
     vec_free(&functions->list);
+    vec_free(&functions->frames);
     intern_free(&functions->keys);
+    intern_free(&functions->frame_keys);
+    intern_free(&functions->tiers);
+}
+
+const char *functions_tier(const struct functions *functions, const struct profile_frame *frame)
+{
+    return intern_key(&functions->tiers, frame->tier, NULL);
 }
 
 const char *function_kind_name(enum function_kind kind)
 {
-    static const char *const names[] = {"unknown", "native", "generated"};
+    static const char *const names[] = {"unknown", "native", "interpreted", "generated"};
     return names[kind];
+}
+
+const char *execution_name(enum execution execution)
+{
+    static const char *const names[] = {"native", "interpreted", "compiled", "inlined"};
+    return names[execution];
+}
+
+const char *certainty_name(enum certainty certainty)
+{
+    static const char *const names[] = {"stated", "hinted", "inferred", "fingerprint"};
+    return names[certainty];
 }
 
 static bool is_word_part(char letter)

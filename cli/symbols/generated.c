@@ -21,6 +21,7 @@ struct loader {
     /* The rest is about the file in hand. */
     uint32_t pid, last_entry;
     struct jitdump_header header;
+    struct jitdump_debug lines; /* of the next load */
     struct lookup by_index, by_name;
 };
 
@@ -75,6 +76,9 @@ static void take_load(struct loader *loader, uint64_t stamp, struct jitdump_load
     if (all_zeros(load.code.bytes, load.code.size))
         load.code.bytes = NULL;
     uint32_t id = add_routine(loader, stamp, load.code, load.name, entry);
+    if (loader->lines.address == load.code.address)
+        routines->items[id].lines = loader->lines;
+    loader->lines = (struct jitdump_debug){0};
     lookup_set(&loader->by_index, &load.index, sizeof load.index, id);
     if (entry == NO_ID) {
         loader->last_entry = id;
@@ -118,6 +122,10 @@ static void load_dump(struct loader *loader, const struct jit_file *file)
             take_load(loader, stamp, record.load);
         else if (record.kind == JITDUMP_MOVE)
             take_move(loader, stamp, &record.move);
+        else if (record.kind == JITDUMP_DEBUG)
+            loader->lines = record.debug;
+        else if (record.kind == JITDUMP_NOTE)
+            intern_text(&loader->generated->note_words, record.note.runtime);
     }
     if (!all_zeros(bytes + at, size - at))
         say("%s is truncated or damaged at byte %zu of %zu; later code has no names", file->path, at, size);
@@ -171,6 +179,7 @@ void generated_free(struct generated *generated)
     vec_each (name, &generated->made_names)
         mem_free((char *)*name);
     vec_free(&generated->made_names);
+    intern_free(&generated->note_words);
     vec_free(&generated->placements);
     routines_free(&generated->routines);
 }

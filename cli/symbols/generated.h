@@ -18,6 +18,7 @@ struct generated {
     struct routines routines;
     struct placements VEC(struct placement) placements; /* in order of time */
     struct texts made_names;
+    struct intern note_words; /* of the runtimes that left notes */
 };
 
 void generated_load(struct generated *generated, const struct recording *recording);

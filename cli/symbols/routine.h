@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cli/intern.h"
+#include "jitdump.h"
+#include "source_frame.h"
 
 /* Another function that an instruction calls, jumps to or takes the address of. */
 struct callee {
@@ -19,6 +21,9 @@ struct routine {
      * it on that the fingerprint covers. */
     struct routine *entry;
     uint32_t parts;
+    struct jitdump_debug lines; /* if it has any */
+    const char *tier;           /* known with `function`, or NULL */
+    enum execution execution;
     uint32_t pid;
     bool shares_shape; /* another function in its process has its fingerprint; known only with hints */
 

@@ -9,13 +9,22 @@
 /* Room for the call sites of a large program. Code above CACHE_SWEEP bytes is not forgotten byte by byte. */
 enum { CACHE_BITS = 18, CACHE_SWEEP = 1 << 16 };
 
-#define JIT_ORIGIN "[jit]"
 #define UNKNOWN_NAME "[unknown]"
 
 struct remembered {
     uint64_t address;
-    uint32_t version, function;
+    uint32_t version, frame;
 };
+
+static void notice_runtimes(struct symbolizer *symbolizer, const struct recording *recording)
+{
+    vec_each (entry, &recording->timeline)
+        if (entry->event->kind == EVENT_MAPPING)
+            runtimes_notice_file(&symbolizer->runtimes, event_body(entry->event).text);
+    const struct intern *words = &symbolizer->generated.note_words;
+    for (uint32_t id = 0; id < intern_count(words); id++)
+        runtimes_notice_word(&symbolizer->runtimes, intern_key(words, id, NULL));
+}
 
 int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recording,
                     const struct texts *hint_paths)
@@ -23,9 +32,10 @@ int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recor
     *symbolizer = (struct symbolizer){.decoder = decoder_open(recording->machine),
                                       .cache = zeroed(1 << CACHE_BITS, sizeof(struct remembered))};
     symbolizer->unknown = functions_add(
-        &symbolizer->functions, (struct function){UNKNOWN_NAME, UNKNOWN_NAME, FUNCTION_UNKNOWN, false});
+        &symbolizer->functions, (struct function){.name = UNKNOWN_NAME, .certainty = CERTAINTY_FINGERPRINT});
     objects_open(&symbolizer->objects, recording);
     generated_load(&symbolizer->generated, recording);
+    notice_runtimes(symbolizer, recording);
     int error = hint_files_open(&symbolizer->hints, hint_paths);
     if (!error && hint_files_any(&symbolizer->hints))
         generated_find_twins(&symbolizer->generated, symbolizer->decoder);
@@ -38,24 +48,54 @@ void symbolizer_close(struct symbolizer *symbolizer)
     objects_close(&symbolizer->objects);
     generated_free(&symbolizer->generated);
     hint_files_close(&symbolizer->hints);
+    vec_free(&symbolizer->runtimes);
     decoder_close(symbolizer->decoder);
     free(symbolizer->cache);
 }
 
 /* Frees `name`. */
-static uint32_t add_function(struct symbolizer *symbolizer, char *name, const char *origin,
-                             enum function_kind kind, bool named)
+static uint32_t add_native(struct symbolizer *symbolizer, char *name, const char *origin,
+                           enum certainty certainty)
 {
-    uint32_t id = functions_add(&symbolizer->functions, (struct function){name, origin, kind, named});
+    struct function function = {.name = name,
+                                .origin = origin,
+                                .kind = FUNCTION_NATIVE,
+                                .certainty = certainty,
+                                .role = runtime_of_plumbing(name) ? ROLE_PLUMBING : ROLE_PROGRAM,
+                                .in_runtime = runtime_of_file(origin) != NULL};
+    uint32_t id = functions_add(&symbolizer->functions, function);
     free(name);
     return id;
 }
 
-static uint32_t add_generated(struct symbolizer *symbolizer, char *name)
+/* Sets the routine's function, tier and execution from `name`, which a runtime's folder may take apart. */
+static void name_generated(struct symbolizer *symbolizer, struct routine *routine, const char *name,
+                           enum certainty certainty)
 {
+    struct function function = {.name = name, .kind = FUNCTION_GENERATED, .certainty = certainty};
+    struct name_fields fields = {0};
+    const struct runtime_naming *runtime = NULL;
     uint64_t fingerprint;
-    bool named = !name_to_fingerprint(text_of(name), &fingerprint);
-    return add_function(symbolizer, name, JIT_ORIGIN, FUNCTION_GENERATED, named);
+    if (name_to_fingerprint(text_of(name), &fingerprint))
+        function.certainty = CERTAINTY_FINGERPRINT;
+    else if (!(runtime = runtimes_split_name(&symbolizer->runtimes, name, &fields)) &&
+             runtime_of_plumbing(name))
+        function.role = ROLE_PLUMBING;
+    char *file = runtime && fields.file.size ? must_have(strndup(fields.file.at, fields.file.size)) : NULL;
+    struct jitdump_debug lines = routine->entry ? routine->entry->lines : routine->lines;
+    struct jitdump_line first;
+    function.file = file ? file : jitdump_next_line(&lines, &first) ? first.file : NULL;
+    routine->execution = runtime ? fields.execution : EXECUTION_COMPILED;
+    routine->tier = runtime ? fields.tier : NULL;
+    if (runtime) {
+        function.name = (const char *)fields.name.items;
+        function.language = runtime->language;
+        function.first_line = fields.first_line;
+        function.kind = fields.execution == EXECUTION_INTERPRETED ? FUNCTION_INTERPRETED : FUNCTION_GENERATED;
+    }
+    routine->function = functions_add(&symbolizer->functions, function);
+    vec_free(&fields.name);
+    free(file);
 }
 
 static char *hinted_name(struct symbolizer *symbolizer, const struct routine *routine)
@@ -77,12 +117,15 @@ uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine)
 {
     if (routine->function != NO_ID)
         return routine->function;
-    char *name = hinted_name(symbolizer, routine);
-    if (!name)
-        name = strncmp(routine->name, "_Z", 2) == 0 || strncmp(routine->name, "_R", 2) == 0
-                   ? symbol_readable(routine->name)
-                   : format_text("%s", routine->name);
-    routine->function = add_generated(symbolizer, name);
+    bool is_mangled = strncmp(routine->name, "_Z", 2) == 0 || strncmp(routine->name, "_R", 2) == 0;
+    char *name = is_mangled ? symbol_readable(routine->name) : format_text("%s", routine->name);
+    name_generated(symbolizer, routine, name, CERTAINTY_STATED);
+    /* A hint that only repeats the runtime's name takes no file or line away. */
+    char *hint = hinted_name(symbolizer, routine);
+    if (hint && strcmp(hint, symbolizer->functions.list.items[routine->function].name) != 0)
+        name_generated(symbolizer, routine, hint, CERTAINTY_HINTED);
+    free(hint);
+    free(name);
     return routine->function;
 }
 
@@ -92,10 +135,11 @@ static uint32_t name_native(struct symbolizer *symbolizer, const struct object *
     const char *origin = path_leaf(object->path);
     char *name = *routine->name ? symbol_readable(routine->name)
                                 : format_text("%s+0x%" PRIx64, origin, routine->code.address);
-    return add_function(symbolizer, name, origin, FUNCTION_NATIVE, *routine->name);
+    return add_native(symbolizer, name, origin, *routine->name ? CERTAINTY_STATED : CERTAINTY_FINGERPRINT);
 }
 
-static struct frame native_frame(struct symbolizer *symbolizer, const struct occupant *file, uint64_t address)
+static struct code_position native_frame(struct symbolizer *symbolizer, const struct occupant *file,
+                                         uint64_t address)
 {
     struct object *object = file->object;
     uint64_t offset = address - file->base;
@@ -103,14 +147,16 @@ static struct frame native_frame(struct symbolizer *symbolizer, const struct occ
     if (!routine) {
         const char *origin = path_leaf(object->path);
         char *name = format_text(origin[0] == '[' ? "%s" : "[%s]", origin);
-        return (struct frame){.function = add_function(symbolizer, name, origin, FUNCTION_NATIVE, false)};
+        return (struct code_position){.function =
+                                          add_native(symbolizer, name, origin, CERTAINTY_FINGERPRINT)};
     }
     if (routine->function == NO_ID)
         routine->function = name_native(symbolizer, object, routine);
-    return (struct frame){routine, offset - routine->offset, routine->function};
+    return (struct code_position){routine, offset - routine->offset, routine->function};
 }
 
-static struct frame look_up(struct symbolizer *symbolizer, const struct space *space, uint64_t address)
+static struct code_position look_up(struct symbolizer *symbolizer, const struct space *space,
+                                    uint64_t address)
 {
     const struct occupant *file = space_file_at(space, address), *copy = space_generated_at(space, address);
     if (file)
@@ -118,31 +164,59 @@ static struct frame look_up(struct symbolizer *symbolizer, const struct space *s
     bool in_elf = file && file->object->is_elf;
     /* A library may be loaded where generated code once was; a mapping of any other file may be that code. */
     if (copy && !(in_elf && file->time > copy->time))
-        return (struct frame){copy->routine, address - copy->base,
-                              symbolizer_name(symbolizer, copy->routine)};
-    return file ? native_frame(symbolizer, file, address) : (struct frame){.function = symbolizer->unknown};
+        return (struct code_position){copy->routine, address - copy->base,
+                                      symbolizer_name(symbolizer, copy->routine)};
+    return file ? native_frame(symbolizer, file, address)
+                : (struct code_position){.function = symbolizer->unknown};
 }
 
 static uint32_t apply_address_hint(struct symbolizer *symbolizer, uint32_t id, uint32_t pid, uint64_t address)
 {
     struct function function = symbolizer->functions.list.items[id];
-    if (function.kind == FUNCTION_NATIVE && function.named)
+    if (function.kind == FUNCTION_NATIVE && function_is_named(&function))
         return id;
     const char *name = hint_files_at(&symbolizer->hints, pid, address);
     if (!name)
         return id;
     if (function.kind == FUNCTION_NATIVE)
-        return add_function(symbolizer, format_text("%s", name), function.origin, FUNCTION_NATIVE, true);
-    return add_generated(symbolizer, format_text("%s", name));
+        return add_native(symbolizer, format_text("%s", name), function.origin, CERTAINTY_HINTED);
+    struct routine hinted = {0};
+    name_generated(symbolizer, &hinted, name, CERTAINTY_HINTED);
+    return hinted.function;
 }
 
-struct frame symbolizer_find(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
-                             uint64_t address)
+struct code_position symbolizer_find(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
+                                     uint64_t address)
 {
-    struct frame frame = look_up(symbolizer, space, address);
+    struct code_position position = look_up(symbolizer, space, address);
     if (hint_files_any(&symbolizer->hints))
-        frame.function = apply_address_hint(symbolizer, frame.function, pid, address);
-    return frame;
+        position.function = apply_address_hint(symbolizer, position.function, pid, address);
+    return position;
+}
+
+/* Lines of another file are those of code that was inlined, whose function the dump does not name. */
+static uint32_t line_at(struct code_position position, const char *file)
+{
+    struct jitdump_debug rest = position.routine->lines;
+    struct jitdump_line next, found = {.file = ""};
+    while (jitdump_next_line(&rest, &next) &&
+           next.address <= position.routine->code.address + position.offset)
+        found = next;
+    return strcmp(path_leaf(found.file), path_leaf(file)) == 0 ? found.line : 0;
+}
+
+static uint32_t add_frame(struct symbolizer *symbolizer, struct code_position position)
+{
+    const struct function *function = &symbolizer->functions.list.items[position.function];
+    struct profile_frame frame = {.function = position.function};
+    const struct routine *routine = position.routine;
+    if (function->kind == FUNCTION_GENERATED)
+        frame.execution = EXECUTION_COMPILED;
+    if (!routine || !routine->entry || routine->function != position.function)
+        return functions_add_frame(&symbolizer->functions, frame, NULL);
+    frame.execution = routine->execution;
+    frame.line = line_at(position, function->file);
+    return functions_add_frame(&symbolizer->functions, frame, routine->tier);
 }
 
 /* Neighbouring addresses have neighbouring slots, so that a range is quick to forget. */
@@ -160,8 +234,8 @@ uint32_t symbolizer_recall(struct symbolizer *symbolizer, const struct space *sp
     /* Processes that share a space may still have hints of their own. */
     if (slot->address != address || slot->version != space->version || symbolizer->hints.by_process)
         *slot = (struct remembered){address, space->version,
-                                    symbolizer_find(symbolizer, space, pid, address).function};
-    return slot->function;
+                                    add_frame(symbolizer, symbolizer_find(symbolizer, space, pid, address))};
+    return slot->frame;
 }
 
 struct space *symbolizer_place(struct symbolizer *symbolizer, struct space *space,
@@ -180,19 +254,19 @@ struct space *symbolizer_place(struct symbolizer *symbolizer, struct space *spac
 }
 
 void symbolizer_find_callees(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
-                             uint64_t address, struct frame frame)
+                             uint64_t address, struct code_position position)
 {
-    struct routine *routine = frame.routine;
+    struct routine *routine = position.routine;
     struct code code = routine->code;
     /* Generated code is as it was before any move, so its targets are right as they stand. */
-    uint64_t bias = routine->entry ? 0 : address - frame.offset - code.address;
+    uint64_t bias = routine->entry ? 0 : address - position.offset - code.address;
     struct insn insn;
     for (size_t at = 0; symbolizer->decoder && code.bytes && at < code.size; at += insn.size) {
         insn = decoder_next(symbolizer->decoder, code, at);
         bool transfers = insn.flow == FLOW_CALL || insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH;
         if ((!transfers && !(insn.flags & INSN_ADDRESS)) || range_holds(code_range(code), insn.target))
             continue;
-        struct frame target = symbolizer_find(symbolizer, space, pid, insn.target + bias);
+        struct code_position target = symbolizer_find(symbolizer, space, pid, insn.target + bias);
         if (target.routine && (transfers || !target.offset))
             must(vec_push(&routine->callees, (struct callee){at, target.function, target.offset}));
     }

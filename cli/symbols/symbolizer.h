@@ -5,9 +5,10 @@
 #include "cli/symbols/functions.h"
 #include "cli/symbols/generated.h"
 #include "cli/symbols/hint_files.h"
+#include "cli/symbols/runtimes.h"
 #include "cli/symbols/space.h"
 
-struct frame {
+struct code_position {
     struct routine *routine; /* or NULL */
     uint32_t offset;         /* in the routine */
     uint32_t function;
@@ -18,6 +19,7 @@ struct symbolizer {
     struct objects objects;
     struct generated generated;
     struct hint_files hints;
+    struct runtime_set runtimes;
     struct decoder *decoder; /* NULL if the recording's instruction set is not supported */
     struct remembered *cache;
     uint32_t unknown; /* the function of addresses where nothing is known to be */
@@ -28,11 +30,11 @@ int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recor
                     const struct texts *hint_paths);
 void symbolizer_close(struct symbolizer *symbolizer);
 
-struct frame symbolizer_find(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
-                             uint64_t address);
+struct code_position symbolizer_find(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
+                                     uint64_t address);
 
-/* As symbolizer_find, for the function alone. It remembers answers, for return addresses come again and
- * again. */
+/* The frame at `address`, among those of `functions`. It remembers answers, for return addresses come again
+ * and again. */
 uint32_t symbolizer_recall(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
                            uint64_t address);
 
@@ -43,6 +45,6 @@ struct space *symbolizer_place(struct symbolizer *symbolizer, struct space *spac
 /* The function of a generated routine, address hints aside. */
 uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine);
 
-/* Fills in the callees of the routine that `frame`, found at `address`, lies in. */
+/* Fills in the callees of the routine that `position`, found at `address`, lies in. */
 void symbolizer_find_callees(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
-                             uint64_t address, struct frame frame);
+                             uint64_t address, struct code_position position);

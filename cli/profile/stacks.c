@@ -1,0 +1,159 @@
+/* A frame has the function that the recorder decoded, or else the one at its address. */
+#include "cli/profile/stacks.h"
+
+#include "cli/terminal.h"
+
+/* What is under every thread of every program. */
+#define SYSTEM_FILES "libc.so* libc-*.so libpthread* ld-* libstdc++.so*"
+#define SYSTEM_ENTRIES "_start _start_c main __libc_start_* start_thread thread_start clone clone3 __clone*"
+
+struct stack_namer stack_namer_open(struct profile *profile, const struct profile_request *request)
+{
+    struct functions *functions = &profile->symbolizer.functions;
+    uint32_t truncated =
+        functions_add(functions, (struct function){.name = TRUNCATED_NAME, .origin = TRUNCATED_NAME});
+    return (struct stack_namer){
+        profile, request, zeroed(profile->recording.frames.count, sizeof(uint32_t)),
+        functions_add_frame(functions, (struct profile_frame){.function = truncated}, NULL)};
+}
+
+void stack_namer_close(struct stack_namer *namer)
+{
+    free(namer->known);
+}
+
+static uint32_t add_decoded(struct profile *profile, const struct source_frame *frame)
+{
+    const struct source_function *source = &profile->recording.functions.items[frame->function - 1];
+    struct function function = {
+        .name = source->name,
+        .kind = frame->execution == EXECUTION_NATIVE        ? FUNCTION_NATIVE
+                : frame->execution == EXECUTION_INTERPRETED ? FUNCTION_INTERPRETED
+                                                            : FUNCTION_GENERATED,
+        .certainty = source->certainty,
+        .file = source->file,
+        .language = source->language,
+        .first_line = source->first_line,
+        .role = source->role,
+    };
+    struct functions *functions = &profile->symbolizer.functions;
+    struct profile_frame named = {functions_add(functions, function), frame->line, 0, frame->execution,
+                                  frame->is_plumbing ? ROLE_PLUMBING : ROLE_PROGRAM};
+    return functions_add_frame(functions, named, frame->tier);
+}
+
+static uint32_t name_by_address(struct profile *profile, const struct process *process,
+                                const struct source_frame *frame, uint64_t address)
+{
+    struct symbolizer *symbolizer = &profile->symbolizer;
+    uint32_t id = symbolizer_recall(symbolizer, process->space, process->pid, address);
+    struct profile_frame found = *profile_frame(profile, id);
+    if (!frame->line && (!frame->is_plumbing || found.role == ROLE_PLUMBING))
+        return id;
+    found.line = frame->line ? frame->line : found.line;
+    found.role = frame->is_plumbing ? ROLE_PLUMBING : found.role;
+    return functions_add_frame(&symbolizer->functions, found, functions_tier(&symbolizer->functions, &found));
+}
+
+static uint32_t name_frame(struct stack_namer *namer, const struct process *process,
+                           const struct source_frame *frame, uint64_t address)
+{
+    struct profile *profile = namer->profile;
+    if (frame->function == FUNCTION_BY_ADDRESS)
+        return name_by_address(profile, process, frame, address);
+    if (frame->address && frame->execution == EXECUTION_COMPILED &&
+        hint_files_any(&profile->symbolizer.hints)) {
+        uint32_t id = name_by_address(profile, process, frame, address);
+        if (profile_function(profile, profile_frame(profile, id)->function)->certainty == CERTAINTY_HINTED)
+            return id;
+    }
+    uint32_t *known = &namer->known[frame - profile->recording.frames.items];
+    if (!*known)
+        *known = add_decoded(profile, frame) + 1;
+    return *known - 1;
+}
+
+static struct code_position find_leaf(struct symbolizer *symbolizer, const struct process *process,
+                                      uint64_t address)
+{
+    struct code_position leaf = symbolizer_find(symbolizer, process->space, process->pid, address);
+    if (leaf.routine && !leaf.routine->sampled) {
+        leaf.routine->sampled = true;
+        symbolizer_find_callees(symbolizer, process->space, process->pid, address, leaf);
+    }
+    return leaf;
+}
+
+static const struct function *function_at(const struct profile *profile, uint32_t frame)
+{
+    return profile_function(profile, profile_frame(profile, frame)->function);
+}
+
+static bool is_programs(const struct profile *profile, uint32_t frame)
+{
+    return profile_frame(profile, frame)->role == ROLE_PROGRAM && *function_at(profile, frame)->language;
+}
+
+static bool is_system_entry(const struct function *function)
+{
+    return function->kind == FUNCTION_NATIVE &&
+           (matches_any(SYSTEM_FILES, function->origin) || matches_any(SYSTEM_ENTRIES, function->name));
+}
+
+/* Outside the program's outermost function, the runtime's own code is start-up. So is the system's, unless
+ * another program lies there, which embeds the runtime. A stack with none of the program's functions is kept
+ * whole: its plumbing is all that is known. Returns the new depth. */
+static size_t fold_plumbing(const struct profile *profile, uint32_t *frames, size_t depth)
+{
+    size_t entry = depth, kept = 0;
+    while (entry && !is_programs(profile, frames[entry - 1]))
+        entry--;
+    if (!entry)
+        return depth;
+    bool is_embedded = false;
+    size_t inner = 0;
+    for (size_t i = 0; i < depth; i++) {
+        const struct function *function = function_at(profile, frames[i]);
+        if (profile_frame(profile, frames[i])->role == ROLE_PLUMBING || (i >= entry && function->in_runtime))
+            continue;
+        frames[kept++] = frames[i];
+        if (i < entry)
+            inner = kept;
+        else
+            is_embedded = is_embedded || !is_system_entry(function);
+    }
+    return is_embedded ? kept : inner;
+}
+
+/* Which frame is the innermost on the machine's stack, and so holds the program counter; or else `depth`. */
+static size_t innermost_machine_frame(const struct recorded_stack *recorded)
+{
+    size_t i = 0;
+    while (i < recorded->depth &&
+           (!recorded->frames[i]->address || recorded->frames[i]->execution == EXECUTION_INLINED))
+        i++;
+    return i;
+}
+
+void stack_namer_name(struct stack_namer *namer, const struct process *process,
+                      const struct recorded_stack *recorded, struct sample *sample)
+{
+    struct profile *profile = namer->profile;
+    uint32_t frames[PROFILE_MAX_DEPTH];
+    size_t depth = recorded->depth, running = innermost_machine_frame(recorded);
+    /* A call may be its function's last instruction, so look just before where it returns to. */
+    for (size_t i = 0; i < depth; i++)
+        frames[i] =
+            name_frame(namer, process, recorded->frames[i], recorded->frames[i]->address - (i > running));
+    sample->leaf = (struct code_position){.function = NO_ID};
+    if (running < depth && namer->request->with_code) {
+        sample->leaf = find_leaf(&profile->symbolizer, process, recorded->frames[running]->address);
+        if (recorded->frames[running]->execution == EXECUTION_COMPILED)
+            sample->leaf.function = profile_frame(profile, frames[running])->function;
+    }
+    if (namer->request->frames == FRAMES_PROGRAM)
+        depth = fold_plumbing(profile, frames, depth);
+    if (recorded->is_cut)
+        frames[depth++] = namer->truncated;
+    sample->stack = intern_add(&profile->stacks, frames, depth * sizeof *frames);
+}

@@ -1,0 +1,18 @@
+/* Turns a recorded stack into a profile's: names its frames, and folds plumbing into its callers. */
+#pragma once
+
+#include "cli/profile/profile.h"
+
+struct stack_namer {
+    struct profile *profile;
+    const struct profile_request *request;
+    uint32_t *known; /* for each of the recording's frames that has a function: the profile's frame, plus 1 */
+    uint32_t truncated;
+};
+
+struct stack_namer stack_namer_open(struct profile *profile, const struct profile_request *request);
+void stack_namer_close(struct stack_namer *namer);
+
+/* Fills in the stack and the leaf of `sample`. */
+void stack_namer_name(struct stack_namer *namer, const struct process *process,
+                      const struct recorded_stack *recorded, struct sample *sample);
