@@ -28,8 +28,10 @@ struct generated_function {
 };
 
 struct thread_sample {
-    uint64_t stamp;
+    uint64_t stamp, weight;
     uint32_t tid;
+    enum sample_state state;
+    bool has_stack_top; /* the copy is known to reach the top of the stack */
     uint64_t registers[REGISTER_COUNT];
     struct code stack;  /* the copy, from about the stack pointer up */
     struct code walked; /* what a walker in the host wrote for this sample; empty if none did */
@@ -69,7 +71,7 @@ enum { DEEPEST_STACK = 1024 };
 /* Innermost first. */
 struct unwound_stack {
     size_t count;
-    bool is_truncated; /* the root that says so is added later */
+    bool is_truncated; /* views give it the root "[truncated]" */
     bool is_complete;  /* it reached a frame that has no caller */
     struct source_frame frames[DEEPEST_STACK];
     /* Of each one's machine frame, which reaches from there up to the next higher value. */

@@ -1,10 +1,11 @@
 /* A queue of notes in order of time, and the processes that they describe. */
 #include "cli/record/collector.h"
 
-#include "cli/record/unwind/unwinder.h"
+#include "cli/record/unwind/process.h"
 #include "cli/recording/reader.h"
 #include "cli/terminal.h"
 #include "jitdump.h"
+#include "rangemap.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -13,14 +14,11 @@
 
 /* New code is in its dump within 250 ms, and a new library in the built-in sampler's maps within 350. */
 #define HOLD (450 * MILLISECOND)
-/* A process with no sample for this long gives up its index of generated code, and would read it anew. */
-#define IDLE (30 * SECOND)
 #define SWEEP_INTERVAL (10 * SECOND)
 enum { QUEUE_LIMIT = 256 << 20 };
 
 struct process {
-    struct unwinder unwinder;
-    uint64_t last_sample;
+    struct recorded_process *recorded;
     unsigned extra_threads;
 };
 
@@ -42,21 +40,27 @@ struct collector *collector_open(struct recording_writer *writer, uint64_t perio
     return collector;
 }
 
-static struct process *get_process(struct collector *collector, uint64_t pid)
+static struct process *add_process(struct collector *collector, uint64_t pid,
+                                   struct recorded_process *recorded)
 {
-    const struct range_entry *entry = rangemap_at(&collector->processes, pid);
-    if (entry)
-        return entry->pointer;
     struct process *process = must_have(mem_zalloc(sizeof *process));
+    process->recorded = recorded;
     must(rangemap_insert(&collector->processes,
                          (struct range_entry){.range = {pid, pid + 1}, .pointer = process}));
     return process;
 }
 
+static struct process *get_process(struct collector *collector, uint64_t pid)
+{
+    const struct range_entry *entry = rangemap_at(&collector->processes, pid);
+    return entry ? entry->pointer
+                 : add_process(collector, pid, process_open(collector->writer, NULL, pid, 0));
+}
+
 static void forget_process(struct collector *collector, uint64_t pid)
 {
     struct process *process = get_process(collector, pid);
-    unwinder_free(&process->unwinder);
+    process_close(process->recorded);
     mem_free(process);
     rangemap_remove(&collector->processes, pid);
 }
@@ -85,21 +89,12 @@ void collector_post(struct collector *collector, const struct note *note, const 
 
 static void record_sample(struct collector *collector, const struct note *note)
 {
-    struct process *process = get_process(collector, note->pid);
-    process->last_sample = note->stamp;
-    if (!process->unwinder.jit)
-        process->unwinder.jit = jit_code_open(recording_jit_folder(collector->writer), note->pid);
-    jit_code_advance(process->unwinder.jit, note->stamp);
-
-    uint64_t stack[RECORDING_MAX_DEPTH];
-    struct code memory = {note->stack_start, note->bytes, note->size};
-    size_t depth = unwinder_walk(&process->unwinder, note->frame, memory, stack, COUNT_OF(stack));
-    struct source_frame frames[RECORDING_MAX_DEPTH];
-    for (size_t i = 0; i < depth; i++)
-        frames[i] = (struct source_frame){.address = stack[i]};
-    struct sample_header header = {
-        .time = note->stamp, .weight = collector->period, .pid = note->pid, .tid = note->tid};
-    recording_sample(collector->writer, header, frames, depth);
+    struct thread_sample sample = {.stamp = note->stamp,
+                                   .weight = collector->period,
+                                   .tid = note->tid,
+                                   .stack = {note->stack_start, note->bytes, note->size}};
+    memcpy(sample.registers, note->registers, sizeof sample.registers);
+    process_record_sample(get_process(collector, note->pid)->recorded, &sample);
     collector->totals.samples++;
     collector->totals.bytes = recording_size(collector->writer);
 }
@@ -122,7 +117,8 @@ static void adopt_dump(struct collector *collector, uint32_t pid, const char *pa
 static void record_mapping(struct collector *collector, const struct note *note,
                            const struct message_mapping *mapping)
 {
-    enum map_change change = unwinder_map(&get_process(collector, note->pid)->unwinder, mapping);
+    enum map_change change = process_map(get_process(collector, note->pid)->recorded, mapping->range,
+                                         mapping->offset, mapping->path, mapping->inode);
     if (change == MAPPING_SAME)
         return;
     /* A mapping that was seen in the making is no parent's, left over from a fork. */
@@ -165,12 +161,13 @@ static void record_note(struct collector *collector, const struct note *note)
         break;
     case NOTE_FORK:
         forget_process(collector, note->pid);
-        unwinder_inherit(&get_process(collector, note->pid)->unwinder,
-                         &get_process(collector, note->parent)->unwinder);
+        add_process(collector, note->pid,
+                    process_fork(get_process(collector, note->parent)->recorded, note->pid, note->stamp));
         recording_fork(collector->writer, note->stamp, note->pid, note->parent);
         break;
     case NOTE_EXEC:
         forget_process(collector, note->pid);
+        add_process(collector, note->pid, process_open(collector->writer, NULL, note->pid, note->stamp));
         recording_exec(collector->writer, note->stamp, note->pid);
         break;
     case NOTE_THREAD:
@@ -201,13 +198,6 @@ static void sweep(struct collector *collector, uint64_t now)
 {
     collector->next_sweep = now + SWEEP_INTERVAL;
     remove_empty_dumps(collector);
-    rangemap_each (entry, &collector->processes, ALL_ADDRESSES) {
-        struct process *process = entry->pointer;
-        if (process->last_sample + IDLE < now) {
-            jit_code_close(process->unwinder.jit);
-            process->unwinder.jit = NULL;
-        }
-    }
 }
 
 static int compare_notes(const void *left, const void *right)

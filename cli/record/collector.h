@@ -2,8 +2,8 @@
  * and then unwinds the samples into the recording. */
 #pragma once
 
-#include "cli/record/unwind/cfi.h"
 #include "cli/recording/writer.h"
+#include "sample_ring.h"
 
 enum note_kind {
     NOTE_SAMPLE, /* `bytes` is the stack from `stack_start` up */
@@ -20,7 +20,7 @@ struct note {
     enum note_kind kind;
     uint32_t pid, tid, parent;
     uint64_t seen, stack_start;
-    struct frame frame;
+    uint64_t registers[REGISTER_COUNT];
     size_t size;
     uint8_t bytes[];
 };

@@ -171,7 +171,7 @@ static void take_sample(struct builtin *builtin, struct collector *collector, co
     note.kind = NOTE_SAMPLE;
     note.tid = message->tid;
     note.stack_start = message->stack_start;
-    memcpy(note.frame.registers, message->registers, sizeof note.frame.registers);
+    memcpy(note.registers, message->registers, sizeof note.registers);
     collector_post(collector, &note, message->bytes);
 }
 

@@ -152,11 +152,11 @@ static void take_sample(struct perf *perf, struct collector *collector, const st
     struct note note = {.stamp = sample->time, .kind = NOTE_SAMPLE, .pid = sample->pid, .tid = sample->tid};
     if (sample->abi == PERF_SAMPLE_REGS_ABI_64 && sample->stack_room) {
         for (size_t i = 0; i < REGISTER_COUNT; i++)
-            note.frame.registers[DWARF_NUMBER(i)] = sample->registers[i];
-        note.stack_start = note.frame.registers[REGISTER_SP];
+            note.registers[DWARF_NUMBER(i)] = sample->registers[i];
+        note.stack_start = note.registers[REGISTER_SP];
         note.size = *(const uint64_t *)(sample->stack + sample->stack_room);
     }
-    note.frame.registers[REGISTER_PC] = sample->ip;
+    note.registers[REGISTER_PC] = sample->ip;
     collector_post(collector, &note, sample->stack);
 }
 

@@ -1,168 +1,160 @@
-/* libunwind's remote interface over a table and a copied stack. We ask it for a rule and have it apply one,
- * rather than call unw_step, which guesses where it has no rule and blocks signals around its cache. */
+/* libdw finds a rule in microseconds and gives each of its values as an expression. Nearly all are a register
+ * plus an offset, and in that form a step takes nanoseconds. */
 #include "cli/record/unwind/cfi.h"
 
-#include "cli/intern.h"
+#include "cli/record/unwind/expression.h"
 #include "cli/terminal.h"
+#include "ehframe.h"
+#include "os/machine.h"
 
-#include <libunwind.h>
+#include <dwarf.h>
 
-/* Exported for perf and other remote unwinders, but in no public header. */
-#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
-extern int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *info,
-                               unw_proc_info_t *procedure, int need_unwind_info, void *context);
+struct cfi_rule *cfi_rule_new(void)
+{
+    return must_have(mem_zalloc(sizeof(struct cfi_rule) + REGISTER_COUNT * sizeof(struct cfi_value)));
+}
 
-/* Added to a table's addresses, to tell them from the stack's. */
-#define TABLE_SPACE (UINT64_C(1) << 62)
+void cfi_rule_free(struct cfi_rule *rule)
+{
+    if (!rule)
+        return;
+    mem_free(rule->cfa.operations);
+    for (size_t i = 0; i < rule->count; i++)
+        mem_free(rule->values[i].operations);
+    mem_free(rule);
+}
 
-enum { MAX_RULES = 100000, HEADER_SIZE = 12, HEADER_COUNT_OFFSET = 8, HEADER_ENTRY_SIZE = 8 };
+static struct cfi_value compact(const Dwarf_Op *operations, size_t count, bool is_saved)
+{
+    const Dwarf_Op *first = operations;
+    if (operations[count - 1].atom == DW_OP_stack_value)
+        count--, is_saved = false;
+    if (count == 1 && first->atom == DW_OP_regx && first->number < REGISTER_COUNT)
+        return (struct cfi_value){.base = first->number};
+    if (count == 1 && first->atom == DW_OP_bregx && first->number < REGISTER_COUNT)
+        return (struct cfi_value){
+            .base = first->number, .offset = (int64_t)first->number2, .is_saved = is_saved};
+    if (first->atom == DW_OP_call_frame_cfa &&
+        (count == 1 || (count == 2 && first[1].atom == DW_OP_plus_uconst)))
+        return (struct cfi_value){
+            .base = CFI_BASE_CFA, .offset = count == 2 ? (int64_t)first[1].number : 0, .is_saved = is_saved};
+    count = MIN(count, UINT16_MAX);
+    return (struct cfi_value){.operations =
+                                  must_have(mem_copy(operations, MAX(count, 1) * sizeof *operations)),
+                              .operation_count = count,
+                              .is_saved = is_saved};
+}
 
-struct rule {
-    void *state; /* libunwind's, or NULL if there is no rule */
+enum column { COLUMN_UNDEFINED, COLUMN_SAME, COLUMN_ADDED };
+
+static enum column add_column(struct cfi_rule *rule, Dwarf_Frame *row, int column, unsigned target)
+{
+    Dwarf_Op room[3], *operations;
+    size_t count;
+    if (dwarf_frame_register(row, column, room, &operations, &count) != 0)
+        return COLUMN_UNDEFINED;
+    if (!count)
+        return operations ? COLUMN_UNDEFINED : COLUMN_SAME;
+    struct cfi_value value = compact(operations, count, true);
+    value.target = target;
+    if (target == REGISTER_SP && !value.operations && value.base == CFI_BASE_CFA && !value.offset &&
+        !value.is_saved)
+        return COLUMN_SAME;
+    rule->values[rule->count++] = value;
+    return COLUMN_ADDED;
+}
+
+static struct cfi_rule *convert(Dwarf_Frame *row)
+{
+    Dwarf_Op *operations;
+    size_t count;
     bool is_signal;
-};
-
-struct step {
-    const struct cfi_table *table;
-    struct code stack;
-    struct frame frame;
-    struct rule *rule;
-};
-
-bool memory_word(struct code memory, uint64_t address, uint64_t *word)
-{
-    uint64_t offset = address - memory.address;
-    if (memory.size < sizeof *word || offset > memory.size - sizeof *word)
-        return false;
-    memcpy(word, memory.bytes + offset, sizeof *word);
-    return true;
+    int return_column = dwarf_frame_info(row, NULL, NULL, &is_signal);
+    if (return_column < 0 || return_column >= REGISTER_COUNT ||
+        dwarf_frame_cfa(row, &operations, &count) != 0 || !count)
+        return NULL;
+    struct cfi_rule *rule = cfi_rule_new();
+    rule->is_signal = is_signal;
+    rule->cfa = compact(operations, count, false);
+    enum column return_address = add_column(rule, row, return_column, REGISTER_PC);
+    if (return_address == COLUMN_SAME)
+        rule->values[rule->count++] = (struct cfi_value){.target = REGISTER_PC, .base = return_column};
+    rule->is_outermost = return_address == COLUMN_UNDEFINED;
+    for (int column = 0; column < REGISTER_PC; column++)
+        add_column(rule, row, column, column);
+    struct cfi_rule *fitted = must_have(mem_copy(rule, sizeof *rule + rule->count * sizeof *rule->values));
+    mem_free(rule);
+    return fitted;
 }
 
-/* Reads are of whole words, which may reach past the table's ends, and a personality routine's address
- * lies outside it: all that reads as zeros. */
-static uint64_t table_word(const struct cfi_table *table, uint64_t address)
+struct cfi_rule *cfi_rule_read(Dwarf_CFI *cfi, uint64_t address)
 {
-    uint64_t word = 0;
-    if (memory_word(table->memory, address, &word))
-        return word;
-    for (size_t i = 0; i < sizeof word; i++)
-        if (range_holds(code_range(table->memory), address + i))
-            ((uint8_t *)&word)[i] = table->memory.bytes[address + i - table->memory.address];
-    return word;
-}
-
-static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
-                         void *context)
-{
-    (void)space, (void)write;
-    const struct step *step = context;
-    uint64_t word = 0;
-    if (address & TABLE_SPACE)
-        word = table_word(step->table, address - TABLE_SPACE);
-    else if (!memory_word(step->stack, address, &word))
-        return -UNW_EINVAL;
-    *value = word;
-    return 0;
-}
-
-static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
-                           void *context)
-{
-    (void)space, (void)write;
-    if (number < 0 || number >= REGISTER_COUNT)
-        return -UNW_EBADREG;
-    *value = ((const struct step *)context)->frame.registers[number];
-    return 0;
-}
-
-static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *procedure,
-                          int need_unwind_info, void *context)
-{
-    const struct cfi_table *table = ((const struct step *)context)->table;
-    uint32_t count = (uint32_t)table_word(table, table->header + HEADER_COUNT_OFFSET);
-    unw_dyn_info_t info = {.start_ip = ip, .end_ip = ip + 1, .format = UNW_INFO_FORMAT_REMOTE_TABLE};
-    info.u.rti.segbase = TABLE_SPACE + table->header;
-    info.u.rti.table_data = info.u.rti.segbase + HEADER_SIZE;
-    info.u.rti.table_len = (uint64_t)count * HEADER_ENTRY_SIZE / sizeof(unw_word_t);
-    return search_unwind_table(space, ip, &info, procedure, need_unwind_info, context);
-}
-
-static int find_no_list(unw_addr_space_t space, unw_word_t *address, void *context)
-{
-    (void)space, (void)address, (void)context;
-    return -UNW_ENOINFO;
-}
-
-static unw_addr_space_t address_space(void)
-{
-    static unw_accessors_t accessors = {.find_proc_info = find_procedure,
-                                        .get_dyn_info_list_addr = find_no_list,
-                                        .access_mem = access_memory,
-                                        .access_reg = access_register};
-    static unw_addr_space_t space;
-    if (!space)
-        space = must_have(unw_create_addr_space(&accessors, 0));
-    return space;
-}
-
-static int keep_state(void *context, void *state, size_t size, unw_word_t start, unw_word_t end)
-{
-    struct step *step = context;
-    if (!range_holds((struct range){start, end}, step->frame.registers[REGISTER_PC]))
-        return 0;
-    step->rule->state = must_have(mem_copy(state, size));
-    return -UNW_ESTOPUNWIND;
-}
-
-static const struct rule *find_rule(struct step *step, uint64_t address)
-{
-    static struct intern keys;
-    static struct rules VEC(struct rule) rules;
-    if (rules.count == MAX_RULES) {
-        vec_each (rule, &rules)
-            mem_free(rule->state);
-        vec_free(&rules);
-        intern_free(&keys);
-    }
-    uint64_t key[] = {step->table->serial, address};
-    uint32_t id = intern_add(&keys, key, sizeof key);
-    if (id < rules.count)
-        return &rules.items[id];
-
-    must(vec_push(&rules, (struct rule){0}));
-    struct rule *rule = step->rule = &rules.items[id];
-    unw_cursor_t cursor;
-    if (unw_init_remote(&cursor, address_space(), step) == 0) {
-        unw_reg_states_iterate(&cursor, keep_state, step);
-        rule->is_signal = unw_is_signal_frame(&cursor) > 0;
-    }
+    Dwarf_Frame *row;
+    if (!cfi || dwarf_cfi_addrframe(cfi, address, &row) != 0)
+        return NULL;
+    struct cfi_rule *rule = convert(row);
+    free(row);
     return rule;
 }
 
-enum cfi_result cfi_step(struct cfi_table *table, uint64_t address, struct code stack, struct frame *frame)
+/* libdw reads only ELF files, so the tables get the least that makes one. */
+struct cfi_rule *cfi_rule_read_tables(const uint8_t *tables, size_t size, size_t header_size,
+                                      uint64_t code_size, uint64_t offset)
 {
-    static uint64_t serials;
-    if (!table->memory.size)
-        return CFI_NO_RULE;
-    if (!table->serial)
-        table->serial = ++serials;
-    struct step step = {table, stack, *frame, NULL};
-    step.frame.registers[REGISTER_PC] = TABLE_SPACE + address;
-    const struct rule *rule = find_rule(&step, address);
-    if (!rule->state)
-        return CFI_NO_RULE;
+    struct {
+        Elf64_Ehdr file;
+        Elf64_Phdr index;
+    } front = {
+        {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+         .e_type = ET_DYN,
+         .e_machine = HOST_MACHINE,
+         .e_version = EV_CURRENT,
+         .e_phoff = sizeof front.file,
+         .e_ehsize = sizeof front.file,
+         .e_phentsize = sizeof front.index,
+         .e_phnum = 1},
+        {.p_type = PT_GNU_EH_FRAME,
+         .p_offset = sizeof front + size - header_size,
+         .p_vaddr = ehframe_offset(code_size) + size - header_size,
+         .p_filesz = header_size},
+    };
+    struct bytes image = {0};
+    must(vec_append(&image, &front, sizeof front));
+    must(vec_append(&image, tables, size));
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_memory((char *)image.items, image.count);
+    Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
+    struct cfi_rule *rule = cfi_rule_read(cfi, offset);
+    dwarf_cfi_end(cfi);
+    elf_end(elf);
+    vec_free(&image);
+    return rule;
+}
 
-    unw_cursor_t cursor;
-    int result = unw_init_remote(&cursor, address_space(), &step);
-    if (result == 0)
-        result = unw_apply_reg_state(&cursor, rule->state);
-    if (result <= 0)
-        return result ? CFI_FAILED : CFI_OUTERMOST;
+static bool compute(const struct cfi_value *value, struct machine_frame *frame, uint64_t cfa, uint64_t *out)
+{
+    uint64_t result;
+    if (!value->operations)
+        result = (value->base == CFI_BASE_CFA ? cfa : frame->registers[value->base]) + value->offset;
+    else if (!expression_evaluate(value->operations, value->operation_count, frame, cfa, &result))
+        return false;
+    if (value->is_saved)
+        return frame_read(frame, result, out);
+    *out = result;
+    return true;
+}
+
+enum frame_step cfi_rule_apply(const struct cfi_rule *rule, struct machine_frame *frame)
+{
+    if (rule->is_outermost)
+        return STEP_OUTERMOST;
+    uint64_t cfa;
+    if (!compute(&rule->cfa, frame, 0, &cfa) ||
+        !compute(rule->values, frame, cfa, &frame->caller[REGISTER_PC]))
+        return STEP_TRUNCATED;
+    frame->caller[REGISTER_SP] = cfa;
     /* A register that cannot be read keeps its value: perf's copy lacks what an epilogue has popped. */
-    for (int number = 0; number < REGISTER_COUNT; number++) {
-        unw_word_t value;
-        if (unw_get_reg(&cursor, number == REGISTER_PC ? UNW_REG_IP : number, &value) == 0)
-            frame->registers[number] = value;
-    }
-    return rule->is_signal ? CFI_INTERRUPTED : CFI_CALLER;
+    for (const struct cfi_value *value = rule->values + 1; value < rule->values + rule->count; value++)
+        compute(value, frame, cfa, &frame->caller[value->target]);
+    return rule->is_signal ? STEP_RESUMED : STEP_CALLER;
 }

@@ -1,30 +1,42 @@
-/* One step up a copied stack, by DWARF call frame information. */
+/* DWARF call frame information, read by libdw and kept as compact rules that step up a copied stack. */
 #pragma once
 
-#include "sample_ring.h"
+#include "runtimes/frames.h"
 
-/* An .eh_frame_hdr and its .eh_frame, at the addresses that they were made for. Empty if there are none. */
-struct cfi_table {
-    struct code memory;
-    uint64_t header;
-    uint64_t serial; /* cfi_step's, and 0 at first */
+#include <elfutils/libdw.h>
+
+/* How to get one value of the caller's. */
+struct cfi_value {
+    uint16_t target; /* the register that it is for */
+    uint16_t base;   /* a register, or CFI_BASE_CFA */
+    bool is_saved;   /* the result is not the value, but its address */
+    uint16_t operation_count;
+    Dwarf_Op *operations; /* an expression in place of `base` and `offset`, or NULL */
+    int64_t offset;
 };
 
-struct frame {
-    uint64_t registers[REGISTER_COUNT];
+enum { CFI_BASE_CFA = REGISTER_COUNT };
+
+/* Registers that it does not list keep their values, and the stack pointer becomes the CFA. */
+struct cfi_rule {
+    bool is_outermost;
+    bool is_signal; /* the caller was interrupted */
+    uint16_t count;
+    struct cfi_value cfa;
+    struct cfi_value values[]; /* the program counter's first */
 };
 
-enum cfi_result {
-    CFI_NO_RULE,   /* the table does not cover the address */
-    CFI_FAILED,    /* the rule leads outside the copy of the stack */
-    CFI_OUTERMOST, /* the rule says that there is no caller */
-    CFI_CALLER,
-    CFI_INTERRUPTED, /* the frame was a signal's, so the new program counter is no return address */
-};
+/* The rule for `address`, or NULL. `cfi` may be NULL. */
+struct cfi_rule *cfi_rule_read(Dwarf_CFI *cfi, uint64_t address);
 
-/* Turns `frame` into its caller's, for the last two results. `address` is where the frame stands, as the
- * table counts. */
-enum cfi_result cfi_step(struct cfi_table *table, uint64_t address, struct code stack, struct frame *frame);
+/* The rule at `offset` in generated code of `code_size` bytes, from tables that ehframe_put has laid out. */
+struct cfi_rule *cfi_rule_read_tables(const uint8_t *tables, size_t size, size_t header_size,
+                                      uint64_t code_size, uint64_t offset);
 
-/* Reads the word at `address`, if `memory` holds it. */
-bool memory_word(struct code memory, uint64_t address, uint64_t *word);
+/* A zeroed rule with room for all registers. */
+struct cfi_rule *cfi_rule_new(void);
+/* Accepts NULL. */
+void cfi_rule_free(struct cfi_rule *rule);
+
+/* As frame_step_by_rules. */
+enum frame_step cfi_rule_apply(const struct cfi_rule *rule, struct machine_frame *frame);

@@ -1,126 +1,164 @@
-/* Each step is by a table's rule where there is one, and otherwise by the frame pointer. */
+/* Each frame is offered to the runtimes. Unless one steps, the step is by a rule where there is one, and
+ * otherwise by the frame pointer. */
 #include "cli/record/unwind/unwinder.h"
-
-#include "cli/files.h"
-#include "cli/intern.h"
-#include "cli/terminal.h"
 
 /* Above these bits, AArch64 signs its return addresses. */
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
-/* A file and where its first byte would be. Processes share them, so they are never freed. */
-struct position {
-    struct native_file *file; /* NULL for memory that no file backs */
-    uint64_t origin;
+/* A read this far above the copy was meant for the same stack. It is Linux's usual limit for one. */
+enum { STACK_REACH = 8 << 20 };
+
+struct stack_walk {
+    struct machine_frame frame; /* first, since the services get its address */
+    struct unwound_stack *stack;
+    bool has_emitted, ran_off_copy; /* in this frame */
 };
 
-static struct intern positions;
-
-static const struct position *position_of(const struct range_entry *entry)
+void frame_emit(struct machine_frame *frame, struct source_frame source)
 {
-    return intern_key(&positions, entry->number, NULL);
-}
-
-enum map_change unwinder_map(struct unwinder *unwinder, const struct message_mapping *mapping)
-{
-    struct position position = {0};
-    if (mapping_has_file(mapping->path))
-        position = (struct position){native_file_get(mapping->path, mapping->inode),
-                                     mapping->range.start - mapping->offset};
-    uint32_t id = intern_add(&positions, &position, sizeof position);
-    uint64_t known = 0;
-    bool replaces = false;
-    rangemap_each (entry, &unwinder->mappings, mapping->range) {
-        if (entry->number == id)
-            known += range_size(range_clip(entry->range, mapping->range));
-        else if (position_of(entry)->file)
-            replaces = true;
+    struct stack_walk *walk = (struct stack_walk *)frame;
+    struct unwound_stack *stack = walk->stack;
+    walk->has_emitted = true;
+    if (stack->count == DEEPEST_STACK) {
+        stack->is_truncated = true;
+        return;
     }
-    if (known == range_size(mapping->range))
-        return MAPPING_SAME;
-    must(rangemap_assign(&unwinder->mappings, (struct range_entry){.range = mapping->range, .number = id}));
-    return replaces ? MAPPING_REPLACED : MAPPING_ADDED;
+    /* Readers take 1 off each address but the innermost. */
+    source.address = frame->registers[REGISTER_PC] + (frame->depth && frame->is_interrupted);
+    stack->stack_pointers[stack->count] = frame->registers[REGISTER_SP];
+    stack->frames[stack->count++] = source;
 }
 
-void unwinder_inherit(struct unwinder *child, const struct unwinder *parent)
+bool frame_read(struct machine_frame *frame, uint64_t address, uint64_t *word)
 {
-    rangemap_each (entry, &parent->mappings, ALL_ADDRESSES)
-        must(rangemap_insert(&child->mappings, *entry));
+    const struct code *copy = &frame->sample->stack;
+    uint64_t offset = address - copy->address;
+    if (copy->size >= sizeof *word && offset <= copy->size - sizeof *word) {
+        memcpy(word, copy->bytes + offset, sizeof *word);
+        return true;
+    }
+    if (offset < STACK_REACH && !frame->sample->has_stack_top)
+        ((struct stack_walk *)frame)->ran_off_copy = true;
+    return false;
 }
 
-void unwinder_free(struct unwinder *unwinder)
+enum frame_step frame_step_by_rules(struct machine_frame *frame)
 {
-    rangemap_free(&unwinder->mappings);
-    jit_code_close(unwinder->jit);
-    *unwinder = (struct unwinder){0};
+    const struct cfi_rule *rule = process_rule(frame->process, frame);
+    return rule ? cfi_rule_apply(rule, frame) : STEP_TRUNCATED;
 }
 
-struct place {
-    struct cfi_table *table; /* NULL outside known code */
-    uint64_t address;
-};
-
-static struct place locate(struct unwinder *unwinder, uint64_t pc)
+enum frame_step frame_step_by_pointer(struct machine_frame *frame)
 {
-    struct place place = {0};
-    const struct range_entry *entry = rangemap_at(&unwinder->mappings, pc);
-    const struct position *position = entry ? position_of(entry) : NULL;
-    if (position && position->file)
-        place.table = native_file_table(position->file, pc - position->origin, &place.address);
-    if (!place.table && unwinder->jit)
-        place.table = jit_code_table(unwinder->jit, pc, &place.address);
-    return place;
+    uint64_t record = frame->registers[REGISTER_FP], link, return_address;
+    if (!record)
+        return STEP_OUTERMOST;
+    if (record % sizeof record || record < frame->registers[REGISTER_SP] ||
+        !frame_read(frame, record + sizeof record, &return_address) || !frame_read(frame, record, &link))
+        return STEP_TRUNCATED;
+    frame->caller[REGISTER_PC] = return_address;
+    frame->caller[REGISTER_FP] = link;
+    frame->caller[REGISTER_SP] = record + 2 * sizeof record;
+    return STEP_CALLER;
 }
 
-static enum cfi_result follow_frame_pointer(struct code stack, struct frame *frame)
+/* Locates the caller that a step has set, and returns whether code is known to be there. */
+static bool locate_caller(struct machine_frame *frame, enum frame_step step, struct machine_frame *place)
 {
-    uint64_t *registers = frame->registers, record = registers[REGISTER_FP];
-    if (record % sizeof record || record < registers[REGISTER_SP] ||
-        !memory_word(stack, record + sizeof record, &registers[REGISTER_PC]) ||
-        !memory_word(stack, record, &registers[REGISTER_FP]))
-        return CFI_FAILED;
-    registers[REGISTER_SP] = record + 2 * sizeof record;
-    return CFI_CALLER;
-}
-
-/* Moves `place` to the frame that a step has led to, if that is believable. */
-static bool arrive(struct unwinder *unwinder, enum cfi_result result, const struct frame *from,
-                   struct frame *to, struct place *place)
-{
-    if (result < CFI_CALLER ||
-        (result == CFI_CALLER && to->registers[REGISTER_SP] < from->registers[REGISTER_SP]))
-        return false;
-    uint64_t pc = to->registers[REGISTER_PC] &= ADDRESS_MASK;
-    if (pc == from->registers[REGISTER_PC] && to->registers[REGISTER_SP] == from->registers[REGISTER_SP])
-        return false;
     /* A call may be the last instruction of its function. */
-    *place = locate(unwinder, result == CFI_CALLER ? pc - 1 : pc);
-    return place->table;
+    place->address = (frame->caller[REGISTER_PC] &= ADDRESS_MASK) - (step == STEP_CALLER);
+    return process_locate(frame->process, place);
 }
 
-static bool step(struct unwinder *unwinder, struct code stack, struct frame *frame, struct place *place)
+static bool is_believable(struct machine_frame *frame, enum frame_step step, struct machine_frame *place)
 {
-    struct frame next = *frame;
-    enum cfi_result result =
-        place->table ? cfi_step(place->table, place->address, stack, &next) : CFI_NO_RULE;
-    if (result == CFI_OUTERMOST)
-        return false;
-    if (!arrive(unwinder, result, frame, &next, place)) {
-        next = *frame;
-        if (!arrive(unwinder, follow_frame_pointer(stack, &next), frame, &next, place))
-            return false;
+    uint64_t from = frame->registers[REGISTER_SP], to = frame->caller[REGISTER_SP];
+    /* Only an interrupted frame can be empty. */
+    bool rises = step == STEP_RESUMED || to > from || (to == from && frame->is_interrupted);
+    return (step == STEP_CALLER || step == STEP_RESUMED) && rises && locate_caller(frame, step, place);
+}
+
+/* Returns STEP_PASS where the trail is lost, with no sign that there is more. */
+static enum frame_step step_by_default(struct stack_walk *walk, struct machine_frame *place)
+{
+    struct machine_frame *frame = &walk->frame;
+    const struct cfi_rule *rule = process_rule(frame->process, frame);
+    enum frame_step step = rule ? cfi_rule_apply(rule, frame) : STEP_PASS;
+    /* Derived rules also end the stack where they are unsure. */
+    if (step == STEP_OUTERMOST)
+        return frame->code ? STEP_PASS : step;
+    if (step == STEP_CALLER && !frame->caller[REGISTER_PC])
+        return STEP_OUTERMOST;
+    if (is_believable(frame, step, place))
+        return step;
+    /* The frame pointer would lead past the caller that the rule could not reach. */
+    if (step == STEP_TRUNCATED && (walk->ran_off_copy || !frame->code))
+        return step;
+    memcpy(frame->caller, frame->registers, sizeof frame->caller);
+    step = frame_step_by_pointer(frame);
+    if (is_believable(frame, step, place))
+        return step;
+    return walk->ran_off_copy ? STEP_TRUNCATED : STEP_PASS;
+}
+
+static enum frame_step ask_runtimes(const struct attached_runtimes *runtimes, struct machine_frame *frame)
+{
+    vec_each (runtime, runtimes) {
+        enum frame_step step = runtime->part->frame ? runtime->part->frame(runtime->state, frame) : STEP_PASS;
+        if (step != STEP_PASS)
+            return step;
     }
-    *frame = next;
-    return true;
+    return STEP_DEFAULT;
 }
 
-size_t unwinder_walk(struct unwinder *unwinder, struct frame frame, struct code stack, uint64_t *out,
-                     size_t room)
+/* Emits the frame at hand, and moves on to its caller if it can. */
+static enum frame_step take_frame(struct stack_walk *walk, const struct attached_runtimes *runtimes)
 {
-    struct place place = locate(unwinder, frame.registers[REGISTER_PC]);
-    size_t depth = 0;
+    struct machine_frame *frame = &walk->frame, place;
+    walk->has_emitted = walk->ran_off_copy = frame->is_plumbing = false;
+    enum frame_step step = ask_runtimes(runtimes, frame);
+    if (!walk->has_emitted)
+        frame_emit(frame, (struct source_frame){.is_plumbing = frame->is_plumbing});
+    if (step == STEP_DEFAULT) {
+        if (runtimes->count)
+            memcpy(frame->caller, frame->registers, sizeof frame->caller);
+        step = step_by_default(walk, &place);
+    } else if (step == STEP_CALLER || step == STEP_RESUMED) {
+        locate_caller(frame, step, &place);
+    }
+    if (step != STEP_CALLER && step != STEP_RESUMED)
+        return step;
+    memcpy(frame->registers, frame->caller, sizeof frame->registers);
+    frame->depth++;
+    frame->is_interrupted = step == STEP_RESUMED;
+    frame->address = place.address;
+    frame->code = place.code;
+    frame->file = place.file;
+    frame->file_offset = place.file_offset;
+    return step;
+}
+
+void unwind_sample(struct recorded_process *process, const struct thread_sample *sample,
+                   struct unwound_stack *stack)
+{
+    const struct attached_runtimes *runtimes = process_advance(process, sample->stamp);
+    struct stack_walk walk = {{.process = process,
+                               .sample = sample,
+                               .is_interrupted = true,
+                               .address = sample->registers[REGISTER_PC]},
+                              .stack = stack};
+    memcpy(walk.frame.registers, sample->registers, sizeof sample->registers);
+    memcpy(walk.frame.caller, sample->registers, sizeof sample->registers);
+    process_locate(process, &walk.frame);
+    stack->count = 0;
+    stack->is_truncated = false;
+    enum frame_step step;
     do
-        out[depth++] = frame.registers[REGISTER_PC];
-    while (depth < room && step(unwinder, stack, &frame, &place));
-    return depth;
+        step = take_frame(&walk, runtimes);
+    while ((step == STEP_CALLER || step == STEP_RESUMED) && !stack->is_truncated);
+    stack->is_truncated |= step == STEP_TRUNCATED;
+    stack->is_complete = step == STEP_OUTERMOST && !stack->is_truncated;
+    vec_each (runtime, runtimes)
+        if (runtime->part->finish)
+            runtime->part->finish(runtime->state, sample, stack);
 }

@@ -1,0 +1,301 @@
+/* The map of a process, the attaching of runtimes, and the services that they get. */
+#include "cli/record/unwind/process.h"
+
+#include "cli/files.h"
+#include "cli/intern.h"
+#include "cli/record/unwind/jit_code.h"
+#include "cli/record/unwind/native_file.h"
+#include "cli/record/unwind/unwinder.h"
+#include "cli/terminal.h"
+#include "os/settings.h"
+
+/* Where one executable mapping has its file. */
+struct file_placement {
+    struct mapped_file *file;
+    uint64_t origin; /* where the file's first byte would be */
+};
+
+struct recorded_process {
+    struct recording_writer *writer;
+    struct hosts *hosts;
+    uint32_t pid;
+    struct target *target; /* once it was asked for */
+    struct mapped_files VEC(struct mapped_file *) files;
+    struct file_placements VEC(struct file_placement) placements;
+    struct rangemap mappings; /* executable ones, to the index of a placement */
+    bool has_new_files;
+    struct jit_code *jit;
+    struct attached_runtimes runtimes;
+};
+
+/* The placement of memory that no file backs. */
+enum { ANONYMOUS = 0 };
+
+/* Weak, since a test may link no runtime. */
+extern const struct runtime_frames *const __start_jitspy_frames[] __attribute__((weak));
+extern const struct runtime_frames *const __stop_jitspy_frames[] __attribute__((weak));
+
+struct recorded_process *process_open(struct recording_writer *writer, struct hosts *hosts, uint32_t pid,
+                                      uint64_t since)
+{
+    struct recorded_process *process = must_have(mem_alloc(sizeof *process));
+    *process = (struct recorded_process){.writer = writer,
+                                         .hosts = hosts,
+                                         .pid = pid,
+                                         .has_new_files = true,
+                                         .jit = jit_code_open(recording_jit_folder(writer), pid, since)};
+    must(vec_push(&process->placements, (struct file_placement){0}));
+    return process;
+}
+
+void process_close(struct recorded_process *process)
+{
+    if (!process)
+        return;
+    vec_each (runtime, &process->runtimes)
+        if (runtime->part->detach)
+            runtime->part->detach(runtime->state);
+    vec_free(&process->runtimes);
+    vec_each (file, &process->files) {
+        mem_free((char *)(*file)->path);
+        mem_free(*file);
+    }
+    vec_free(&process->files);
+    vec_free(&process->placements);
+    rangemap_free(&process->mappings);
+    jit_code_close(process->jit);
+    target_close(process->target);
+    mem_free(process);
+}
+
+static struct mapped_file *add_file(struct recorded_process *process, struct mapped_file wanted)
+{
+    vec_each (known, &process->files) {
+        struct mapped_file *file = *known;
+        if (file->contents != wanted.contents || file->bias != wanted.bias)
+            continue;
+        file->range = (struct range){MIN(file->range.start, wanted.range.start),
+                                     MAX(file->range.end, wanted.range.end)};
+        return file;
+    }
+    wanted.path = must_have(mem_copy(wanted.path, strlen(wanted.path)));
+    must(vec_push(&process->files, must_have(mem_copy(&wanted, sizeof wanted))));
+    process->has_new_files = true;
+    return process->files.items[process->files.count - 1];
+}
+
+static size_t add_placement(struct recorded_process *process, struct mapped_file wanted, uint64_t origin)
+{
+    struct mapped_file *file = add_file(process, wanted);
+    vec_each (placement, &process->placements)
+        if (placement->file == file && placement->origin == origin)
+            return placement - process->placements.items;
+    must(vec_push(&process->placements, (struct file_placement){file, origin}));
+    return process->placements.count - 1;
+}
+
+enum map_change process_map(struct recorded_process *process, struct range range, uint64_t offset,
+                            const char *path, uint64_t inode)
+{
+    size_t id = ANONYMOUS;
+    if (mapping_has_file(path)) {
+        struct native_file *contents = native_file_get(path, inode);
+        struct mapped_file file = {path, range, range.start - native_file_address(contents, offset),
+                                   contents};
+        id = add_placement(process, file, range.start - offset);
+    }
+    uint64_t known = 0;
+    bool replaces = false;
+    rangemap_each (entry, &process->mappings, range) {
+        if (entry->number == id)
+            known += range_size(range_clip(entry->range, range));
+        else if (entry->number != ANONYMOUS)
+            replaces = true;
+    }
+    if (known == range_size(range))
+        return MAPPING_SAME;
+    must(rangemap_assign(&process->mappings, (struct range_entry){range, .number = id}));
+    return replaces ? MAPPING_REPLACED : MAPPING_ADDED;
+}
+
+/* Returns the state of `part`, or NULL if its runtime is not there. */
+static void *attach(struct recorded_process *process, const struct runtime_frames *part)
+{
+    vec_each (runtime, &process->runtimes)
+        if (runtime->part == part)
+            return runtime->state;
+    void *state =
+        !part->name || names_allow(getenv("JITSPY_NAMES"), part->name) ? part->attach(process) : NULL;
+    if (state)
+        must(vec_push(&process->runtimes, (struct attached_runtime){part, state}));
+    return state;
+}
+
+static void take_note(void *context, uint64_t stamp, const struct jitdump_note *note)
+{
+    for (const struct runtime_frames *const *part = __start_jitspy_frames; part < __stop_jitspy_frames;
+         part++) {
+        if (!(*part)->note || !(*part)->name || strcmp((*part)->name, note->runtime) != 0)
+            continue;
+        void *state = attach(context, *part);
+        if (state)
+            (*part)->note(state, stamp, note->bytes, note->size);
+    }
+}
+
+const struct attached_runtimes *process_advance(struct recorded_process *process, uint64_t stamp)
+{
+    jit_code_advance(process->jit, stamp, (struct note_sink){process, take_note});
+    if (process->has_new_files)
+        for (const struct runtime_frames *const *part = __start_jitspy_frames; part < __stop_jitspy_frames;
+             part++)
+            attach(process, *part);
+    process->has_new_files = false;
+    return &process->runtimes;
+}
+
+struct recorded_process *process_fork(struct recorded_process *parent, uint32_t pid, uint64_t stamp)
+{
+    jit_code_advance(parent->jit, stamp, (struct note_sink){parent, take_note});
+    struct recorded_process *child = process_open(parent->writer, parent->hosts, pid, 0);
+    vec_each (file, &parent->files)
+        add_file(child, **file);
+    rangemap_each (entry, &parent->mappings, ALL_ADDRESSES) {
+        struct file_placement placement = parent->placements.items[entry->number];
+        size_t id = placement.file ? add_placement(child, *placement.file, placement.origin) : ANONYMOUS;
+        must(rangemap_insert(&child->mappings, (struct range_entry){entry->range, .number = id}));
+    }
+    vec_each (runtime, &parent->runtimes) {
+        void *state = runtime->part->fork ? runtime->part->fork(runtime->state, child) : NULL;
+        if (state)
+            must(vec_push(&child->runtimes, (struct attached_runtime){runtime->part, state}));
+    }
+    return child;
+}
+
+void process_record_sample(struct recorded_process *process, const struct thread_sample *sample)
+{
+    struct unwound_stack stack;
+    unwind_sample(process, sample, &stack);
+    struct sample_header header = {sample->stamp, sample->weight, process->pid,
+                                   sample->tid,   sample->state,  stack.is_truncated};
+    recording_sample(process->writer, header, stack.frames, stack.count);
+}
+
+static struct file_placement placement_at(const struct recorded_process *process, uint64_t address)
+{
+    const struct range_entry *entry = rangemap_at(&process->mappings, address);
+    return process->placements.items[entry ? entry->number : ANONYMOUS];
+}
+
+bool process_locate(struct recorded_process *process, struct machine_frame *frame)
+{
+    struct file_placement placement = placement_at(process, frame->address);
+    frame->file = placement.file;
+    frame->file_offset = frame->address - placement.origin;
+    frame->code = jit_code_at(process->jit, frame->address);
+    return frame->code || (frame->file && native_file_has_code(frame->file->contents, frame->file_offset));
+}
+
+const struct cfi_rule *process_rule(struct recorded_process *process, const struct machine_frame *frame)
+{
+    const struct cfi_rule *rule =
+        frame->file ? native_file_rule(frame->file->contents, frame->file_offset) : NULL;
+    return rule || !frame->code ? rule : jit_code_rule(process->jit, frame->code, frame->address);
+}
+
+uint32_t process_code_line(struct recorded_process *process, const struct generated_function *code,
+                           uint64_t address, const char **file)
+{
+    return jit_code_line(process->jit, code, address, file);
+}
+
+struct code process_code_bytes(struct recorded_process *process, const struct generated_function *code)
+{
+    return jit_code_bytes(process->jit, code);
+}
+
+struct generated_function *process_code_at(struct recorded_process *process, uint64_t address)
+{
+    return jit_code_at(process->jit, address);
+}
+
+const struct mapped_file *process_file_at(struct recorded_process *process, uint64_t address)
+{
+    return placement_at(process, address).file;
+}
+
+const struct mapped_file *process_file(struct recorded_process *process, size_t index)
+{
+    return index < process->files.count ? process->files.items[index] : NULL;
+}
+
+uint64_t process_export(struct recorded_process *process, const char *name, const struct mapped_file **out)
+{
+    struct file_symbol symbol;
+    vec_each (file, &process->files) {
+        if (!symbol_table_find(native_file_exports((*file)->contents), name, &symbol) ||
+            process_file_at(process, (*file)->range.start) != *file)
+            continue;
+        if (out)
+            *out = *file;
+        return symbol.range.start + (*file)->bias;
+    }
+    return 0;
+}
+
+static size_t read_nothing(struct target *target, uint64_t address, void *out, size_t size)
+{
+    (void)target, (void)address, (void)out, (void)size;
+    return 0;
+}
+
+static int refresh_nothing(struct target *target)
+{
+    (void)target;
+    return -ESRCH;
+}
+
+static bool find_nothing(struct target *target, uint64_t address, int prot, struct mapping *mapping)
+{
+    (void)target, (void)address, (void)prot, (void)mapping;
+    return false;
+}
+
+static void close_nothing(struct target *target)
+{
+    (void)target;
+}
+
+struct target *process_target(struct recorded_process *process)
+{
+    static const struct target_calls calls = {read_nothing, refresh_nothing, find_nothing, close_nothing};
+    static struct target unreadable = {.calls = &calls};
+    if (!process->target)
+        process->target = hosts_open_target(process->hosts, process->pid) ?: &unreadable;
+    return process->target;
+}
+
+uint32_t process_pid(const struct recorded_process *process)
+{
+    return process->pid;
+}
+
+uint32_t process_function(struct recorded_process *process, const struct source_function *function)
+{
+    return recording_function(process->writer, function);
+}
+
+void process_warn(struct recorded_process *process, const char *format, ...)
+{
+    static struct intern said;
+    char *text;
+    va_list args;
+    va_start(args, format);
+    must(vasprintf(&text, format, args));
+    va_end(args);
+    uint32_t before = intern_count(&said);
+    if (intern_text(&said, text) == before)
+        say("process %u: %s", process->pid, text);
+    free(text);
+}

@@ -1,0 +1,44 @@
+/* What the recorder knows of one program in one process: its files, its generated code and its runtimes. */
+#pragma once
+
+#include "cli/record/hosts.h"
+#include "cli/record/unwind/cfi.h"
+#include "cli/recording/writer.h"
+#include "vec.h"
+
+/* `since` is the time of its exec, or 0. `hosts` may be NULL. */
+struct recorded_process *process_open(struct recording_writer *writer, struct hosts *hosts, uint32_t pid,
+                                      uint64_t since);
+/* The child starts with what the parent had at `stamp`. */
+struct recorded_process *process_fork(struct recorded_process *parent, uint32_t pid, uint64_t stamp);
+/* Accepts NULL. */
+void process_close(struct recorded_process *process);
+
+enum map_change {
+    MAPPING_SAME,
+    MAPPING_ADDED,
+    MAPPING_REPLACED, /* another file was there */
+};
+
+/* `range` is executable from now on. */
+enum map_change process_map(struct recorded_process *process, struct range range, uint64_t offset,
+                            const char *path, uint64_t inode);
+
+/* Unwinds the sample into the recording. Samples of one process come in order of time. */
+void process_record_sample(struct recorded_process *process, const struct thread_sample *sample);
+
+struct attached_runtime {
+    const struct runtime_frames *part;
+    void *state;
+};
+
+struct attached_runtimes VEC(struct attached_runtime);
+
+/* Catches up with the code and the notes as they were at `stamp`, and returns the runtimes that are there. */
+const struct attached_runtimes *process_advance(struct recorded_process *process, uint64_t stamp);
+
+/* Sets `code`, `file` and `file_offset` from `address`. Returns whether any code is known to be there. */
+bool process_locate(struct recorded_process *process, struct machine_frame *frame);
+
+/* The rule for a frame that was located, or NULL. */
+const struct cfi_rule *process_rule(struct recorded_process *process, const struct machine_frame *frame);
