@@ -1,5 +1,5 @@
 /* Fits Capstone into a host: only this machine's instruction set, and none of the host's heap.
- * mk/capstone.mk has the linker's half. */
+ * mk/products.mk has the linker's half. */
 #include "vec.h"
 
 #include <capstone.h>
@@ -64,9 +64,13 @@ LEAVE_OUT(X86);
 #ifndef __aarch64__
 LEAVE_OUT(AArch64);
 #endif
+LEAVE_OUT(ALPHA);
+LEAVE_OUT(ARC);
 LEAVE_OUT(ARM);
 LEAVE_OUT(BPF);
 LEAVE_OUT(EVM);
+LEAVE_OUT(HPPA);
+LEAVE_OUT(LoongArch);
 LEAVE_OUT(M680X);
 LEAVE_OUT(M68K);
 LEAVE_OUT(Mips);
@@ -80,3 +84,4 @@ LEAVE_OUT(TMS320C64x);
 LEAVE_OUT(TRICORE);
 LEAVE_OUT(WASM);
 LEAVE_OUT(XCore);
+LEAVE_OUT(Xtensa);

@@ -2,9 +2,8 @@
  * All else in the scanner works on the steps and effects declared here. */
 #pragma once
 
+#include "capstone_compat.h"
 #include "decoder.h"
-
-#include <capstone.h>
 
 /* Linux hands out higher addresses only on request. */
 enum { USER_ADDRESS_BITS = 48 };

@@ -1,10 +1,10 @@
 /* A thin layer over Capstone's printer. */
 #include "cli/formats/disassembly.h"
 
+#include "capstone_compat.h"
 #include "cli/terminal.h"
 #include "vec.h"
 
-#include <capstone.h>
 #include <elf.h>
 
 struct disassembler {
@@ -17,7 +17,7 @@ struct disassembler *disassembler_open(unsigned machine)
 {
     csh handle;
     cs_err error = machine == EM_X86_64    ? cs_open(CS_ARCH_X86, CS_MODE_64, &handle)
-                   : machine == EM_AARCH64 ? cs_open(CS_ARCH_ARM64, CS_MODE_ARM, &handle)
+                   : machine == EM_AARCH64 ? cs_open(CS_ARCH_AARCH64, CS_MODE_ARM, &handle)
                                            : CS_ERR_ARCH;
     if (error != CS_ERR_OK)
         return NULL;

@@ -168,18 +168,20 @@ static struct insn next(struct decoder *decoder, const struct code *code, size_t
 
 static int register_number(unsigned capstone_register)
 {
-    if (capstone_register >= ARM64_REG_X0 && capstone_register <= ARM64_REG_X28)
-        return capstone_register - ARM64_REG_X0;
-    if (capstone_register >= ARM64_REG_W0 && capstone_register <= ARM64_REG_W30)
-        return capstone_register - ARM64_REG_W0;
-    if (capstone_register == ARM64_REG_SP || capstone_register == ARM64_REG_WSP)
+    if (capstone_register >= AARCH64_REG(X0) && capstone_register <= AARCH64_REG(X28))
+        return capstone_register - AARCH64_REG(X0);
+    if (capstone_register >= AARCH64_REG(W0) && capstone_register <= AARCH64_REG(W30))
+        return capstone_register - AARCH64_REG(W0);
+    if (capstone_register == AARCH64_REG(SP) || capstone_register == AARCH64_REG(WSP))
         return A64_SP;
-    return capstone_register == ARM64_REG_X29 ? A64_FP : capstone_register == ARM64_REG_X30 ? A64_LR : -1;
+    return capstone_register == AARCH64_REG(X29)   ? A64_FP
+           : capstone_register == AARCH64_REG(X30) ? A64_LR
+                                                   : -1;
 }
 
 const struct isa isa_aarch64 = {
     .machine = EM_AARCH64,
-    .capstone_arch = CS_ARCH_ARM64,
+    .capstone_arch = CS_ARCH_AARCH64,
     .capstone_mode = CS_MODE_LITTLE_ENDIAN,
     .convention = {.stack_pointer = A64_SP,
                    .frame_pointer = A64_FP,

@@ -1,10 +1,10 @@
 /* Plays a file of calls to the tracker. It prints a line for each function found (stamp, start, size,
  * whether it is a further part, name), or with --bench how fast that went, beside Capstone alone. */
+#include "capstone_compat.h"
 #include "rangemap.h"
 #include "tests/scanner/corpus/calls.h"
 #include "tracker.h"
 
-#include <capstone.h>
 #include <elf.h>
 #include <err.h>
 #include <inttypes.h>
@@ -105,7 +105,7 @@ static double cpu_seconds(void)
 static double time_capstone(unsigned machine, const struct bytes *code)
 {
     csh handle;
-    if (machine == EM_AARCH64 ? cs_open(CS_ARCH_ARM64, CS_MODE_ARM, &handle)
+    if (machine == EM_AARCH64 ? cs_open(CS_ARCH_AARCH64, CS_MODE_ARM, &handle)
                               : cs_open(CS_ARCH_X86, CS_MODE_64, &handle))
         errx(1, "Capstone lacks this instruction set");
     cs_insn *insn = cs_malloc(handle);
