@@ -56,19 +56,17 @@ void objects_each(bool (*visit)(const struct object *object, void *context), voi
     dl_iterate_phdr(visit_one, &(struct walk){visit, context});
 }
 
-static void *function_if_named(const struct object *object, size_t index, const char *name)
+static const ElfW(Sym) * symbol_if_named(const struct object *object, size_t index, const char *name)
 {
     enum { VERSION_HIDDEN = 0x8000 };
     const ElfW(Sym) *symbol = &object->symbols[index];
-    unsigned type = ELF64_ST_TYPE(symbol->st_info);
-    if (symbol->st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_NOTYPE) ||
-        (object->versions && (object->versions[index] & VERSION_HIDDEN)) ||
+    if (symbol->st_shndx == SHN_UNDEF || (object->versions && (object->versions[index] & VERSION_HIDDEN)) ||
         strcmp(object->strings + symbol->st_name, name) != 0)
         return NULL;
-    return (void *)(object->info->dlpi_addr + symbol->st_value);
+    return symbol;
 }
 
-static void *find_by_gnu_hash(const struct object *object, const char *name)
+static const ElfW(Sym) * find_by_gnu_hash(const struct object *object, const char *name)
 {
     uint32_t hash = elf_gnu_hash(name);
     const uint32_t *table = object->gnu_hash, bucket_count = table[0], first_symbol = table[1];
@@ -77,30 +75,45 @@ static void *find_by_gnu_hash(const struct object *object, const char *name)
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index && index >= first_symbol;
          index++) {
         uint32_t link = chain[index - first_symbol];
-        void *function = (link | 1) == (hash | 1) ? function_if_named(object, index, name) : NULL;
-        if (function || (link & 1))
-            return function;
+        const ElfW(Sym) *symbol = (link | 1) == (hash | 1) ? symbol_if_named(object, index, name) : NULL;
+        if (symbol || (link & 1))
+            return symbol;
     }
     return NULL;
 }
 
-static void *find_by_sysv_hash(const struct object *object, const char *name)
+static const ElfW(Sym) * find_by_sysv_hash(const struct object *object, const char *name)
 {
     uint32_t hash = elf_sysv_hash(name);
     const Elf_Symndx *table = object->sysv_hash, *buckets = table + 2, *chain = buckets + table[0];
-    void *function = NULL;
-    for (size_t index = table[0] ? buckets[hash % table[0]] : 0; index && !function; index = chain[index])
-        function = function_if_named(object, index, name);
-    return function;
+    const ElfW(Sym) *symbol = NULL;
+    for (size_t index = table[0] ? buckets[hash % table[0]] : 0; index && !symbol; index = chain[index])
+        symbol = symbol_if_named(object, index, name);
+    return symbol;
 }
 
-void *object_function(const struct object *object, const char *name)
+static const ElfW(Sym) * find_symbol(const struct object *object, const char *name)
 {
     if (!object->symbols || !object->strings)
         return NULL;
     return object->gnu_hash    ? find_by_gnu_hash(object, name)
            : object->sysv_hash ? find_by_sysv_hash(object, name)
                                : NULL;
+}
+
+void *object_function(const struct object *object, const char *name)
+{
+    const ElfW(Sym) *symbol = find_symbol(object, name);
+    bool is_code = symbol && (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ||
+                              ELF64_ST_TYPE(symbol->st_info) == STT_NOTYPE);
+    return is_code ? (void *)(object->info->dlpi_addr + symbol->st_value) : NULL;
+}
+
+struct range object_symbol(const struct object *object, const char *name)
+{
+    const ElfW(Sym) *symbol = find_symbol(object, name);
+    uint64_t start = symbol ? object->info->dlpi_addr + symbol->st_value : 0;
+    return (struct range){start, symbol ? start + symbol->st_size : 0};
 }
 
 struct range object_segment_at(const struct object *object, uint64_t address)

@@ -26,6 +26,9 @@ void objects_each(bool (*visit)(const struct object *object, void *context), voi
 /* The function that `object` exports under `name`, in its default version, or NULL. */
 void *object_function(const struct object *object, const char *name);
 
+/* The same for a function or a variable, with its size. Empty at address 0 if there is none. */
+struct range object_symbol(const struct object *object, const char *name);
+
 /* The loaded segment of `object` that holds `address`; empty if there is none. */
 struct range object_segment_at(const struct object *object, uint64_t address);
 

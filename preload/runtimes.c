@@ -2,6 +2,7 @@
 #include "capture/native/symbols.h"
 #include "os/objects.h"
 #include "preload/engine/part.h"
+#include "preload/walk/walk.h"
 #include "runtimes/host.h"
 
 #include <stdatomic.h>
@@ -106,6 +107,7 @@ static void poll_sources(uint64_t now, bool last)
 
 static void forked(void)
 {
+    walk_forked();
     CALL_SOURCES(forked);
 }
 
@@ -114,7 +116,8 @@ static bool expects_claims(void)
     return telling == TELLING_SOON;
 }
 
-const struct part names_part = {.expects_claims = expects_claims,
+const struct part names_part = {.load = walk_recognise,
+                                .expects_claims = expects_claims,
                                 .heeds = heeds,
                                 .code_mapped = code_mapped,
                                 .poll = poll_sources,

@@ -47,17 +47,21 @@ struct walk_runtime {
 struct walk {
     struct target *target;
     const uint64_t *registers; /* by DWARF number: see sample_ring.h */
-    struct range stack;        /* from the stack pointer up; it may end too late on a stack of the runtime's */
-    uint64_t thread;           /* pthread_self() */
-    struct range tls;          /* this thread's block of the image's thread-local variables, or empty */
-    uint64_t *memo;            /* WALK_MEMO_WORDS of the walker's own for this thread, zero at first */
-    bool is_collecting;        /* for the walker to set: the innermost frame waits for the garbage collector */
+    struct range stack; /* from the stack pointer up; it may end too late on a stack of the runtime's */
+    uint64_t thread;    /* pthread_self() */
+    struct range tls;   /* this thread's block of the image's thread-local variables, or empty */
+    uint64_t *memo;     /* WALK_MEMO_WORDS of the walker's own for this thread, zero at first */
+    bool is_collecting; /* for the walker to set: the innermost frame waits for the garbage collector */
+
+    /* For the walker to set while it reads what another thread may free. Each read is then a system call. */
+    bool is_racing;
 
     /* The rest belongs to runtimes/walk.c. */
+    struct target *racing_target;
     struct walk_names *names;
-    uint64_t salt;
+    uint32_t generation;
     uint8_t *out;
-    size_t room, text_size, depth;
+    size_t room, used, depth;
     long reads_left;
 };
 
@@ -65,7 +69,10 @@ struct walk {
 
 static inline bool walk_read(struct walk *walk, uint64_t address, void *out, size_t size)
 {
-    return --walk->reads_left >= 0 && target_read_all(walk->target, address, out, size);
+    enum { RACING_READ_COST = 32 };
+    walk->reads_left -= walk->is_racing ? RACING_READ_COST : 1;
+    return walk->reads_left >= 0 &&
+           target_read_all(walk->is_racing ? walk->racing_target : walk->target, address, out, size);
 }
 
 /* The value at `address`, or 0 if it cannot be read. */
@@ -124,7 +131,7 @@ struct walk_image {
 
 struct walker {
     const char *name;   /* the word of JITSPY_NAMES, which the runtime's RUNTIME_HOST declares */
-    const char *symbol; /* the first image that exports this holds the runtime */
+    const char *symbol; /* the first image that exports this function holds the runtime */
     /* Called once, on a host's thread, maybe inside malloc and before the runtime has started: only look up
      * symbols. Fills in all of `runtime` but `image`. Returns false if this is not its runtime after all. */
     bool (*attach)(const struct walk_image *image, struct walk_runtime *runtime);

@@ -13,6 +13,7 @@
 #include "preload/engine/ring.h"
 #include "preload/engine/turn.h"
 #include "preload/engine/worker.h"
+#include "preload/walk/walk.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -173,6 +174,7 @@ static void main_thread_ends(void *unused)
 
 static void before_fork(void)
 {
+    walk_catch_up();
     paused_for_fork = life.awake && engine_is_on() && turn_take(sys_now() + POST_PATIENCE);
 }
 

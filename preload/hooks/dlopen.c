@@ -6,6 +6,7 @@
 #include "preload/engine/post.h"
 #include "preload/engine/worker.h"
 #include "preload/hooks/rebind.h"
+#include "preload/walk/walk.h"
 
 #include <dlfcn.h>
 
@@ -22,6 +23,7 @@ __attribute__((used)) void *dlopen_notice(const char *file, int mode)
         worker_wake();
     }
     engine_safe_moment();
+    walk_expect_library();
     return (void *)NEXT(dlopen);
 }
 

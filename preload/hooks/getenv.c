@@ -1,6 +1,7 @@
 /* The getenv hook. A runtime that has a switch for its names reads it here, so we can turn it on for that
  * runtime alone, and neither the program's environment nor its children's changes. */
 #include "os/next.h"
+#include "preload/walk/walk.h"
 #include "runtimes/host.h"
 
 #include <errno.h>
@@ -25,6 +26,7 @@ char *variable_of_user(const char *name)
 
 HOOK char *getenv(const char *name)
 {
+    walk_catch_up();
     char *value = variable_of_user(name);
     if (value)
         return value;

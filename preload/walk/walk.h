@@ -3,22 +3,17 @@
 
 #include "basics.h"
 
-#include <ucontext.h>
+/* In the sample handler: writes this thread's source frames to `out`, which is aligned to 8, and returns
+ * their size, a multiple of 8 or 0. Names are sent only now and then, so all that it writes must reach the
+ * splicer. It needs 24 KiB of stack. */
+size_t walk_sample(const uint64_t *registers, uint64_t stack_top, void *out, size_t room);
 
-/* Whether the process holds an interpreter that we can walk. It turns true at load or after a dlopen, stays
- * so in a fork child, and is safe in a signal handler. */
-bool walk_is_active(void);
-
-/* In the sample handler: writes this thread's source frames to `out`, which is aligned to 8, and returns their
- * size, a multiple of 8 or 0. Names are sent only now and then, so all that it writes must reach the splicer.
- * It needs 6 KiB of stack, and WALK_SAMPLE_ROOM for the deepest stack. */
-size_t walk_sample(const ucontext_t *context, uint64_t stack_top, void *out, size_t room);
-enum { WALK_SAMPLE_ROOM = 48 << 10 };
-
-/* Looks for an interpreter among the objects that were loaded since the last call, if the host is recorded. */
+/* Looks for an interpreter among the objects that were loaded since the last call, if the host is recorded.
+ */
 void walk_recognise(void);
 
-/* The host is about to load a library. We get no word when that is done, so later hooks call walk_catch_up. */
+/* The host is about to load a library. We get no word when that is done, so later hooks call walk_catch_up.
+ */
 void walk_expect_library(void);
 void walk_catch_up(void);
 

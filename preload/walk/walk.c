@@ -1,0 +1,173 @@
+/* The walkers that have found their runtime, and the search for more. */
+#include "preload/walk/walk.h"
+
+#include "os/objects.h"
+#include "os/sys.h"
+#include "preload/sampler/sampler.h"
+#include "preload/walk/probed_memory.h"
+#include "preload/walk/thread_block.h"
+#include "runtimes/host.h"
+#include "runtimes/walk_report.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum {
+    MOST_RUNTIMES = 3,
+    HINT_BITS = 4,
+    /* Further below the thread's first frame, we are on a stack that the runtime made. */
+    DEEPEST_OWN_STACK = 1 << 30,
+    LARGEST_FOREIGN_STACK = 8 << 20,
+};
+
+/* The linker brackets the section that RUNTIME_WALKER fills. */
+extern const struct walker *__start_jitspy_walkers[] __attribute__((weak, visibility("hidden")));
+extern const struct walker *__stop_jitspy_walkers[] __attribute__((weak, visibility("hidden")));
+
+struct found_runtime {
+    const struct walker *walker;
+    struct walk_runtime runtime;
+    size_t tls_module, tls_size;
+};
+
+struct walk_tables {
+    struct walk_names names;
+    struct likely_pages likely[1 << HINT_BITS];
+};
+
+struct loaded_image {
+    struct walk_image image;
+    const struct object *object;
+};
+
+static struct found_runtime found[MOST_RUNTIMES];
+static _Atomic size_t found_count;
+static void *_Atomic tables;
+static atomic_bool is_searching, expects_library;
+static uint64_t loads_seen;
+static THREAD_LOCAL uint64_t memos[MOST_RUNTIMES][WALK_MEMO_WORDS];
+static THREAD_LOCAL bool is_loading;
+
+void sampler_follow_walker(void) __attribute__((weak));
+
+size_t walk_sample(const uint64_t *registers, uint64_t stack_top, void *out, size_t room)
+{
+    /* Acquire: pairs with the increment in attach. */
+    size_t count = atomic_load(&found_count), size = 0;
+    if (!count)
+        return 0;
+    struct walk_tables *shared = tables;
+    uint64_t thread = (uintptr_t)pthread_self();
+    struct range stack = {registers[REGISTER_SP], stack_top};
+    if (range_size(stack) > DEEPEST_OWN_STACK)
+        stack.end = stack.start + LARGEST_FOREIGN_STACK;
+
+    struct probed_memory memory;
+    probed_memory_open(&memory, &shared->likely[hash_address(thread, HINT_BITS)]);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t block = found[i].tls_module ? thread_block(&memory.target, found[i].tls_module) : 0;
+        struct walk walk = {.target = &memory.target,
+                            .racing_target = racing_memory(),
+                            .registers = registers,
+                            .stack = stack,
+                            .thread = thread,
+                            .tls = {block, block ? block + found[i].tls_size : 0},
+                            .memo = memos[i],
+                            .names = &shared->names};
+        size += walk_run(&walk, found[i].walker->walk, &found[i].runtime, (char *)out + size, room - size);
+    }
+    probed_memory_close(&memory);
+    return size;
+}
+
+static struct range find_export(const struct walk_image *image, const char *name)
+{
+    return object_symbol(((const struct loaded_image *)image)->object, name);
+}
+
+static void widen(struct range *range, struct range more)
+{
+    *range = range->end ? (struct range){MIN(range->start, more.start), MAX(range->end, more.end)} : more;
+}
+
+static void attach(const struct walker *walker, const struct object *object)
+{
+    const struct dl_phdr_info *info = object->info;
+    struct found_runtime *runtime = &found[found_count];
+    *runtime = (struct found_runtime){.walker = walker, .tls_module = info->dlpi_tls_modid};
+    struct loaded_image loaded = {{.find = find_export}, object};
+    for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
+        uint64_t start = info->dlpi_addr + header->p_vaddr;
+        if (header->p_type == PT_LOAD && header->p_flags & (PF_X | PF_W))
+            widen(header->p_flags & PF_X ? &loaded.image.code : &loaded.image.data,
+                  (struct range){start, start + header->p_memsz});
+        else if (header->p_type == PT_TLS)
+            runtime->tls_size = header->p_memsz;
+    }
+    if (!walker->attach(&loaded.image, &runtime->runtime) ||
+        !sys_map_once(&tables, sizeof(struct walk_tables)))
+        return;
+    runtime->runtime.image = loaded.image.code;
+    found_count++;
+}
+
+static bool is_wanted(const struct walker *walker)
+{
+    for (size_t i = 0; i < found_count; i++)
+        if (found[i].walker == walker)
+            return false;
+    return found_count < MOST_RUNTIMES;
+}
+
+/* A program has its own copy of a library's variable that it refers to, so only code counts. */
+static bool search_object(const struct object *object, void *loads)
+{
+    *(uint64_t *)loads = object->info->dlpi_adds;
+    if (object->info->dlpi_adds == loads_seen)
+        return false;
+    for (const struct walker **walker = __start_jitspy_walkers; walker < __stop_jitspy_walkers; walker++)
+        if (object_function(object, (*walker)->symbol) && is_wanted(*walker) &&
+            names_allow(settings.names, (*walker)->name))
+            attach(*walker, object);
+    return true;
+}
+
+void walk_recognise(void)
+{
+    int saved = errno;
+    if (sampler_start() && !atomic_exchange(&is_searching, true)) {
+        size_t before = found_count;
+        uint64_t loads = 0;
+        objects_each(search_object, &loads);
+        loads_seen = loads;
+        is_searching = false;
+        if (found_count > before && sampler_follow_walker)
+            sampler_follow_walker();
+    }
+    errno = saved;
+}
+
+void walk_expect_library(void)
+{
+    walk_catch_up();
+    expects_library = is_loading = loads_seen != 0;
+}
+
+/* The first other thread to come by looks too, since the one that loaded the library may never. */
+void walk_catch_up(void)
+{
+    if (!is_loading && !expects_library)
+        return;
+    expects_library = is_loading = false;
+    walk_recognise();
+}
+
+void walk_forked(void)
+{
+    struct walk_tables *shared = tables;
+    /* The loader's lock may have stayed with another thread. */
+    is_searching = expects_library = is_loading = false;
+    if (shared)
+        walk_names_forget(&shared->names);
+}
