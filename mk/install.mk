@@ -22,6 +22,12 @@ $(BUILD)/NOTICES: packaging/NOTICES $(CAPSTONE_NOTICES) $(LIBIBERTY_NOTICES)
 	@mkdir -p $(@D)
 	{ cat $<; for file in $(filter-out $<,$^); do printf '\n==== %s ====\n\n' $$file; cat $$file; done; } >$@
 
+DOC_FOLDERS = $(shell find docs -depth -type d)
+define newline
+
+
+endef
+
 # Calls $(1) with the mode, the files and the folder of all that is installed.
 define each_installed
 $(call $(1),755,$(BUILD)/jitspy,$(BINDIR))
@@ -30,8 +36,8 @@ $(call $(1),644,man/jitspy.1,$(MANDIR)/man1)
 $(call $(1),644,man/libjitspy.7,$(MANDIR)/man7)
 $(call $(1),644,completion/jitspy.bash,$(DATADIR)/bash-completion/completions)
 $(call $(1),644,$(wildcard scripts/hints/*),$(DATADIR)/jitspy/hints)
-$(call $(1),644,$(wildcard docs/*),$(DOCDIR)/docs)
-$(call $(1),644,LICENSE $(wildcard README.md CONTRIBUTING.md) $(BUILD)/NOTICES,$(DOCDIR))
+$(foreach folder,$(DOC_FOLDERS),$(call $(1),644,$(wildcard $(folder)/*.*),$(DOCDIR)/$(folder))$(newline))
+$(call $(1),644,LICENSE $(wildcard README.md CHANGELOG.md CONTRIBUTING.md) $(BUILD)/NOTICES,$(DOCDIR))
 endef
 copy_files = umask 022 && mkdir -p '$(DESTDIR)$(3)' && install -m $(1) $(2) '$(DESTDIR)$(3)'
 remove_files = rm -f $(foreach file,$(notdir $(2)),'$(DESTDIR)$(3)/$(file)')
@@ -42,7 +48,7 @@ install: all $(BUILD)/NOTICES
 
 uninstall:
 	$(call each_installed,remove_files)
-	for folder in '$(DOCDIR)/docs' '$(DOCDIR)' '$(DATADIR)/jitspy/hints' '$(DATADIR)/jitspy'; do \
+	for folder in $(DOC_FOLDERS:%='$(DOCDIR)/%') '$(DOCDIR)' '$(DATADIR)/jitspy/hints' '$(DATADIR)/jitspy'; do \
 	    rmdir '$(DESTDIR)'"$$folder" 2>/dev/null || true; done
 
 RELEASE := jitspy-$(VERSION)

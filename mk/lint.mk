@@ -8,8 +8,11 @@ SHELL_FILES = $(shell grep -rlE '^\#! ?/(usr/)?bin/(env )?(ba)?sh' packaging scr
 # A workload needs its runtime's headers, which are optional.
 TIDY_FILES := $(filter-out tests/runtimes/workloads/%,$(call sources,$(LINTED_FOLDERS)))
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-python format
-lint: lint-format lint-shell lint-python lint-tidy
+.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-layers format
+lint: lint-layers lint-format lint-shell lint-python lint-tidy
+
+lint-layers:
+	@$(RUN_PYTHON) -m lint.layers
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)

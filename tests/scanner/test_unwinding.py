@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, need_program, program
 from bench.perf_stacks import stacks, whole_percent
+from harness import need, need_program, program
 from runtimes.table import RUNTIMES, WORK
 
 # In these files, code has its offset as its address.
