@@ -141,7 +141,7 @@ static void read_entry(const char *entry)
     const char *value;
     settings.output = choose(entry, "JITSPY_OUTPUT", "both, jitdump, map", settings.output);
     settings.watch = choose(entry, "JITSPY_WATCH", "auto, uffd, poll", settings.watch);
-    settings.unwind = choose(entry, "JITSPY_UNWIND", "safe, packed, off", settings.unwind);
+    settings.unwind = choose(entry, "JITSPY_UNWIND", "safe, packed, off, registered", settings.unwind);
     settings.start = choose(entry, "JITSPY_START", "lazy, now", settings.start);
     /* Whoever sets this wants to keep their code to themselves, so a slip must not hand it out. */
     if (value_of(entry, "JITSPY_CODE"))

@@ -159,6 +159,16 @@ static int put_safely(struct output_state *output, const struct function *functi
     return function_has_frame_pointer(output->decoder, body) ? FRAME_POINTER : FRAME_UNKNOWN;
 }
 
+/* The recorder reads the tables from the dump, so they need no place in memory. */
+static void put_registered(struct output_state *output, const struct function *function, struct code code,
+                           uint64_t stamp)
+{
+    const struct bytes *rules = function->extras ? &function->extras->rules : NULL;
+    if (rules && rules->count)
+        put_record(output, stamp,
+                   build(&output->frames, code, (struct frame_rules){rules->items, rules->count}, 0), false);
+}
+
 struct placement frames_put(struct output_state *output, const struct load *load, struct body body,
                             size_t part, uint64_t stamp)
 {
@@ -166,6 +176,11 @@ struct placement frames_put(struct output_state *output, const struct load *load
     struct placement place = {.address = body.parts[part].address};
     if (settings.unwind == UNWIND_OFF || !output->decoder || function->has_foreign_stack)
         return place;
+    if (settings.unwind == UNWIND_REGISTERED) {
+        if (load->role == JITDUMP_ENTRY && !part)
+            put_registered(output, function, body.parts[0], stamp);
+        return place;
+    }
 
     /* Code that was added later is entered in a state that we do not know, unless a frame pointer tells. */
     int kind = function->frame;

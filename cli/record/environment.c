@@ -49,7 +49,7 @@ void environment_settings(const char *jit_folder)
     /* A JIT that makes raw system calls passes no hook that would start the worker. */
     must(setenv("JITSPY_START", "now", true));
     /* We derive the rules of just the functions that are sampled. */
-    must(setenv("JITSPY_UNWIND", "off", false));
+    must(setenv("JITSPY_UNWIND", "registered", false));
     /* Samples are stamped on CLOCK_MONOTONIC. */
     unsetenv("JITDUMP_USE_ARCH_TIMESTAMP");
 }
