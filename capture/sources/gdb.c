@@ -27,7 +27,7 @@ static void check_symbol(void *context, const Elf64_Sym *symbol, uint32_t index)
 {
     (void)index;
     struct search *search = context;
-    if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || symbol->st_size != sizeof(struct gdb_descriptor))
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || symbol->st_size < sizeof(struct gdb_descriptor))
         return;
     char name[sizeof DESCRIPTOR + 1];
     symbol_file_name(&search->table, symbol, name, sizeof name);

@@ -79,7 +79,8 @@ static void apply(void *context, const struct reported_symbol *given)
 static void parse(const uint8_t *file, size_t size, struct symbol_sink sink)
 {
     static bool warned;
-    if (gdb_elf_parse(file, size, sink) && gdb_erlang_parse(file, size, sink) == -ENOEXEC && !warned) {
+    if (gdb_elf_parse(file, size, sink) && runtimes_parse_gdb_entry(file, size, sink) == -ENOEXEC &&
+        !warned) {
         warned = true;
         log_stats("gdb: leaving out entries that are neither ELF objects nor Erlang's");
     }

@@ -104,7 +104,7 @@ static int take_module(struct cursor cursor, struct symbol_sink sink)
     return !error && cursor.left ? -ENOEXEC : error;
 }
 
-int gdb_erlang_parse(const uint8_t *bytes, size_t size, struct symbol_sink sink)
+int runtimes_parse_gdb_entry(const uint8_t *bytes, size_t size, struct symbol_sink sink)
 {
     struct cursor cursor = {.at = bytes, .left = size};
     uint32_t kind = cursor_get(&cursor, uint32_t);

@@ -48,7 +48,7 @@ static void parse(unsigned parser, const uint8_t *bytes, size_t size)
     else if (parser == 1)
         eh_frame_parse((struct eh_frame_reader){read_memory, EM_X86_64}, memory.address, sink);
     else if (parser == 2)
-        gdb_erlang_parse(bytes, size, sink);
+        runtimes_parse_gdb_entry(bytes, size, sink);
     else
         parse_java(bytes, size);
 }

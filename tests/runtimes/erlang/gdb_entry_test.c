@@ -37,7 +37,7 @@ static void build(uint32_t last_end)
 START_TEST(module_gives_functions_with_their_prologues_and_lines)
 {
     build(0x100);
-    ck_assert_int_eq(gdb_erlang_parse(entry.items, entry.count, spelling()), 0);
+    ck_assert_int_eq(runtimes_parse_gdb_entry(entry.items, entry.count, spelling()), 0);
     ck_assert_str_eq(SPELT, "9008-9080 work:fib/1 +16=work.erl:4 +24=work.hrl:9 +40=work.hrl:10\n"
                             "9080-9100 work:main/0\n");
 }
@@ -45,7 +45,7 @@ START_TEST(module_gives_functions_with_their_prologues_and_lines)
 START_TEST(one_function_outside_its_module_refuses_all)
 {
     build(0x101);
-    ck_assert_int_eq(gdb_erlang_parse(entry.items, entry.count, spelling()), -ENOEXEC);
+    ck_assert_int_eq(runtimes_parse_gdb_entry(entry.items, entry.count, spelling()), -ENOEXEC);
     ck_assert_str_eq(SPELT, "");
 }
 
@@ -55,7 +55,8 @@ START_TEST(any_other_size_is_refused)
     size_t right = entry.count;
     put("more", 4);
     for (size_t size = 0; size <= entry.count; size++) {
-        ck_assert_int_eq(gdb_erlang_parse(entry.items, size, spelling()), size == right ? 0 : -ENOEXEC);
+        ck_assert_int_eq(runtimes_parse_gdb_entry(entry.items, size, spelling()),
+                         size == right ? 0 : -ENOEXEC);
         ck_assert(size == right || !SPELT[0]);
     }
 }
