@@ -67,6 +67,24 @@ const char *names_answer(const char *name)
     return answer;
 }
 
+int names_open_instead(const char *prefix)
+{
+    int result = OPEN_AS_ASKED;
+    for (size_t i = 0; sources + i < __stop_jitspy_hosts && result == OPEN_AS_ASKED; i++)
+        if (sources[i]->open_instead)
+            result = sources[i]->open_instead(prefix);
+    return result;
+}
+
+size_t names_write_instead(int descriptor, const struct iovec *pieces, int count)
+{
+    size_t taken = 0;
+    for (size_t i = 0; sources + i < __stop_jitspy_hosts && !taken; i++)
+        if (sources[i]->write_instead)
+            taken = sources[i]->write_instead(descriptor, pieces, count);
+    return taken;
+}
+
 static bool is_new_maker(uint64_t caller)
 {
     for (size_t i = 0; i < COUNT_OF(makers); i++) {

@@ -4,6 +4,11 @@
 #include "os/settings.h"
 #include "reported_symbol.h"
 
+#include <limits.h>
+#include <sys/uio.h>
+
+enum { OPEN_AS_ASKED = INT_MIN };
+
 /* Any function may be NULL. */
 struct runtime_host {
     const char *name; /* the word of JITSPY_NAMES that turns it on */
@@ -15,6 +20,12 @@ struct runtime_host {
     void (*maker_seen)(void);
     /* The same; after names_heed_every_mapping, from any place. */
     void (*code_mapped)(void);
+    /* The host is about to create a file named `prefix`, its pid and a suffix, as in "jit-12.dump". Returns a
+     * descriptor or a negative errno value for it to get instead, or OPEN_AS_ASKED. It runs in a hook. */
+    int (*open_instead)(const char *prefix);
+    /* The host calls writev. Returns how many bytes were taken in place of that, or 0 to let it go on. It
+     * runs in a hook, in every process. */
+    size_t (*write_instead)(int descriptor, const struct iovec *pieces, int count);
     /* On the engine, in each look; `last` before exit or exec. */
     void (*poll)(uint64_t now, bool last);
     /* In a fork child. */
@@ -78,3 +89,7 @@ char *variable_of_user(const char *name);
 
 /* The first answer of a source's `variable`. */
 const char *names_answer(const char *name);
+
+/* The same for `open_instead` and `write_instead`. */
+int names_open_instead(const char *prefix);
+size_t names_write_instead(int descriptor, const struct iovec *pieces, int count);

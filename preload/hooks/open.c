@@ -1,11 +1,13 @@
 /* The hooks on opening files. A host that is about to write its own perf map or jitdump gets the name
- * before it opens it, so that no write of ours can land in its file. */
+ * before it opens it, so that no write of ours can land in its file. One that writes them only
+ * because we asked gets no file: its part in runtimes/ takes the records. */
 #include "os/next.h"
 #include "os/safe_read.h"
 #include "os/sys.h"
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
+#include "runtimes/host.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,12 +27,22 @@ static bool is_named(const char *name, const char *prefix, const char *suffix)
     return !strcmp(name, suffix) && number == (uint64_t)sys(SYS_getpid);
 }
 
+/* The prefix of the name, if the host is about to write one of the files that runtimes keep for perf. */
+static const char *perf_file_prefix(const char *path, bool writes)
+{
+    static const char *const kinds[][2] = {{"perf-", ".map"}, {"jit-", ".dump"}, {"perfinfo-", ".map"}};
+    if (!writes || safe_read_probe((uintptr_t)path) == -EFAULT)
+        return NULL;
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (is_named(name, kinds[i][0], kinds[i][1]))
+            return kinds[i][0];
+    return NULL;
+}
+
 static void yield(int folder, const char *path, bool writes)
 {
-    if (!writes || safe_read_probe((uintptr_t)path) == -EFAULT)
-        return;
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    if (!is_named(name, "perf-", ".map") && !is_named(name, "jit-", ".dump"))
+    if (!perf_file_prefix(path, writes))
         return;
     /* It is a sign of a JIT, too. */
     if (!engine_owns_thread() && life_wake())
@@ -41,6 +53,20 @@ static void yield(int folder, const char *path, bool writes)
 static bool writes(int flags)
 {
     return (flags & (O_WRONLY | O_RDWR | O_TRUNC | O_CREAT)) != 0;
+}
+
+/* Whether a runtime's part answers in place of open, with `result` and errno. */
+static bool is_taken_over(const char *path, int flags, int *result)
+{
+    const char *prefix = perf_file_prefix(path, flags & O_CREAT);
+    *result = prefix ? names_open_instead(prefix) : OPEN_AS_ASKED;
+    if (*result == OPEN_AS_ASKED)
+        return false;
+    if (*result < 0) {
+        errno = -*result;
+        *result = -1;
+    }
+    return true;
 }
 
 #define MODE_AFTER(flags)                                                                                    \
@@ -60,6 +86,9 @@ static bool writes(int flags)
     DECLARE_NEXT(fopen);                                                                                     \
     HOOK int(open)(const char *path, int flags, ...)                                                         \
     {                                                                                                        \
+        int result;                                                                                          \
+        if (is_taken_over(path, flags, &result))                                                             \
+            return result;                                                                                   \
         yield(AT_FDCWD, path, writes(flags));                                                                \
         return NEXT(open)(path, flags, MODE_AFTER(flags));                                                   \
     }                                                                                                        \
@@ -84,3 +113,11 @@ OPEN_HOOKS(open, openat, creat, fopen)
 #ifdef __GLIBC__
 OPEN_HOOKS(open64, openat64, creat64, fopen64)
 #endif
+
+DECLARE_NEXT(writev);
+
+HOOK ssize_t writev(int descriptor, const struct iovec *pieces, int count)
+{
+    size_t taken = names_write_instead(descriptor, pieces, count);
+    return taken ? (ssize_t)taken : NEXT(writev)(descriptor, pieces, count);
+}
