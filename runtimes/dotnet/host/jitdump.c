@@ -31,7 +31,7 @@ static _Atomic int dump = -1;
 static struct stat dump_status;
 
 /* Unlike setenv it frees nothing that another thread may be reading. */
-static bool add_switches(bool with_inlining)
+static bool add_switches(bool with_dump, bool with_inlining)
 {
     size_t count = 0;
     while (environ && environ[count])
@@ -41,8 +41,10 @@ static bool add_switches(bool with_inlining)
         return false;
     for (size_t i = 0; i < count; i++)
         longer[i] = environ[i];
-    longer[count] = dump_switch;
-    longer[count + 1] = with_inlining ? inlining_switch : NULL;
+    if (with_dump)
+        longer[count++] = dump_switch;
+    if (with_inlining)
+        longer[count] = inlining_switch;
     __atomic_store_n(&environ, longer, __ATOMIC_RELEASE);
     return true;
 }
@@ -67,10 +69,13 @@ static const char *notice_runtime(const char *name)
     /* The second is what a program that is published as a single file exports. */
     if (!loaded_find("coreclr_initialize", &object) && !loaded_find("DotNetRuntimeInfo", &object))
         return NULL;
-    if (atomic_exchange(&is_recognised, true) || variable_of_user("DOTNET_PerfMapEnabled") ||
-        variable_of_user("COMPlus_PerfMapEnabled"))
+    if (atomic_exchange(&is_recognised, true))
         return NULL;
-    awaits_dump = is_in_environment = add_switches(host_is_recorded());
+    /* A map or a jitdump that the user asked for is read from its file. */
+    bool with_dump =
+        !variable_of_user("DOTNET_PerfMapEnabled") && !variable_of_user("COMPlus_PerfMapEnabled");
+    is_in_environment = add_switches(with_dump, host_is_recorded());
+    awaits_dump = with_dump && is_in_environment;
     return NULL;
 }
 
@@ -105,12 +110,9 @@ static void report(const struct dotnet_load *load, const char *name)
     if (!is_function_range(symbol.range))
         return;
     /* A block of stubs may not be readable yet, and precompiled code stays where it is. */
-    bool is_compiled = strncmp(name, "stub", 4) != 0 && !strstr(name, ")[PreJ");
-    if (is_compiled)
+    if (strncmp(name, "stub", 4) != 0 && !strstr(name, ")[PreJ"))
         symbol.code = (const uint8_t *)load->address;
     host_report(&symbol);
-    if (is_compiled)
-        host_note("dotnet", symbol.stamp, &load->address, sizeof load->address);
 }
 
 /* Each record comes in one call, with its fixed part and its name as the first two pieces. */

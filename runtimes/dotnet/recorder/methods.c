@@ -1,0 +1,200 @@
+/* A MethodDesc lies in a chunk, which leads to its type, that to its module, and that to the assembly's name,
+ * which lies in the metadata. Both the method and the type know their rows, and the metadata must agree that
+ * the one declares the other: so a layout that has changed gives no name. */
+#include "runtimes/dotnet/recorder/methods.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    CHUNK_UNIT = 8,
+    ROW_BITS_IN_METHOD = 12, /* the others are in the chunk */
+    MODULE_WORDS = 128,
+    ROOT_SIZE = 256,
+    SEARCH_STEP = 4096, /* no more than a page: what lies before the image may not be readable */
+    LARGEST_METADATA = 128 << 20,
+    PDB_GUID_SIZE = 16,
+};
+
+struct method_desc {
+    uint16_t flags_and_row;
+    uint8_t chunk_index;
+};
+
+struct method_desc_chunk {
+    uint64_t type, next;
+    uint8_t size, count;
+    uint16_t flags_and_row;
+};
+
+struct method_table {
+    uint32_t flags, base_size, flags_and_row, counts;
+    uint64_t parent, module;
+};
+
+static struct cursor cursor_over(const struct bytes *bytes)
+{
+    return (struct cursor){.at = bytes->items, .left = bytes->count};
+}
+
+static bool copy(struct target *target, struct range range, struct bytes *out)
+{
+    out->count = 0;
+    if (range_size(range) > LARGEST_METADATA || vec_reserve(out, range_size(range)))
+        return false;
+    out->count = target_read(target, range.start, out->items, range_size(range));
+    return out->count == range_size(range);
+}
+
+/* The metadata whose root is the nearest before `address`, and whose streams hold it. */
+static struct range find_metadata(struct target *target, uint64_t address)
+{
+    struct range found = {0}, step = {align_down(address, SEARCH_STEP), address};
+    struct bytes bytes = {0};
+    while (!found.end && address - step.start < LARGEST_METADATA && copy(target, step, &bytes)) {
+        for (uint64_t at = align_down(step.end, 4); !found.end && at > step.start; at -= 4) {
+            uint8_t root[ROOT_SIZE];
+            if (memcmp(bytes.items + (at - 4 - step.start), METADATA_SIGNATURE, 4) != 0)
+                continue;
+            size_t size = metadata_size(
+                (struct cursor){.at = root, .left = target_read(target, at - 4, root, sizeof root)});
+            if (at - 4 + size > address)
+                found = (struct range){at - 4, at - 4 + size};
+        }
+        step = (struct range){step.start - SEARCH_STEP, step.start};
+    }
+    vec_free(&bytes);
+    return found;
+}
+
+static bool read_file(const char *path, struct bytes *out)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0)
+        return false;
+    struct stat status;
+    if (!fstat(descriptor, &status) && S_ISREG(status.st_mode) && status.st_size <= LARGEST_METADATA &&
+        !vec_reserve(out, status.st_size) && read(descriptor, out->items, status.st_size) == status.st_size)
+        out->count = status.st_size;
+    close(descriptor);
+    return out->count > 0;
+}
+
+/* The PDB beside the assembly's file counts if the image in memory has its id. */
+static void read_pdb(struct target *target, struct dotnet_assembly *assembly)
+{
+    struct mapping mapping;
+    if (!target->calls->find_mapping || target_refresh_mappings(target) ||
+        !target_find_mapping(target, assembly->name_address, 0, &mapping) || !mapping.path)
+        return;
+    const char *dot = strrchr(mapping.path, '.');
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%d/root%.*s.pdb", target->pid, dot ? (int)(dot - mapping.path) : 0,
+             mapping.path);
+    struct bytes image = {0};
+    bool matches = read_file(path, &assembly->pdb_bytes) &&
+                   metadata_read(&assembly->pdb, cursor_over(&assembly->pdb_bytes)) &&
+                   assembly->pdb.pdb.left >= PDB_GUID_SIZE && copy(target, mapping.range, &image) &&
+                   memmem(image.items, image.count, assembly->pdb.pdb.at, PDB_GUID_SIZE);
+    vec_free(&image);
+    if (!matches) {
+        assembly->pdb = (struct metadata){0};
+        vec_free(&assembly->pdb_bytes);
+    }
+}
+
+/* Its metadata is empty if it cannot be read. */
+static const struct dotnet_assembly *assembly_named_at(struct dotnet_methods *methods, uint64_t address)
+{
+    struct hashmap_entry *entry = hashmap_add(&methods->assemblies, address);
+    if (!entry || entry->pointer)
+        return entry ? entry->pointer : NULL;
+    struct dotnet_assembly *assembly = entry->pointer = mem_zalloc(sizeof *assembly);
+    if (!assembly)
+        return NULL;
+    assembly->name_address = address;
+    if (copy(methods->target, find_metadata(methods->target, address), &assembly->metadata_bytes) &&
+        metadata_read(&assembly->metadata, cursor_over(&assembly->metadata_bytes)))
+        read_pdb(methods->target, assembly);
+    else
+        assembly->metadata = (struct metadata){0};
+    return assembly;
+}
+
+/* Returns the method's row, or 0. */
+static uint32_t read_method(struct target *target, uint64_t address, struct method_table *type)
+{
+    struct method_desc method;
+    struct method_desc_chunk chunk;
+    if (!target_read_all(target, address, &method, sizeof method) ||
+        !target_read_all(target, address - sizeof chunk - (uint64_t)method.chunk_index * CHUNK_UNIT, &chunk,
+                         sizeof chunk) ||
+        !target_read_all(target, chunk.type, type, sizeof *type))
+        return 0;
+    uint32_t mask = (1 << ROW_BITS_IN_METHOD) - 1;
+    return (chunk.flags_and_row & mask) << ROW_BITS_IN_METHOD | (method.flags_and_row & mask);
+}
+
+struct dotnet_method dotnet_methods_find(struct dotnet_methods *methods, uint64_t method)
+{
+    struct method_table type;
+    uint32_t row = methods->is_learned ? read_method(methods->target, method, &type) : 0;
+    uint64_t name = row ? target_get(methods->target, uint64_t, type.module + methods->name_offset) : 0;
+    const struct dotnet_assembly *assembly = name ? assembly_named_at(methods, name) : NULL;
+    uint32_t owner = assembly ? metadata_method_owner(&assembly->metadata, row) : 0;
+    bool agrees = owner && owner == type.flags_and_row >> methods->type_row_shift;
+    return (struct dotnet_method){agrees ? assembly : NULL, row};
+}
+
+static bool is_text_at(struct target *target, uint64_t address, struct text text)
+{
+    char found[NAME_LIMIT];
+    return text.size < sizeof found && target_read_all(target, address, found, text.size + 1) &&
+           !memcmp(found, text.at, text.size) && !found[text.size];
+}
+
+static bool gives_name(struct dotnet_methods *methods, uint64_t address, const char *name)
+{
+    struct dotnet_method method = dotnet_methods_find(methods, address);
+    struct bytes found = {0};
+    bool same = method.assembly && metadata_method_name(&method.assembly->metadata, method.row, &found) &&
+                !strcmp((const char *)found.items, name);
+    vec_free(&found);
+    return same;
+}
+
+bool dotnet_methods_learn(struct dotnet_methods *methods, uint64_t method, struct text assembly,
+                          const char *name)
+{
+    struct method_table type;
+    uint64_t module[MODULE_WORDS];
+    size_t size = read_method(methods->target, method, &type)
+                      ? target_read(methods->target, type.module, module, sizeof module)
+                      : 0;
+    methods->is_learned = true;
+    for (methods->name_offset = 0; methods->name_offset + sizeof *module <= size;
+         methods->name_offset += sizeof *module) {
+        if (!is_text_at(methods->target, module[methods->name_offset / sizeof *module], assembly))
+            continue;
+        for (methods->type_row_shift = 8; methods->type_row_shift <= 16; methods->type_row_shift += 8)
+            if (gives_name(methods, method, name))
+                return true;
+    }
+    return methods->is_learned = false;
+}
+
+void dotnet_methods_free(struct dotnet_methods *methods)
+{
+    hashmap_each (entry, &methods->assemblies) {
+        struct dotnet_assembly *assembly = entry->pointer;
+        if (assembly) {
+            vec_free(&assembly->metadata_bytes);
+            vec_free(&assembly->pdb_bytes);
+        }
+        mem_free(assembly);
+    }
+    hashmap_free(&methods->assemblies);
+}
