@@ -29,10 +29,3 @@ struct eh_frame_reader {
 /* The .eh_frame section at `address`, up to the empty entry that ends it. A claim has no name, and has rules
  * only if they hold wherever they are put. It allocates nothing. Returns 0 or -ENOEXEC. */
 int eh_frame_parse(struct eh_frame_reader reader, uint64_t address, struct symbol_sink sink);
-
-/* Writes a name such as "java.util.Map.put(java.lang.Object, int[])" from the JVM's signature of the class
- * and the method's name and descriptor, cut to `size` with its NUL. */
-void java_method_name(const char *class, const char *method, const char *descriptor, char *out, size_t size);
-
-/* Writes a path such as "java/util/Map.java" from the class's signature and the name of its source file. */
-void java_source_path(const char *class, const char *file, char *out, size_t size);

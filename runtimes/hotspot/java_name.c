@@ -1,5 +1,8 @@
-/* The JVM's signatures, spelt as in Java source and stack traces. */
-#include "registered_code.h"
+#include "runtimes/hotspot/java_name.h"
+
+#include "basics.h"
+
+#include <string.h>
 
 struct writer {
     char *at, *last; /* `last` is kept for the NUL */

@@ -1,6 +1,7 @@
 /* The parsers of what runtimes say. The first byte chooses one; its top bit has the input overwrite parts of
  * a well-formed sample, so that a short run gets past the headers. */
 #include "registered_code.h"
+#include "runtimes/hotspot/java_name.h"
 #include "tests/capture/sources/samples.h"
 
 #include <stdlib.h>

@@ -2,9 +2,9 @@
  * ran, and on ours while the existing code is listed. */
 #include "name.h"
 #include "os/sys.h"
-#include "registered_code.h"
 #include "runtimes/host.h"
 #include "runtimes/hotspot/host/jvmti.h"
+#include "runtimes/hotspot/java_name.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "registered_code.h"
+#include "runtimes/hotspot/java_name.h"
 #include "tests/support/unit.h"
 
 static char out[128];
