@@ -22,7 +22,7 @@ struct marker {
     uint32_t pid, named_pid; /* as perf saw it, and as the process itself did */
     const char *path;
     struct contents contents;
-    struct dump dump;
+    struct pruned_dump dump;
     bool usable;
     char *pruned;
 };
@@ -87,10 +87,10 @@ static void open_dump(const struct job *job, struct marker *marker)
     }
     int error = contents_map(path, &marker->contents);
     if (!error)
-        error = dump_parse(&marker->dump, marker->contents.bytes, marker->contents.size);
+        error = pruned_dump_parse(&marker->dump, marker->contents.bytes, marker->contents.size);
     if (error)
         explain_unreadable(marker, path, error);
-    else if (!marker->dump.header.tsc && !job->data.monotonic)
+    else if (!marker->dump.timeline.header.tsc && !job->data.monotonic)
         fail("%s was recorded without -k mono, so its times cannot be matched with the code's. Record again "
              "with 'perf record -k mono'",
              job->input);
@@ -103,9 +103,9 @@ static void find_sightings(const struct job *job, struct sightings *out)
 {
     struct rangemap code = {0};
     vec_each (marker, &job->markers)
-        vec_each (piece, &marker->dump.pieces)
-            if (range_size(piece->code))
-                must(rangemap_assign(&code, (struct range_entry){.range = piece->code}));
+        vec_each (placement, &marker->dump.timeline.placements)
+            if (range_size(placement->range))
+                must(rangemap_assign(&code, (struct range_entry){.range = placement->range}));
     const struct range_entry *first = rangemap_from(&code, 0), *last = rangemap_before(&code, UINT64_MAX);
 
     size_t time_offset = job->data.time_offset;
@@ -149,7 +149,7 @@ static size_t write_pruned(const struct job *job, struct marker *marker)
     mkdir(folder, 0700);
     marker->pruned = format_text("%s/jit-%u.dump", folder, marker->pid);
     struct bytes bytes = {0};
-    size_t functions = dump_write(&marker->dump, marker->pid, &bytes);
+    size_t functions = pruned_dump_write(&marker->dump, marker->pid, &bytes);
     save_or_fail(marker->pruned, bytes.items, bytes.count);
     vec_free(&bytes);
     free(folder);
@@ -165,10 +165,10 @@ static void prune_dumps(struct job *job)
     vec_each (marker, &job->markers) {
         if (!marker->usable)
             continue;
-        dump_choose(&marker->dump, job->data.time_offset && !marker->dump.header.tsc ? &sightings : NULL);
+        pruned_dump_choose(&marker->dump,
+                           job->data.time_offset && !marker->dump.timeline.header.tsc ? &sightings : NULL);
         kept += write_pruned(job, marker);
-        vec_each (piece, &marker->dump.pieces)
-            all += !piece->is_move;
+        all += marker->dump.timeline.loads.count;
     }
     if (all)
         say("injecting %zu of %zu functions, into %s", kept, all, job->folder);
@@ -249,7 +249,7 @@ static void check_output(const struct job *job)
 static void job_free(struct job *job)
 {
     vec_each (marker, &job->markers) {
-        dump_free(&marker->dump);
+        pruned_dump_free(&marker->dump);
         contents_free(&marker->contents);
         free(marker->pruned);
     }

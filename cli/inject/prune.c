@@ -1,7 +1,6 @@
 /* Replays a dump as perf would, to see which of its records the samples fall on. */
 #include "cli/inject/prune.h"
 
-#include "cli/intern.h"
 #include "cli/terminal.h"
 #include "ehframe.h"
 
@@ -10,111 +9,87 @@ static struct range span(uint64_t start, uint64_t size)
     return (struct range){start, start + MIN(size, UINT64_MAX - start)};
 }
 
-int dump_parse(struct dump *dump, const uint8_t *bytes, size_t size)
+static int stop_at_close(void *context, const struct jitdump_record *record)
 {
-    *dump = (struct dump){.bytes = bytes};
-    long step = jitdump_read_header(bytes, size, &dump->header);
-    if (step <= 0)
-        return -EBADMSG;
-    size_t at = step, start = at, tables = 0;
-    struct jitdump_record record;
-    for (; (step = jitdump_read_record(bytes + at, size - at, &record)) > 0 && record.kind != JITDUMP_CLOSE;
-         at += step) {
-        struct piece piece = {.stamp = record.stamp, .bytes = {start, at + step}, .last = at};
-        if (record.kind == JITDUMP_UNWIND) {
-            tables = record.unwind.mapped_size;
-        } else if (record.kind == JITDUMP_LOAD) {
-            struct code code = record.load.code;
-            piece.code = span(code.address, tables ? ehframe_offset(code.size) + tables : code.size);
-            piece.index = record.load.index;
-            must(vec_push(&dump->pieces, piece));
-            start = at + step;
-            tables = 0;
-        } else if (record.kind == JITDUMP_MOVE) {
-            piece.code = span(record.move.to, record.move.size);
-            piece.index = record.move.index;
-            piece.is_move = true;
-            must(vec_push(&dump->pieces, piece));
-        }
+    (void)context;
+    return record->kind == JITDUMP_CLOSE ? -ECANCELED : 0;
+}
+
+int pruned_dump_parse(struct pruned_dump *dump, const uint8_t *bytes, size_t size)
+{
+    *dump = (struct pruned_dump){bytes, size, .timeline.observe = stop_at_close};
+    struct code_timeline *timeline = &dump->timeline;
+    if (timeline_feed(timeline, bytes, size) == -ENOMEM)
+        must(-ENOMEM);
+    /* perf maps a load's unwind tables behind its code, over whatever is there. */
+    vec_each (placement, &timeline->placements) {
+        const struct code_load *load = &timeline->loads.items[placement->load];
+        if (load->mapped_tables && !placement_is_move(timeline, placement))
+            placement->range =
+                span(load->range.start, ehframe_offset(range_size(load->range)) + load->mapped_tables);
     }
-    return 0;
+    return timeline->offset ? 0 : -EBADMSG;
 }
 
-void dump_free(struct dump *dump)
+void pruned_dump_free(struct pruned_dump *dump)
 {
-    vec_free(&dump->pieces);
+    timeline_free(&dump->timeline);
+    free(dump->kept);
 }
 
-static int compare_in_time(const void *left, const void *right)
+void pruned_dump_choose(struct pruned_dump *dump, const struct sightings *sightings)
 {
-    const struct piece *a = *(struct piece *const *)left, *b = *(struct piece *const *)right;
-    return a->stamp != b->stamp ? compare_leading_u64(&a->stamp, &b->stamp) : (a > b) - (a < b);
-}
-
-static void keep_sighted(struct dump *dump, const struct sightings *sightings)
-{
-    struct timeline VEC(struct piece *) timeline = {0};
-    vec_each (piece, &dump->pieces)
-        if (range_size(piece->code))
-            must(vec_push(&timeline, piece));
-    vec_sort(&timeline, compare_in_time);
-
-    struct rangemap live = {0};
-    size_t next = 0;
-    vec_each (sighting, sightings) {
-        for (; next < timeline.count && timeline.items[next]->stamp <= sighting->stamp; next++)
-            must(rangemap_assign(&live, (struct range_entry){.range = timeline.items[next]->code,
-                                                             .pointer = timeline.items[next]}));
+    struct code_timeline *timeline = &dump->timeline;
+    const struct code_placements *placements = &timeline->placements;
+    dump->kept = zeroed(placements->count, sizeof *dump->kept);
+    for (size_t i = 0; sightings && i < sightings->count; i++) {
+        must(timeline_advance(timeline, sightings->items[i].stamp));
         /* A return address counts as the byte before it. */
-        rangemap_each (entry, &live, span(sighting->address - 1, 2))
-            ((struct piece *)entry->pointer)->kept = true;
+        rangemap_each (entry, &timeline->present, span(sightings->items[i].address - 1, 2))
+            dump->kept[entry->number] = true;
     }
-    rangemap_free(&live);
-    vec_free(&timeline);
+    /* A move needs its load, which comes before it. */
+    bool *needed = zeroed(timeline->loads.count, sizeof *needed);
+    for (size_t i = placements->count; i--;) {
+        const struct code_placement *placement = &placements->items[i];
+        dump->kept[i] |= !sightings || (needed[placement->load] && !placement_is_move(timeline, placement));
+        needed[placement->load] |= dump->kept[i];
+    }
+    free(needed);
 }
 
-void dump_choose(struct dump *dump, const struct sightings *sightings)
+/* Returns its size. */
+static size_t read_record(const struct pruned_dump *dump, uint64_t offset, struct jitdump_record *record)
 {
-    if (sightings)
-        keep_sighted(dump, sightings);
-    struct intern moved = {0};
-    vec_each (piece, &dump->pieces)
-        if (piece->is_move && piece->kept)
-            intern_add(&moved, &piece->index, sizeof piece->index);
-    vec_each (piece, &dump->pieces)
-        piece->kept |= !sightings ||
-                       (!piece->is_move && intern_find(&moved, &piece->index, sizeof piece->index) != NO_ID);
-    intern_free(&moved);
+    return jitdump_read_record(dump->bytes + offset, dump->size - offset, record);
 }
 
-/* A move between a load and the records that lead up to it is a piece of its own. */
-static void put_lead(const struct dump *dump, const struct piece *piece, struct bytes *out)
+static void copy_record(const struct pruned_dump *dump, uint64_t offset, struct bytes *out)
 {
     struct jitdump_record record;
-    for (uint64_t at = piece->bytes.start, size; at < piece->last; at += size) {
-        size = jitdump_read_record(dump->bytes + at, piece->last - at, &record);
-        if (record.kind == JITDUMP_DEBUG || record.kind == JITDUMP_UNWIND)
-            must(vec_append(out, dump->bytes + at, size));
-    }
+    if (offset)
+        must(vec_append(out, dump->bytes + offset, read_record(dump, offset, &record)));
 }
 
-size_t dump_write(const struct dump *dump, uint32_t pid, struct bytes *out)
+size_t pruned_dump_write(const struct pruned_dump *dump, uint32_t pid, struct bytes *out)
 {
-    struct jitdump_header header = dump->header;
+    const struct code_timeline *timeline = &dump->timeline;
+    struct jitdump_header header = timeline->header;
     header.pid = pid;
     must(jitdump_put_header(out, &header));
     size_t functions = 0;
-    vec_each (piece, &dump->pieces) {
-        if (!piece->kept)
+    vec_each (placement, &timeline->placements) {
+        if (!dump->kept[placement - timeline->placements.items])
             continue;
         struct jitdump_record record;
-        jitdump_read_record(dump->bytes + piece->last, piece->bytes.end - piece->last, &record);
-        if (piece->is_move) {
+        read_record(dump, placement->record, &record);
+        if (record.kind == JITDUMP_MOVE) {
             record.move.pid = record.move.tid = pid;
             must(jitdump_put_move(out, record.stamp, &record.move));
             continue;
         }
-        put_lead(dump, piece, out);
+        copy_record(dump, timeline->loads.items[placement->load].debug, out);
+        copy_record(dump, timeline->loads.items[placement->load].unwind, out);
         record.load.pid = record.load.tid = pid;
         must(jitdump_put_load(out, record.stamp, &record.load));
         functions++;

@@ -1,8 +1,7 @@
 /* A jitdump, less the records that no sample would resolve to. */
 #pragma once
 
-#include "jitdump.h"
-#include "rangemap.h"
+#include "timeline.h"
 
 /* An address that perf may look up, and when. */
 struct sighting {
@@ -11,27 +10,19 @@ struct sighting {
 
 struct sightings VEC(struct sighting);
 
-/* A load with the records that lead up to it, or a move. */
-struct piece {
-    uint64_t stamp;
-    struct range code;  /* as perf maps it */
-    struct range bytes; /* in the dump; `last` is where the load or the move itself starts */
-    uint64_t last, index;
-    bool is_move, kept;
-};
-
-struct dump {
+struct pruned_dump {
     const uint8_t *bytes;
-    struct jitdump_header header;
-    struct pieces VEC(struct piece) pieces;
+    size_t size;
+    struct code_timeline timeline;
+    bool *kept; /* for each placement, once chosen */
 };
 
 /* Reads as far as perf would. Returns 0, or -EBADMSG if this is no jitdump that we know. */
-int dump_parse(struct dump *dump, const uint8_t *bytes, size_t size);
-void dump_free(struct dump *dump);
+int pruned_dump_parse(struct pruned_dump *dump, const uint8_t *bytes, size_t size);
+void pruned_dump_free(struct pruned_dump *dump);
 
-/* Keeps the pieces that hold a sighting at its time. `sightings` is in order of time, or NULL to keep all. */
-void dump_choose(struct dump *dump, const struct sightings *sightings);
+/* Keeps the code that holds a sighting at its time. `sightings` is in order of time, or NULL to keep all. */
+void pruned_dump_choose(struct pruned_dump *dump, const struct sightings *sightings);
 
-/* Appends a dump of the kept pieces, as written by `pid`. Returns how many functions it has. */
-size_t dump_write(const struct dump *dump, uint32_t pid, struct bytes *out);
+/* Appends a dump of what is kept, as written by `pid`. Returns how many functions it has. */
+size_t pruned_dump_write(const struct pruned_dump *dump, uint32_t pid, struct bytes *out);

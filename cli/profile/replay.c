@@ -185,7 +185,7 @@ int profile_build(struct profile *profile, const struct profile_request *request
     int error = symbolizer_open(&profile->symbolizer, recording, &request->hints);
     if (error)
         return error;
-    const struct timeline *timeline = &recording->timeline;
+    const struct timed_events *timeline = &recording->timeline;
     /* Pages that no occupant comes to use cost nothing. */
     size_t most = timeline->count + profile->symbolizer.generated.placements.count;
     struct replay replay = {profile, request, stack_namer_open(profile, request),

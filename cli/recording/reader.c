@@ -237,7 +237,7 @@ void recording_read_stack(const struct recording *recording, const struct event 
 
 static void parse_events(struct recording *recording)
 {
-    struct timeline *timeline = &recording->timeline;
+    struct timed_events *timeline = &recording->timeline;
     size_t offset = 0, size = recording->events.size;
     bool sorted = true;
     for (const struct event *event; (event = event_next(recording->events.bytes, size, &offset));) {

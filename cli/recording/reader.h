@@ -28,7 +28,7 @@ struct recording {
     uint64_t date;  /* the same moment, in nanoseconds since 1970 */
     bool made_here; /* on this machine, since it last started */
 
-    struct timeline VEC(struct timed_event) timeline; /* at one time, samples come last */
+    struct timed_events VEC(struct timed_event) timeline; /* at one time, samples come last */
     uint64_t dropped;
     /* Texts are never NULL, and lead into `events`. A frame's function is here at its number less 1. */
     struct source_functions VEC(struct source_function) functions;

@@ -2,99 +2,75 @@
 #include "cli/symbols/generated.h"
 
 #include "cli/terminal.h"
-#include "jitdump.h"
+#include "hash.h"
+#include "hint_policy.h"
 #include "perfmap.h"
+#include "timeline.h"
 #include "tracker.h"
 
-struct ids VEC(uint32_t);
-
-/* The later value of a key holds. */
-struct lookup {
-    struct intern keys;
-    struct ids values;
-};
-
-struct loader {
+struct dump_loader {
     struct generated *generated;
     const struct recording *recording;
-    struct ids entries; /* of each routine, until the routines no longer move */
-    /* The rest is about the file in hand. */
-    uint32_t pid, last_entry;
-    struct jitdump_header header;
-    struct jitdump_debug lines; /* of the next load */
-    struct lookup by_index, by_name;
+    struct routine_ids VEC(uint32_t) entries; /* of each routine, until the routines no longer move */
+    uint32_t pid;                             /* of the file in hand */
 };
 
-static void lookup_set(struct lookup *lookup, const void *key, size_t size, uint32_t value)
-{
-    uint32_t id = intern_add(&lookup->keys, key, size);
-    if (id == lookup->values.count)
-        must(vec_push(&lookup->values, value));
-    else
-        lookup->values.items[id] = value;
-}
-
-static uint32_t lookup_get(const struct lookup *lookup, const void *key, size_t size)
-{
-    uint32_t id = intern_find(&lookup->keys, key, size);
-    return id < lookup->values.count ? lookup->values.items[id] : NO_ID;
-}
-
-static void lookup_free(struct lookup *lookup)
-{
-    intern_free(&lookup->keys);
-    vec_free(&lookup->values);
-}
-
-static void place(struct loader *loader, uint64_t stamp, uint32_t routine, uint64_t address)
+static void place(struct dump_loader *loader, uint64_t stamp, uint32_t routine, uint64_t address)
 {
     struct placements *placements = &loader->generated->placements;
     must(vec_push(placements, (struct placement){stamp, placements->count, routine, address, loader->pid}));
 }
 
-/* `entry` is NO_ID for a routine that is its own. */
-static uint32_t add_routine(struct loader *loader, uint64_t stamp, struct code code, const char *name,
-                            uint32_t entry)
+static void add_routine(struct dump_loader *loader, struct routine routine, uint32_t entry)
 {
-    struct routines *routines = &loader->generated->routines;
-    uint32_t id = routines->count;
-    must(vec_push(routines, (struct routine){code, name, .parts = 1, .pid = loader->pid, .function = NO_ID}));
-    must(vec_push(&loader->entries, entry == NO_ID ? id : entry));
-    place(loader, stamp, id, code.address);
-    return id;
+    routine.pid = loader->pid;
+    routine.function = NO_ID;
+    must(vec_push(&loader->generated->routines, routine));
+    must(vec_push(&loader->entries, entry));
 }
 
-static void take_load(struct loader *loader, uint64_t stamp, struct jitdump_load load)
+static struct routine routine_of(const struct code_load *load, struct contents dump)
 {
-    struct routines *routines = &loader->generated->routines;
-    enum jitdump_role role = jitdump_role(&loader->header, load.index);
-    uint32_t entry = NO_ID, last = loader->last_entry;
-    if (role == JITDUMP_PART && last != NO_ID && last + routines->items[last].parts == routines->count)
-        routines->items[entry = last].parts++;
-    else if (role != JITDUMP_ENTRY)
-        entry = lookup_get(&loader->by_name, load.name, strlen(load.name));
-    if (all_zeros(load.code.bytes, load.code.size))
-        load.code.bytes = NULL;
-    uint32_t id = add_routine(loader, stamp, load.code, load.name, entry);
-    if (loader->lines.address == load.code.address)
-        routines->items[id].lines = loader->lines;
-    loader->lines = (struct jitdump_debug){0};
-    lookup_set(&loader->by_index, &load.index, sizeof load.index, id);
-    if (entry == NO_ID) {
-        loader->last_entry = id;
-        lookup_set(&loader->by_name, load.name, strlen(load.name), id);
+    struct routine routine = {.code = {load->range.start, dump.bytes + load->code, range_size(load->range)},
+                              .name = (const char *)dump.bytes + load->name,
+                              .parts = MAX(load->parts, 1)};
+    if (all_zeros(routine.code.bytes, routine.code.size))
+        routine.code.bytes = NULL;
+    struct jitdump_record record;
+    if (load->debug && jitdump_read_record(dump.bytes + load->debug, dump.size - load->debug, &record) > 0)
+        routine.lines = record.debug;
+    return routine;
+}
+
+/* An addition belongs to the last function of its name. */
+static void add_loads(struct dump_loader *loader, const struct code_timeline *timeline, struct contents dump)
+{
+    struct hashmap by_name = {0};
+    uint32_t first = loader->generated->routines.count;
+    vec_each (load, &timeline->loads) {
+        struct routine routine = routine_of(load, dump);
+        uint32_t id = loader->generated->routines.count;
+        struct hashmap_entry *named =
+            must_have(hashmap_add(&by_name, hash_bytes(routine.name, strlen(routine.name))));
+        uint32_t entry = load->entry != NO_LOAD ? first + load->entry
+                         : named->number        ? named->number - 1
+                                                : id;
+        if (entry == id)
+            named->number = id + 1;
+        add_routine(loader, routine, entry);
     }
+    hashmap_free(&by_name);
 }
 
-static void take_move(struct loader *loader, uint64_t stamp, const struct jitdump_move *move)
+static int notice_note(void *context, const struct jitdump_record *record)
 {
-    uint32_t routine = lookup_get(&loader->by_index, &move->index, sizeof move->index);
-    if (routine != NO_ID)
-        place(loader, stamp, routine, move->to);
+    if (record->kind == JITDUMP_NOTE)
+        intern_text(context, record->note.runtime);
+    return 0;
 }
 
 /* Code with no time of its own is that of the last program that ran under its pid. */
-static uint64_t last_start(const struct loader *loader)
+static uint64_t last_start(const struct dump_loader *loader)
 {
     uint64_t time = 0;
     vec_each (entry, &loader->recording->timeline)
@@ -104,34 +80,30 @@ static uint64_t last_start(const struct loader *loader)
     return time;
 }
 
-static void load_dump(struct loader *loader, const struct jit_file *file)
+static void load_dump(struct dump_loader *loader, const struct jit_file *file)
 {
-    const uint8_t *bytes = file->contents.bytes;
-    size_t size = file->contents.size;
-    long step = jitdump_read_header(bytes, size, &loader->header);
-    if (step <= 0) {
-        say("%s is truncated or is no jitdump; its code has no names", file->path);
-        return;
-    }
-    uint64_t start = loader->header.tsc ? last_start(loader) : 0;
-    size_t at = step;
-    struct jitdump_record record;
-    for (; (step = jitdump_read_record(bytes + at, size - at, &record)) > 0; at += step) {
-        uint64_t stamp = loader->header.tsc ? start : record.stamp;
-        if (record.kind == JITDUMP_LOAD)
-            take_load(loader, stamp, record.load);
-        else if (record.kind == JITDUMP_MOVE)
-            take_move(loader, stamp, &record.move);
-        else if (record.kind == JITDUMP_DEBUG)
-            loader->lines = record.debug;
-        else if (record.kind == JITDUMP_NOTE)
-            intern_text(&loader->generated->note_words, record.note.runtime);
-    }
-    if (!all_zeros(bytes + at, size - at))
-        say("%s is truncated or damaged at byte %zu of %zu; later code has no names", file->path, at, size);
+    struct contents dump = file->contents;
+    struct code_timeline timeline = {.observe = notice_note, .context = &loader->generated->note_words};
+    if (timeline_feed(&timeline, dump.bytes, dump.size) == -ENOMEM)
+        must(-ENOMEM);
+    uint32_t first = loader->generated->routines.count;
+    uint64_t start = timeline.header.tsc ? last_start(loader) : 0;
+    add_loads(loader, &timeline, dump);
+    vec_each (next, &timeline.placements)
+        place(loader, timeline.header.tsc ? start : next->stamp, first + next->load, next->range.start);
+
+    struct jitdump_record close;
+    size_t end = timeline.offset, left = dump.size - end;
+    if (!end && left)
+        say("%s is no jitdump; its code has no names", file->path);
+    else if (left && !all_zeros(dump.bytes + end, left) &&
+             jitdump_read_record(dump.bytes + end, left, &close) <= 0)
+        say("%s is truncated or damaged at byte %zu of %zu; later code has no names", file->path, end,
+            dump.size);
+    timeline_free(&timeline);
 }
 
-static void load_map(struct loader *loader, const struct jit_file *file)
+static void load_map(struct dump_loader *loader, const struct jit_file *file)
 {
     uint64_t start = last_start(loader);
     struct text rest = {(const char *)file->contents.bytes, file->contents.size}, text;
@@ -141,12 +113,14 @@ static void load_map(struct loader *loader, const struct jit_file *file)
             continue;
         char *name = must_have(mem_copy(line.name.at, line.name.size));
         must(vec_push(&loader->generated->made_names, name));
-        add_routine(loader, start, (struct code){line.range.start, NULL, range_size(line.range)}, name,
-                    NO_ID);
+        uint32_t id = loader->generated->routines.count;
+        add_routine(loader,
+                    (struct routine){{line.range.start, NULL, range_size(line.range)}, name, .parts = 1}, id);
+        place(loader, start, id, line.range.start);
     }
 }
 
-static int compare_placements(const void *left, const void *right)
+int compare_placements(const void *left, const void *right)
 {
     const struct placement *a = left, *b = right;
     return a->stamp != b->stamp ? (a->stamp < b->stamp ? -1 : 1)
@@ -156,15 +130,12 @@ static int compare_placements(const void *left, const void *right)
 void generated_load(struct generated *generated, const struct recording *recording)
 {
     *generated = (struct generated){0};
-    struct loader loader = {.generated = generated, .recording = recording};
+    struct dump_loader loader = {.generated = generated, .recording = recording};
     vec_each (file, &recording->jit_files) {
-        loader.last_entry = NO_ID;
         if (path_to_pid(file->path, "jit-", ".dump", &loader.pid))
             load_dump(&loader, file);
         else if (path_to_pid(file->path, "perf-", ".map", &loader.pid))
             load_map(&loader, file);
-        lookup_free(&loader.by_index);
-        lookup_free(&loader.by_name);
     }
     for (size_t i = 0; i < loader.entries.count; i++)
         generated->routines.items[i].entry = &generated->routines.items[loader.entries.items[i]];
@@ -202,33 +173,30 @@ bool generated_fingerprint(const struct routine *routine, struct decoder *decode
 }
 
 /* A runtime's name tells a function that was compiled again from another one; a scanner's does not. */
-static bool are_twins(const struct routine *a, const struct routine *b)
+static struct shape_holder holder_of(const struct routine *routine)
 {
     uint64_t fingerprint;
-    return a->code.address != b->code.address &&
-           (name_to_fingerprint(text_of(a->name), &fingerprint) || strcmp(a->name, b->name) != 0);
+    struct text name = text_of(routine->name);
+    return (struct shape_holder){
+        routine->code.address, name_to_fingerprint(name, &fingerprint) ? 0 : hash_bytes(name.at, name.size)};
 }
 
 void generated_find_twins(struct generated *generated, struct decoder *decoder)
 {
     struct routine *routines = generated->routines.items;
-    struct lookup firsts = {0};
-    uint32_t *first_of = zeroed(generated->routines.count, sizeof *first_of);
+    struct shape_holders holders = {0};
+    uint64_t *shapes = zeroed(generated->routines.count, sizeof *shapes); /* a process's fingerprint, or 0 */
     for (uint32_t i = 0; i < generated->routines.count; i++) {
         uint64_t key[2] = {routines[i].pid};
-        first_of[i] = i;
         if (routines[i].entry != &routines[i] || !generated_fingerprint(&routines[i], decoder, &key[1]))
             continue;
-        uint32_t first = lookup_get(&firsts, key, sizeof key);
-        if (first == NO_ID)
-            lookup_set(&firsts, key, sizeof key, i);
-        else
-            routines[first_of[i] = first].shares_shape |= are_twins(&routines[first], &routines[i]);
+        shapes[i] = hash_bytes(key, sizeof key);
+        must(shape_holders_add(&holders, shapes[i], holder_of(&routines[i]), false));
     }
     for (uint32_t i = 0; i < generated->routines.count; i++)
-        routines[i].shares_shape = routines[first_of[i]].shares_shape;
-    free(first_of);
-    lookup_free(&firsts);
+        routines[i].shares_shape = shape_is_shared(&holders, shapes[i]);
+    free(shapes);
+    shape_holders_free(&holders);
 }
 
 struct rescan {

@@ -21,6 +21,9 @@ struct generated {
     struct intern note_words; /* of the runtimes that left notes */
 };
 
+/* In order of time, for qsort. */
+int compare_placements(const void *left, const void *right);
+
 void generated_load(struct generated *generated, const struct recording *recording);
 void generated_free(struct generated *generated);
 

@@ -4,14 +4,29 @@
 
 #include "cli/intern.h"
 #include "cli/options.h"
-#include "hints.h"
+#include "hint_policy.h"
+#include "rangemap.h"
+
+struct address_line {
+    struct range range;
+    char *name;
+    uint32_t earlier; /* the last line before it with its start, plus 1 */
+};
+
+/* Unlike the library, a view keeps the address lines that later ones cover. */
+struct hint_set {
+    struct hints *shapes;
+    struct address_lines VEC(struct address_line) lines;
+    struct rangemap covering; /* to the last line's number */
+    struct hashmap by_start;  /* to the last line's number, plus 1 */
+};
 
 struct hint_files {
     const struct texts *paths;
     bool by_process;
     struct intern pids;
-    struct hint_tables VEC(struct hints *) tables;
-    struct hints *common;
+    struct hint_tables VEC(struct hint_set *) tables;
+    struct hint_set *common;
 };
 
 /* `paths` may be NULL. Says what is wrong with each bad line. Returns 0, or a negative errno after saying
@@ -19,8 +34,15 @@ struct hint_files {
 int hint_files_open(struct hint_files *files, const struct texts *paths);
 void hint_files_close(struct hint_files *files);
 
-/* As hints_at and hints_match. A process's own files go before the common ones. */
-const char *hint_files_at(struct hint_files *files, uint32_t pid, uint64_t address);
+/* In these three, a process's own files go before the common ones. The last line that covers `address`, or
+ * NULL. */
+const struct address_line *hint_files_at(struct hint_files *files, uint32_t pid, uint64_t address);
+
+/* Fills `lines`, which is empty, in their order. */
+void hint_files_starting_at(struct hint_files *files, uint32_t pid, uint64_t address,
+                            struct address_users *lines);
+
+/* As hints_match. */
 struct hint_match hint_files_match(struct hint_files *files, uint32_t pid, uint64_t fingerprint,
                                    struct code entry);
 

@@ -36,6 +36,8 @@ int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recor
     objects_open(&symbolizer->objects, recording);
     generated_load(&symbolizer->generated, recording);
     notice_runtimes(symbolizer, recording);
+    symbolizer->address_hints =
+        (struct address_hints){.files = &symbolizer->hints, .generated = &symbolizer->generated};
     int error = hint_files_open(&symbolizer->hints, hint_paths);
     if (!error && hint_files_any(&symbolizer->hints))
         generated_find_twins(&symbolizer->generated, symbolizer->decoder);
@@ -47,6 +49,7 @@ void symbolizer_close(struct symbolizer *symbolizer)
     functions_free(&symbolizer->functions);
     objects_close(&symbolizer->objects);
     generated_free(&symbolizer->generated);
+    address_hints_free(&symbolizer->address_hints);
     hint_files_close(&symbolizer->hints);
     vec_free(&symbolizer->runtimes);
     decoder_close(symbolizer->decoder);
@@ -98,6 +101,15 @@ static void name_generated(struct symbolizer *symbolizer, struct routine *routin
     free(file);
 }
 
+/* The caller frees it. NULL for no match. */
+static char *name_of_match(struct hint_match match, bool is_shared)
+{
+    struct bytes name = {0};
+    if (match.name)
+        must(hint_put_name(&name, match, is_shared));
+    return (char *)name.items;
+}
+
 static char *hinted_name(struct symbolizer *symbolizer, const struct routine *routine)
 {
     uint64_t fingerprint = UINT64_MAX;
@@ -107,10 +119,7 @@ static char *hinted_name(struct symbolizer *symbolizer, const struct routine *ro
     struct code entry = routine->entry->code;
     entry.size = entry.bytes ? entry.size : 0;
     struct hint_match match = hint_files_match(&symbolizer->hints, routine->pid, fingerprint, entry);
-    if (!match.name)
-        return NULL;
-    bool uncertain = match.uncertain || (match.kind == HINT_FINGERPRINT && routine->entry->shares_shape);
-    return format_text("%s%s", match.name, uncertain ? HINT_UNCERTAIN : "");
+    return name_of_match(match, routine->entry->shares_shape);
 }
 
 uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine)
@@ -170,18 +179,21 @@ static struct code_position look_up(struct symbolizer *symbolizer, const struct 
                 : (struct code_position){.function = symbolizer->unknown};
 }
 
-static uint32_t apply_address_hint(struct symbolizer *symbolizer, uint32_t id, uint32_t pid, uint64_t address)
+static uint32_t apply_address_hint(struct symbolizer *symbolizer, struct code_position position,
+                                   const struct space *space, uint32_t pid, uint64_t address)
 {
-    struct function function = symbolizer->functions.list.items[id];
+    struct function function = symbolizer->functions.list.items[position.function];
     if (function.kind == FUNCTION_NATIVE && function_is_named(&function))
-        return id;
-    const char *name = hint_files_at(&symbolizer->hints, pid, address);
-    if (!name)
-        return id;
-    if (function.kind == FUNCTION_NATIVE)
-        return add_native(symbolizer, format_text("%s", name), function.origin, CERTAINTY_HINTED);
-    struct routine hinted = {0};
-    name_generated(symbolizer, &hinted, name, CERTAINTY_HINTED);
+        return position.function;
+    const struct occupant *copy =
+        position.routine && position.routine->entry ? space_generated_at(space, address) : NULL;
+    char *name = name_of_match(address_hints_find(&symbolizer->address_hints, pid, address, copy), false);
+    if (name && function.kind == FUNCTION_NATIVE)
+        return add_native(symbolizer, name, function.origin, CERTAINTY_HINTED);
+    struct routine hinted = {.function = position.function};
+    if (name && strcmp(name, function.name) != 0)
+        name_generated(symbolizer, &hinted, name, CERTAINTY_HINTED);
+    free(name);
     return hinted.function;
 }
 
@@ -190,7 +202,7 @@ struct code_position symbolizer_find(struct symbolizer *symbolizer, const struct
 {
     struct code_position position = look_up(symbolizer, space, address);
     if (hint_files_any(&symbolizer->hints))
-        position.function = apply_address_hint(symbolizer, position.function, pid, address);
+        position.function = apply_address_hint(symbolizer, position, space, pid, address);
     return position;
 }
 

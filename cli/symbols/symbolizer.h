@@ -2,11 +2,9 @@
  * name, and that before the scanner's; a native symbol is never renamed. */
 #pragma once
 
+#include "cli/symbols/address_hints.h"
 #include "cli/symbols/functions.h"
-#include "cli/symbols/generated.h"
-#include "cli/symbols/hint_files.h"
 #include "cli/symbols/runtimes.h"
-#include "cli/symbols/space.h"
 
 struct code_position {
     struct routine *routine; /* or NULL */
@@ -19,6 +17,7 @@ struct symbolizer {
     struct objects objects;
     struct generated generated;
     struct hint_files hints;
+    struct address_hints address_hints;
     struct runtime_set runtimes;
     struct decoder *decoder; /* NULL if the recording's instruction set is not supported */
     struct remembered *cache;

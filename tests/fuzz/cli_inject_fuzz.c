@@ -22,17 +22,17 @@ static void copy_perf_data(const uint8_t *bytes, size_t size)
 
 static void prune(const uint8_t *bytes, size_t size)
 {
-    struct dump dump, again;
-    if (dump_parse(&dump, bytes, size))
+    struct pruned_dump dump, again;
+    if (pruned_dump_parse(&dump, bytes, size))
         return;
     struct sighting seen = {NEVER, dump.pieces.count ? dump.pieces.items[0].code.start : 0};
     struct bytes out = {0};
-    dump_choose(&dump, &(struct sightings){&seen, 1, 1});
-    size_t functions = dump_write(&dump, 1, &out);
-    if (dump_parse(&again, out.items, out.count) || again.pieces.count < functions)
+    pruned_dump_choose(&dump, &(struct sightings){&seen, 1, 1});
+    size_t functions = pruned_dump_write(&dump, 1, &out);
+    if (pruned_dump_parse(&again, out.items, out.count) || again.pieces.count < functions)
         abort();
-    dump_free(&again);
-    dump_free(&dump);
+    pruned_dump_free(&again);
+    pruned_dump_free(&dump);
     vec_free(&out);
 }
 

@@ -21,11 +21,11 @@ static void put_load(uint64_t stamp, uint64_t index, uint64_t address, const cha
 /* Checks the pruned dump: a load as its name, a move as '>', unwind tables as '^'. */
 static void expect(struct sighting *seen, size_t count, const char *expected)
 {
-    struct dump dump;
+    struct pruned_dump dump;
     struct bytes out = {0}, kinds = {0};
-    ck_assert_int_eq(dump_parse(&dump, file.items, file.count), 0);
-    dump_choose(&dump, &(struct sightings){seen, count, count});
-    dump_write(&dump, 77, &out);
+    ck_assert_int_eq(pruned_dump_parse(&dump, file.items, file.count), 0);
+    pruned_dump_choose(&dump, &(struct sightings){seen, count, count});
+    pruned_dump_write(&dump, 77, &out);
     struct jitdump_record record;
     ck_assert_int_eq(bytes_printf(&kinds, "%s", ""), 0);
     for (size_t at = JITDUMP_HEADER_SIZE, size; at < out.count; at += size) {
@@ -37,7 +37,7 @@ static void expect(struct sighting *seen, size_t count, const char *expected)
     ck_assert_str_eq((char *)kinds.items, expected);
     vec_free(&kinds);
     vec_free(&out);
-    dump_free(&dump);
+    pruned_dump_free(&dump);
 }
 
 START_TEST(reused_address_keeps_only_the_sampled_occupants)
