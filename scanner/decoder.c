@@ -1,6 +1,15 @@
-/* Chooses the instruction set.
- * A new one needs a folder beside this file and a row below. */
-#include "state.h"
+/* A decoder is an instruction set, with the caches and the scratch memory of each analysis.
+ * A new instruction set needs a folder beside this file and a row below. */
+#include "describe.h"
+#include "fingerprint.h"
+#include "unwind/unwind.h"
+
+struct decoder {
+    struct decode_cache cache;
+    struct listing listing;
+    struct dead_ends dead_ends;
+    struct trace trace;
+};
 
 static const struct isa *const instruction_sets[] = {&isa_aarch64, &isa_x86_64};
 
@@ -12,8 +21,9 @@ struct decoder *decoder_open(unsigned machine)
         struct decoder *decoder = mem_zalloc(sizeof *decoder);
         if (!decoder)
             return NULL;
-        decoder->isa = instruction_sets[i];
-        if (!meanings_open(&decoder->meanings, decoder->isa))
+        decoder->listing.cache = &decoder->cache;
+        decoder->trace.listing = &decoder->listing;
+        if (!decode_cache_open(&decoder->cache, instruction_sets[i]))
             return decoder;
         decoder_close(decoder);
     }
@@ -24,7 +34,7 @@ void decoder_close(struct decoder *decoder)
 {
     if (!decoder)
         return;
-    meanings_close(&decoder->meanings);
+    decode_cache_close(&decoder->cache);
     listing_free(&decoder->listing);
     trace_free(&decoder->trace);
     mem_free(decoder);
@@ -32,5 +42,43 @@ void decoder_close(struct decoder *decoder)
 
 struct insn decoder_next(struct decoder *decoder, struct code code, size_t offset)
 {
-    return decoder->isa->next(decoder, &code, offset);
+    return decoder->cache.isa->next(&decoder->cache, &code, offset);
+}
+
+const struct code_evidence *decoder_evidence(const struct decoder *decoder)
+{
+    return decoder ? decoder->cache.isa->evidence : NULL;
+}
+
+uint64_t function_fingerprint(struct decoder *decoder, struct body body)
+{
+    return fingerprint_of(decoder ? &decoder->listing : NULL, body);
+}
+
+int function_describe(struct decoder *decoder, struct body body, const struct surroundings *around,
+                      const char *origin, uint64_t *fingerprint, struct bytes *out)
+{
+    *fingerprint = function_fingerprint(decoder, body);
+    if (!decoder)
+        return describe(*fingerprint, NULL, NULL, origin, out);
+    if (!decoder->listing.identity) /* that could not list it */
+        return -ENOMEM;
+    struct references references;
+    references_find(&decoder->listing, &decoder->dead_ends, around, &references);
+    return describe(*fingerprint, &decoder->listing, &references, origin, out);
+}
+
+bool function_opens_frame(struct decoder *decoder, struct code entry)
+{
+    return unwind_opens_frame(&decoder->cache, entry);
+}
+
+bool function_has_frame_pointer(struct decoder *decoder, struct body body)
+{
+    return unwind_has_frame_pointer(&decoder->trace, body);
+}
+
+int function_unwind(struct decoder *decoder, struct body body, size_t part, struct bytes *cfi)
+{
+    return decoder ? unwind_derive(&decoder->trace, body, part, cfi) : FRAME_UNKNOWN;
 }

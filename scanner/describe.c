@@ -1,7 +1,8 @@
 /* Words a function's name: its fingerprint, then what its code does.
  * docs/names.md lists the words. */
+#include "describe.h"
+
 #include "name.h"
-#include "state.h"
 
 /* Collects words in brackets. An error sticks. */
 struct wording {
@@ -77,20 +78,15 @@ static void add_references(struct wording *wording, const struct references *ref
     }
 }
 
-int function_describe(struct decoder *decoder, struct body body, const struct surroundings *around,
-                      const char *origin, uint64_t *fingerprint, struct bytes *out)
+int describe(uint64_t fingerprint, const struct listing *listing, const struct references *references,
+             const char *origin, struct bytes *out)
 {
-    *fingerprint = function_fingerprint(decoder, body);
-    if (decoder && !decoder->listing.identity) /* that could not list it */
-        return -ENOMEM;
     struct wording wording = {.out = out};
     append(&wording, "jit_");
-    wording.error = wording.error ?: text_put_hex(out, *fingerprint, FINGERPRINT_DIGITS);
-    if (decoder) {
-        struct references references;
-        references_find(decoder, around, &references);
-        add_traits(&wording, &decoder->listing);
-        add_references(&wording, &references);
+    wording.error = wording.error ?: text_put_hex(out, fingerprint, FINGERPRINT_DIGITS);
+    if (listing) {
+        add_traits(&wording, listing);
+        add_references(&wording, references);
     }
     if (origin) {
         add_word(&wording, "from:");

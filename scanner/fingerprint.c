@@ -1,10 +1,10 @@
 /* Hashes a function's shape. docs/names.md states the method.
  * Hint files hold fingerprints, so golden tests pin them. */
-#include "state.h"
+#include "fingerprint.h"
 
 enum {
-    /* Goes into the hash. A release that changes any fingerprint counts it up, so that old hints match
-     * nothing instead of matching some functions by chance. */
+    /* Goes into the hash. Hint files must keep working, so another method would have to be a second version
+     * beside this one, and never a change to it. */
     FINGERPRINT_VERSION = 1,
     FINGERPRINT_BITS = 40,
 
@@ -50,9 +50,9 @@ static uint64_t shape_of_steps(const struct listing *listing)
     return hash;
 }
 
-uint64_t function_fingerprint(struct decoder *decoder, struct body body)
+uint64_t fingerprint_of(struct listing *listing, struct body body)
 {
-    bool has_steps = decoder && !listing_read(decoder, body) && decoder->listing.steps.count;
-    uint64_t hash = has_steps ? shape_of_steps(&decoder->listing) : shape_of_bytes(body);
+    bool has_steps = listing && !listing_read(listing, body) && listing->steps.count;
+    uint64_t hash = has_steps ? shape_of_steps(listing) : shape_of_bytes(body);
     return shape_mix(shape_mix(hash, FINGERPRINT_VERSION), 0) >> (64 - FINGERPRINT_BITS);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capstone_compat.h"
-#include "decoder.h"
+#include "evidence.h"
 
 /* Linux hands out higher addresses only on request. */
 enum { USER_ADDRESS_BITS = 48 };
@@ -62,18 +62,21 @@ struct convention {
     uint32_t call_clobbers;
 };
 
+struct decode_cache;
+
 struct isa {
     unsigned machine;
     cs_arch capstone_arch;
     cs_mode capstone_mode;
     struct convention convention;
+    const struct code_evidence *evidence;
     /* The DWARF number of one of Capstone's general registers, or -1. */
     int (*register_number)(unsigned capstone_register);
-    struct insn (*next)(struct decoder *decoder, const struct code *code, size_t offset);
+    struct insn (*next)(struct decode_cache *cache, const struct code *code, size_t offset);
     /* Fills in a step's instruction, shape and traits. Returns the instruction's size. */
-    size_t (*examine)(struct decoder *decoder, const struct code *code, size_t offset, struct step *out);
+    size_t (*examine)(struct decode_cache *cache, const struct code *code, size_t offset, struct step *out);
     /* What a valid instruction does, in order, less what a call or return does. Returns the count. */
-    size_t (*effects)(struct decoder *decoder, const struct code *code, size_t offset,
+    size_t (*effects)(struct decode_cache *cache, const struct code *code, size_t offset,
                       struct effect out[MOST_EFFECTS]);
 };
 

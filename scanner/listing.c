@@ -1,7 +1,8 @@
 /* Follows control through a function, then looks for code in what is left.
  * The order of the steps goes into fingerprints: see FINGERPRINT_VERSION. */
+#include "listing.h"
+
 #include "hash.h"
-#include "state.h"
 
 enum {
     /* One byte of data in 40 is a return, a jump or a trap; data seldom leads up to one as code does. */
@@ -80,9 +81,8 @@ static bool end_before_data(struct listing *listing, size_t first, bool is_certa
 
 /* Lists the steps from `*position` for as long as control falls through, and moves `*position` behind
  * them. Returns the first, or NO_STEP. */
-static uint16_t read_run(struct decoder *decoder, uint32_t *position, size_t depth, bool is_certain)
+static uint16_t read_run(struct listing *listing, uint32_t *position, size_t depth, bool is_certain)
 {
-    struct listing *listing = &decoder->listing;
     size_t offset, first = listing->steps.count, number = first, room = MIN(listing->steps.capacity, NO_STEP);
     const struct code *part = listing_locate(listing, *position, &offset);
     uint32_t start = *position - offset;
@@ -92,7 +92,7 @@ static uint16_t read_run(struct decoder *decoder, uint32_t *position, size_t dep
     bool goes_on = true;
     for (; number < room; step++) {
         size_t here = offset;
-        offset += decoder->isa->examine(decoder, part, here, step);
+        offset += listing->cache->isa->examine(listing->cache, part, here, step);
         unsigned flow = step->insn.flow;
         if (is_data(step))
             break;
@@ -117,9 +117,8 @@ static uint16_t read_run(struct decoder *decoder, uint32_t *position, size_t dep
     return first;
 }
 
-static void follow_branches(struct decoder *decoder)
+static void follow_branches(struct listing *listing)
 {
-    struct listing *listing = &decoder->listing;
     while (listing->pending.count) {
         struct step *step = &listing->steps.items[listing->pending.items[--listing->pending.count]];
         uint32_t position = position_of(listing, step->insn.target);
@@ -127,7 +126,7 @@ static void follow_branches(struct decoder *decoder)
             continue;
         uint16_t known = listing->at.items[position];
         step->branch = known != NO_STEP ? join(listing, known, step->depth + 1)
-                                        : read_run(decoder, &position, step->depth + 1, true);
+                                        : read_run(listing, &position, step->depth + 1, true);
     }
 }
 
@@ -147,16 +146,15 @@ static bool is_island(const struct listing *listing, uint16_t first)
 }
 
 /* Tries for an island at `position`. Returns where to go on looking. */
-static uint32_t read_island(struct decoder *decoder, uint32_t position)
+static uint32_t read_island(struct listing *listing, uint32_t position)
 {
-    struct listing *listing = &decoder->listing;
     size_t offset;
     struct step first;
     const struct code *part = listing_locate(listing, position, &offset);
-    decoder->isa->examine(decoder, part, offset, &first);
+    listing->cache->isa->examine(listing->cache, part, offset, &first);
     if (is_padding(&first))
         return position + first.insn.size;
-    uint16_t start = read_run(decoder, &position, 0, false);
+    uint16_t start = read_run(listing, &position, 0, false);
     if (start == NO_STEP) {
         /* Data: no guess at where it ends is as good as the next step that is known. */
         uint32_t end = listing->part_starts[part - listing->parts + 1];
@@ -169,17 +167,16 @@ static uint32_t read_island(struct decoder *decoder, uint32_t position)
         return position;
     }
     listing->islands.items[listing->islands.count++] = start;
-    follow_branches(decoder);
+    follow_branches(listing);
     return position;
 }
 
-static void read_islands(struct decoder *decoder)
+static void read_islands(struct listing *listing)
 {
-    struct listing *listing = &decoder->listing;
     for (uint32_t position = 0; position < listing->at.count && listing->steps.count < NO_STEP;) {
         uint16_t number = listing->at.items[position];
         if (number == NO_STEP) {
-            position = read_island(decoder, position);
+            position = read_island(listing, position);
             continue;
         }
         const struct step *step = &listing->steps.items[number];
@@ -242,9 +239,8 @@ static void sum_up(struct listing *listing)
     listing->flows = flows;
 }
 
-int listing_read(struct decoder *decoder, struct body body)
+int listing_read(struct listing *listing, struct body body)
 {
-    struct listing *listing = &decoder->listing;
     uint64_t identity = take_parts(listing, body);
     if (identity == listing->identity)
         return 0;
@@ -254,10 +250,10 @@ int listing_read(struct decoder *decoder, struct body body)
         return -ENOMEM;
     listing->has_loop = false;
     if (size)
-        read_run(decoder, &entry, 0, true);
-    follow_branches(decoder);
+        read_run(listing, &entry, 0, true);
+    follow_branches(listing);
     listing->reached = listing->steps.count;
-    read_islands(decoder);
+    read_islands(listing);
     sum_up(listing);
     listing->identity = identity;
     return 0;

@@ -1,17 +1,18 @@
-/* A function's instructions, decoded once for its fingerprint, its name and its unwind rules.
+/* A function's instructions, decoded once for its fingerprint, its name and its CFI.
  * They are found by following control, so that data between and behind them stays out. */
 #pragma once
 
+#include "decode_cache.h"
 #include "function.h"
-#include "isa.h"
 
 /* The rest of a larger function is left out. oneDNN's largest kernels have 275 KB. */
 enum { NO_STEP = UINT16_MAX, MOST_LISTED_BYTES = 1 << 19, MOST_LISTED_PARTS = 32 };
 
 struct step_numbers VEC(uint16_t);
 
-/* Starts zeroed. */
+/* Starts zeroed but for `cache`. */
 struct listing {
+    struct decode_cache *cache;
     struct code parts[MOST_LISTED_PARTS];
     uint32_t part_starts[MOST_LISTED_PARTS + 1]; /* as positions */
     size_t part_count;
@@ -33,8 +34,8 @@ struct listing {
     uint64_t identity; /* of the body, often asked about twice in a row; 0 if there is none */
 };
 
-/* Makes the decoder's listing that of `body`, whose bytes must outlive its use. Returns 0 or -ENOMEM. */
-int listing_read(struct decoder *decoder, struct body body);
+/* Lists `body`, whose bytes must outlive its use. Returns 0 or -ENOMEM. */
+int listing_read(struct listing *listing, struct body body);
 void listing_free(struct listing *listing);
 
 /* Whether all it does is pass control on, in a few steps. */

@@ -1,6 +1,6 @@
 /* Resolves the addresses in a function: directly, through slots, and through trampolines.
  * Strings come from loaded objects and from beside the code, never from the host's heap. */
-#include "state.h"
+#include "references.h"
 
 enum {
     /* How many of a function's addresses are looked into. The hot path comes first among the steps. */
@@ -12,20 +12,20 @@ enum {
     LOWEST_ADDRESS = 1 << 16,
 };
 
-struct search {
-    struct decoder *decoder;
+struct reference_search {
+    const struct listing *listing;
     const struct surroundings *around;
     struct references *found;
 };
 
-static bool is_native(const struct search *search, uint64_t address)
+static bool is_native(const struct reference_search *search, uint64_t address)
 {
     return search->around->is_native && search->around->is_native(search->around->context, address);
 }
 
-static size_t read_memory(const struct search *search, uint64_t address, void *out, size_t size)
+static size_t read_memory(const struct reference_search *search, uint64_t address, void *out, size_t size)
 {
-    const struct code *part = listing_part_at(&search->decoder->listing, address);
+    const struct code *part = listing_part_at(search->listing, address);
     if (!part)
         return search->around->read ? search->around->read(search->around->context, address, out, size) : 0;
     size = MIN(size, part->size - (address - part->address));
@@ -34,7 +34,7 @@ static size_t read_memory(const struct search *search, uint64_t address, void *o
 }
 
 /* The address that a step refers to, or 0. */
-static uint64_t referent(const struct search *search, const struct step *step)
+static uint64_t referent(const struct reference_search *search, const struct step *step)
 {
     uint64_t word = 0;
     if (!(step->traits & TRAIT_SLOT))
@@ -43,14 +43,14 @@ static uint64_t referent(const struct search *search, const struct step *step)
 }
 
 /* Where the code at `address` goes, if all it does is go there; or 0. */
-static uint64_t follow_trampoline(const struct search *search, uint64_t address)
+static uint64_t follow_trampoline(const struct reference_search *search, uint64_t address)
 {
     uint8_t bytes[TRAMPOLINE_SIZE];
     struct code code = {address, bytes, read_memory(search, address, bytes, sizeof bytes)};
     struct step step, source = {0};
     for (size_t i = 0, offset = 0; i < TRAMPOLINE_STEPS && offset < code.size;
          i++, offset += step.insn.size) {
-        search->decoder->isa->examine(search->decoder, &code, offset, &step);
+        search->listing->cache->isa->examine(search->listing->cache, &code, offset, &step);
         if (step.insn.flow == FLOW_JUMP)
             return step.insn.target;
         if (step.traits & (TRAIT_CONSTANT | TRAIT_SLOT))
@@ -109,13 +109,13 @@ static void add_callee(struct references *found, const char *symbol)
     found->callee_count += size > 0;
 }
 
-static const char *symbol_at(const struct search *search, uint64_t address)
+static const char *symbol_at(const struct reference_search *search, uint64_t address)
 {
     const struct surroundings *around = search->around;
     return around->symbol && is_native(search, address) ? around->symbol(around->context, address) : NULL;
 }
 
-static bool find_callee(const struct search *search, uint64_t address, size_t hops)
+static bool find_callee(const struct reference_search *search, uint64_t address, size_t hops)
 {
     for (size_t hop = 0; address; hop++) {
         const char *symbol = symbol_at(search, address);
@@ -128,7 +128,7 @@ static bool find_callee(const struct search *search, uint64_t address, size_t ho
     return false;
 }
 
-static bool find_string(const struct search *search, uint64_t address)
+static bool find_string(const struct reference_search *search, uint64_t address)
 {
     char text[LONGEST_STRING + 1];
     size_t size = read_memory(search, address, text, sizeof text), length = 0, letters = 0;
@@ -158,7 +158,7 @@ static bool leads_to_call(const struct listing *listing, const struct step *step
 }
 
 /* Returns whether the step's address led anywhere. */
-static bool probe(const struct search *search, const struct step *step, bool feeds_call)
+static bool probe(const struct reference_search *search, const struct step *step, bool feeds_call)
 {
     uint64_t address = referent(search, step);
     if (find_callee(search, address, feeds_call ? MOST_HOPS : 0))
@@ -168,34 +168,35 @@ static bool probe(const struct search *search, const struct step *step, bool fee
            find_string(search, address);
 }
 
-static bool is_worth_a_probe(const struct search *search, const struct step *step, bool feeds_call)
+static bool is_worth_a_probe(const struct reference_search *search, const struct step *step, bool feeds_call)
 {
     uint64_t target = step->insn.target;
     if (target < LOWEST_ADDRESS || target >> USER_ADDRESS_BITS)
         return false;
     if (step->traits & TRAIT_CONSTANT)
         return feeds_call || step->insn.flags & INSN_PC_OPERAND || is_native(search, target);
-    bool is_inside = listing_part_at(&search->decoder->listing, target);
+    bool is_inside = listing_part_at(search->listing, target);
     if (step->traits & TRAIT_SLOT)
         return feeds_call || is_inside;
-    return step->insn.flow == FLOW_CALL ? target != search->decoder->listing.parts[0].address : !is_inside;
+    return step->insn.flow == FLOW_CALL ? target != search->listing->parts[0].address : !is_inside;
 }
 
-void references_find(struct decoder *decoder, const struct surroundings *around, struct references *out)
+void references_find(const struct listing *listing, struct dead_ends *dead_ends,
+                     const struct surroundings *around, struct references *out)
 {
-    struct search search = {decoder, around, out};
-    const struct step *steps = decoder->listing.steps.items;
+    struct reference_search search = {listing, around, out};
+    const struct step *steps = listing->steps.items;
     size_t probes = 0;
     out->callee_count = 0;
     out->string[0] = '\0';
-    for (size_t i = 0; around && i < decoder->listing.referrers.count && probes < MOST_PROBES; i++) {
-        const struct step *step = &steps[decoder->listing.referrers.items[i]];
-        bool feeds_call = leads_to_call(&decoder->listing, step);
+    for (size_t i = 0; around && i < listing->referrers.count && probes < MOST_PROBES; i++) {
+        const struct step *step = &steps[listing->referrers.items[i]];
+        bool feeds_call = leads_to_call(listing, step);
         if (!is_worth_a_probe(&search, step, feeds_call))
             continue;
         probes++;
         uint64_t key = step->insn.target << 2 | feeds_call << 1 | !(step->traits & TRAIT_SLOT);
-        uint64_t *dead_end = &decoder->dead_ends.addresses[shape_mix(0, key) >> (64 - DEAD_END_BITS)];
+        uint64_t *dead_end = &dead_ends->addresses[shape_mix(0, key) >> (64 - DEAD_END_BITS)];
         if (*dead_end != key && !probe(&search, step, feeds_call))
             *dead_end = key;
     }

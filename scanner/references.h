@@ -23,4 +23,5 @@ struct references {
 };
 
 /* Finds the first of them, in the order of the steps. */
-void references_find(struct decoder *decoder, const struct surroundings *around, struct references *out);
+void references_find(const struct listing *listing, struct dead_ends *dead_ends,
+                     const struct surroundings *around, struct references *out);

@@ -2,11 +2,12 @@
  * A general register's number is its DWARF number too. */
 #pragma once
 
-#include "scanner/meanings.h"
+#include "dwarf_constants.h"
+#include "scanner/decode_cache.h"
 
 #include <string.h>
 
-enum { A64_SIZE = 4, A64_FP = 29, A64_LR = 30, A64_SP = 31 };
+enum { A64_SIZE = 4, A64_FP = DWARF_AARCH64_FP, A64_LR = DWARF_AARCH64_LR, A64_SP = DWARF_AARCH64_SP };
 
 /* A class is the words that have `value` in the bits of `mask`. */
 #define A64_CLASS(mask, value) (UINT64_C(mask) << 32 | (value))
@@ -85,9 +86,9 @@ enum { A64_LOADS_WORD = 1 << 14, A64_CONSTANT = 1 << 15 };
 /* The instruction at `offset`, as far as it can be told without Capstone. */
 struct insn a64_classify(struct code code, size_t offset);
 
-struct meaning a64_meaning(struct decoder *decoder, uint32_t word);
+struct insn_info a64_insn_info(struct decode_cache *cache, uint32_t word);
 
 /* Members of struct isa. */
-size_t a64_examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out);
-size_t a64_effects(struct decoder *decoder, const struct code *code, size_t offset,
+size_t a64_examine(struct decode_cache *cache, const struct code *code, size_t offset, struct step *out);
+size_t a64_effects(struct decode_cache *cache, const struct code *code, size_t offset,
                    struct effect out[MOST_EFFECTS]);

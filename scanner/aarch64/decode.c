@@ -1,7 +1,6 @@
 /* Tells where an A64 instruction sends control, and which address it makes, alone or with those after it.
  * The classes are those of the "A64 instruction set encoding" chapter of Arm's manual. */
 #include "aarch64.h"
-#include "scanner/state.h"
 
 #include <elf.h>
 
@@ -121,10 +120,9 @@ struct insn a64_classify(struct code code, size_t offset)
     return out;
 }
 
-struct meaning a64_meaning(struct decoder *decoder, uint32_t word)
+struct insn_info a64_insn_info(struct decode_cache *cache, uint32_t word)
 {
-    return meanings_get(&decoder->meanings, decoder->isa, UINT64_C(1) << 32 | word, (uint8_t *)&word,
-                        sizeof word);
+    return decode_cache_get(cache, UINT64_C(1) << 32 | word, (uint8_t *)&word, sizeof word);
 }
 
 /* Whether Capstone need not be asked: nearly all words of the class are valid, or it is newer than
@@ -152,7 +150,7 @@ static bool is_taken_on_trust(uint32_t word)
     return false;
 }
 
-static struct insn next(struct decoder *decoder, const struct code *code, size_t offset)
+static struct insn next(struct decode_cache *cache, const struct code *code, size_t offset)
 {
     struct insn insn = a64_classify(*code, offset);
     insn.flags &= ~(A64_LOADS_WORD | A64_CONSTANT);
@@ -160,8 +158,8 @@ static struct insn next(struct decoder *decoder, const struct code *code, size_t
         return insn;
     /* No source register makes a word invalid, and without it far fewer forms fill the cache. */
     uint32_t word = a64_word(*code, offset);
-    if (!is_taken_on_trust(word) && !a64_meaning(decoder, word & ~UINT32_C(0x3e0)).known &&
-        !a64_meaning(decoder, word).known)
+    if (!is_taken_on_trust(word) && !a64_insn_info(cache, word & ~UINT32_C(0x3e0)).known &&
+        !a64_insn_info(cache, word).known)
         insn.flags |= INSN_UNLIKELY;
     return insn;
 }
@@ -188,6 +186,7 @@ const struct isa isa_aarch64 = {
                    .return_column = A64_LR,
                    .code_alignment = A64_SIZE,
                    .call_clobbers = 0x4007ffff /* x0 to x18, x30 */},
+    .evidence = &evidence_aarch64,
     .register_number = register_number,
     .next = next,
     .examine = a64_examine,

@@ -1,4 +1,4 @@
-/* What an A64 instruction does to the registers and the stack, for the unwind rules.
+/* What an A64 instruction does to the registers and the stack, for the CFI.
  * Register 31 is the stack pointer in some fields and the zero register in the others. */
 #include "aarch64.h"
 
@@ -81,7 +81,7 @@ static size_t access_effects(struct access access, struct effect *out)
     return count;
 }
 
-static uint32_t written_by(struct decoder *decoder, uint32_t word)
+static uint32_t written_by(struct decode_cache *cache, uint32_t word)
 {
     bool sets_flags = a64_field(word, 29, 2) == 3;
     if (a64_is(word, ADD_SUB_IMMEDIATE) || a64_is(word, ADD_SUB_EXTENDED) || a64_is(word, SVE_ADD_LENGTH) ||
@@ -91,11 +91,11 @@ static uint32_t written_by(struct decoder *decoder, uint32_t word)
         return 0;
     if (a64_is(word, A64_IMMEDIATE_GROUP) || a64_is(word, A64_REGISTER_GROUP))
         return bit_of(a64_rd(word));
-    struct meaning meaning = a64_meaning(decoder, word);
-    return meaning.known ? meaning.writes : bit_of(a64_rd(word)) | bit_of(a64_field(word, 16, 5));
+    struct insn_info info = a64_insn_info(cache, word);
+    return info.known ? info.writes : bit_of(a64_rd(word)) | bit_of(a64_field(word, 16, 5));
 }
 
-size_t a64_effects(struct decoder *decoder, const struct code *code, size_t offset,
+size_t a64_effects(struct decode_cache *cache, const struct code *code, size_t offset,
                    struct effect out[MOST_EFFECTS])
 {
     uint32_t word = a64_word(*code, offset);
@@ -113,6 +113,6 @@ size_t a64_effects(struct decoder *decoder, const struct code *code, size_t offs
     else if (a64_is(word, A64_SIGN_RETURN))
         *out = (struct effect){.kind = EFFECT_SIGN};
     else
-        *out = clobber(written_by(decoder, word));
+        *out = clobber(written_by(cache, word));
     return 1;
 }

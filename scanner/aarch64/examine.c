@@ -1,7 +1,6 @@
 /* An A64 instruction's share of a fingerprint, and its traits.
  * A change to a shape changes fingerprints: see FINGERPRINT_VERSION. */
 #include "aarch64.h"
-#include "scanner/state.h"
 
 #define FRAME_LOCAL A64_CLASS(0xffb07fe0, 0xf81003a0) /* ldur or stur of a word below x29 */
 #define COPY A64_CLASS(0x7fe0ffe0, 0x2a0003e0)
@@ -129,7 +128,7 @@ static uint32_t shape_of(struct code code, size_t offset, struct insn insn)
     return without_registers(word);
 }
 
-size_t a64_examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out)
+size_t a64_examine(struct decode_cache *cache, const struct code *code, size_t offset, struct step *out)
 {
     *out = (struct step){.insn = a64_classify(*code, offset)};
     if (out->insn.flow == FLOW_INVALID)
@@ -139,8 +138,8 @@ size_t a64_examine(struct decoder *decoder, const struct code *code, size_t offs
     out->traits = traits_of(word);
     if (out->insn.flow == FLOW_NEXT && may_touch_frame(word)) {
         struct effect effects[MOST_EFFECTS];
-        out->traits |= traits_of_effects(&decoder->isa->convention, effects,
-                                         a64_effects(decoder, code, offset, effects));
+        out->traits |=
+            traits_of_effects(&cache->isa->convention, effects, a64_effects(cache, code, offset, effects));
     }
     if (out->insn.flags & (INSN_ADDRESS | A64_LOADS_WORD))
         out->traits |= out->insn.flags & INSN_ADDRESS ? TRAIT_CONSTANT : TRAIT_SLOT;

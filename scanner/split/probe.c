@@ -74,7 +74,7 @@ static size_t step(struct code code, size_t offset, struct insn insn)
                                                                                      : offset + insn.size;
 }
 
-bool probe_at(struct reader reader, struct code code, size_t offset, enum evidence needed)
+bool probe_at(struct reader reader, struct code code, size_t offset, enum evidence_level needed)
 {
     int sum = 0, enough = MIN(MAX(needed + 8, EVIDENCE_AMID_DATA), EVIDENCE_IN_HEAP);
     bool may_end = false; /* the last instruction was a call, which need not return */
@@ -83,7 +83,7 @@ bool probe_at(struct reader reader, struct code code, size_t offset, enum eviden
         if (insn_is_bad(insn))
             return sum >= (int)needed &&
                    (may_end || (sum >= EVIDENCE_AMID_DATA && probe_is_blank(code, offset)));
-        sum += reader.signs->weigh(code.bytes + offset, insn);
+        sum += reader.evidence->weigh(code.bytes + offset, insn);
         if (sum >= enough || (flow_stops(insn.flow) && sum >= (int)needed))
             return true;
         if (sum <= HOPELESS)
@@ -94,37 +94,37 @@ bool probe_at(struct reader reader, struct code code, size_t offset, enum eviden
     return sum >= (int)needed;
 }
 
-/* Whether the instructions from `start` lead to `sign`, and look the part. */
-static bool leads_to(struct reader reader, struct code code, size_t start, size_t sign)
+/* Whether the instructions from `start` lead to `common`, and look the part. */
+static bool leads_to(struct reader reader, struct code code, size_t start, size_t common)
 {
     uint64_t address = code.address + start;
     int sum = address % 16 == 0 ? 3 : address % 8 == 0 ? 0 : -1;
     size_t offset = start;
-    while (offset < sign) {
+    while (offset < common) {
         struct insn insn = probed_insn(reader, code, offset);
         size_t next = step(code, offset, insn);
         if (insn_is_bad(insn) || (offset == start && (insn.flags & INSN_NOP || insn.flow == FLOW_TRAP)))
             return false;
-        sum += reader.signs->weigh(code.bytes + offset, insn);
+        sum += reader.evidence->weigh(code.bytes + offset, insn);
         if (flow_stops(insn.flow) && next == offset + insn.size && (address % 16 || sum <= EVIDENCE_ALONE))
             return false;
         offset = next;
     }
-    /* An instruction may start one byte ahead of its sign, with a prefix. */
-    return (offset == sign && sum > 0) || (offset > sign && sum >= EVIDENCE_ALONE);
+    /* An instruction may start one byte ahead of `common`, with a prefix. */
+    return (offset == common && sum > 0) || (offset > common && sum >= EVIDENCE_ALONE);
 }
 
-/* The start of the code in which `sign` is the first common instruction. */
-static size_t find_start(struct reader reader, struct code code, size_t from, size_t sign)
+/* The start of the code in which `common` is the first common instruction. */
+static size_t find_start(struct reader reader, struct code code, size_t from, size_t common)
 {
-    size_t unit = reader.signs->unit;
-    for (size_t start = sign - MIN(sign - from, LOOK_BACK) / unit * unit; start < sign; start += unit) {
+    size_t unit = reader.evidence->unit;
+    for (size_t start = common - MIN(common - from, LOOK_BACK) / unit * unit; start < common; start += unit) {
         bool aligned = (code.address + start) % 8 == 0 || unit > 1;
         bool after_zero = start > from && !code.bytes[start - 1] && code.bytes[start];
-        if ((aligned || after_zero || sign - start <= 2) && leads_to(reader, code, start, sign))
+        if ((aligned || after_zero || common - start <= 2) && leads_to(reader, code, start, common))
             return start;
     }
-    return sign;
+    return common;
 }
 
 /* The weight of the instructions from `start` to `end`, or -1 if compilers seldom use one of them. */
@@ -133,7 +133,7 @@ static int weigh_plain(struct reader reader, struct code code, size_t start, siz
     int sum = 0;
     for (size_t offset = start; offset < end;) {
         struct insn insn = probed_insn(reader, code, offset);
-        int weight = insn_is_bad(insn) ? -1 : reader.signs->weigh(code.bytes + offset, insn);
+        int weight = insn_is_bad(insn) ? -1 : reader.evidence->weigh(code.bytes + offset, insn);
         if (weight < 0 || (offset + insn.size > end && sum < EVIDENCE_ALONE && weight < EVIDENCE_ALONE))
             return -1;
         sum += weight;
@@ -148,11 +148,11 @@ size_t probe_past_scrap(struct reader reader, struct code code, size_t start)
     struct insn scrap = probed_insn(reader, code, start);
     size_t next = start + scrap.size;
     if (scrap.size > LONGEST_SCRAP || scrap.flow != FLOW_NEXT || next >= code.size ||
-        reader.signs->weigh(code.bytes + start, scrap) >= 0)
+        reader.evidence->weigh(code.bytes + start, scrap) >= 0)
         return start;
     struct insn first = probed_insn(reader, code, next);
-    return !insn_is_bad(first) && reader.signs->weigh(code.bytes + next, first) >= EVIDENCE_ALONE ? next
-                                                                                                  : start;
+    return !insn_is_bad(first) && reader.evidence->weigh(code.bytes + next, first) >= EVIDENCE_ALONE ? next
+                                                                                                     : start;
 }
 
 size_t probe_past_pointers(struct reader reader, struct code code, size_t start, bool in_data)
@@ -173,7 +173,8 @@ size_t probe_past_pointers(struct reader reader, struct code code, size_t start,
     return start;
 }
 
-/* The first start of code behind a stretch of filler, for functions too small to have a sign. */
+/* The first start of code behind a stretch of filler, for functions too small to have a common instruction.
+ */
 static size_t search_after_filler(struct reader reader, struct code code, size_t from, size_t to)
 {
     size_t offset = align_up(code.address + from + BLANK_RUN, 16) - code.address;
@@ -198,22 +199,22 @@ size_t probe_behind_header(struct reader reader, struct code code, size_t from, 
 
 size_t probe_search(struct reader reader, struct code code, size_t from, size_t to)
 {
-    struct code ahead = {code.address, code.bytes, MIN(to + reader.signs->unit, code.size)};
-    for (size_t passed = from, sign = from;; passed = sign, sign += reader.signs->unit) {
-        sign = MIN(reader.signs->seek(ahead, sign), to);
-        size_t found = search_after_filler(reader, code, MAX(from, passed - MIN(passed, BLANK_RUN)), sign);
-        if (found < sign || sign == to)
+    struct code ahead = {code.address, code.bytes, MIN(to + reader.evidence->unit, code.size)};
+    for (size_t passed = from, common = from;; passed = common, common += reader.evidence->unit) {
+        common = MIN(reader.evidence->seek(ahead, common), to);
+        size_t found = search_after_filler(reader, code, MAX(from, passed - MIN(passed, BLANK_RUN)), common);
+        if (found < common || common == to)
             return found;
-        if (!is_among_pointers(code, sign) && probe_at(reader, code, sign, EVIDENCE_AMID_DATA))
-            return find_start(reader, code, from, sign);
+        if (!is_among_pointers(code, common) && probe_at(reader, code, common, EVIDENCE_AMID_DATA))
+            return find_start(reader, code, from, common);
     }
 }
 
 /* Whether code stands behind the filler that `page` starts with, if any. */
-static bool starts_with_code(struct reader reader, struct code page, enum evidence needed)
+static bool starts_with_code(struct reader reader, struct code page, enum evidence_level needed)
 {
     size_t start = probe_is_blank(page, 0) ? probe_run(page, 0, page.size) : 0;
-    return start < page.size && probe_at(reader, page, align_down(start, reader.signs->unit), needed);
+    return start < page.size && probe_at(reader, page, align_down(start, reader.evidence->unit), needed);
 }
 
 bool probe_page(struct reader reader, struct code page)
@@ -222,14 +223,15 @@ bool probe_page(struct reader reader, struct code page)
     if (probe_run(page, 0, margin) == margin || probe_run(page, page.size - margin, margin) == margin)
         return starts_with_code(reader, page, EVIDENCE_ALONE) ||
                probe_search(reader, page, 0, page.size) < page.size;
-    size_t first = reader.signs->seek((struct code){page.address, page.bytes, margin}, 0);
+    size_t first = reader.evidence->seek((struct code){page.address, page.bytes, margin}, 0);
     if (starts_with_code(reader, page, EVIDENCE_IN_HEAP) ||
         (first < margin && probe_at(reader, page, first, EVIDENCE_IN_HEAP)))
         return true;
     unsigned finds = 0;
-    for (size_t sign = 0; (sign = reader.signs->skim(page, sign)) < page.size; sign += reader.signs->unit)
-        if (!is_among_pointers(page, sign) && probe_at(reader, page, sign, EVIDENCE_AMID_DATA) &&
-            (++finds == HEAP_STUBS || probe_at(reader, page, sign, EVIDENCE_IN_HEAP)))
+    for (size_t common = 0; (common = reader.evidence->skim(page, common)) < page.size;
+         common += reader.evidence->unit)
+        if (!is_among_pointers(page, common) && probe_at(reader, page, common, EVIDENCE_AMID_DATA) &&
+            (++finds == HEAP_STUBS || probe_at(reader, page, common, EVIDENCE_IN_HEAP)))
             return true;
     return false;
 }

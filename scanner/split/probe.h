@@ -2,18 +2,18 @@
  * proportion to the bytes that it passes. */
 #pragma once
 
-#include "scanner/signs.h"
+#include "scanner/evidence.h"
 
 /* An instruction set, as the splitter needs it. */
 struct reader {
     struct decoder *decoder;
-    const struct signs *signs;
+    const struct code_evidence *evidence;
 };
 
 /* How much weight instructions need to count as code. Set on the corpus: no lower value covers more
  * samples, and each step down makes more functions out of data. */
-enum evidence {
-    EVIDENCE_EXPECTED = 2,   /* right behind other code, or where a birth starts */
+enum evidence_level {
+    EVIDENCE_EXPECTED = 2,   /* right behind other code, or where new code starts */
     EVIDENCE_ALONE = 5,      /* behind a stretch of filler */
     EVIDENCE_AMID_DATA = 16, /* anywhere else near code */
     EVIDENCE_IN_HEAP = 26,   /* in a page full of other things */
@@ -34,11 +34,11 @@ static inline bool flow_has_target(unsigned flow)
     return flow == FLOW_BRANCH || flow == FLOW_JUMP || flow == FLOW_CALL;
 }
 
-/* See `skip` in struct signs. */
+/* See `skip` in struct code_evidence. */
 static inline size_t skip_plain(struct reader reader, struct code code, size_t offset, unsigned *count)
 {
     *count = 0;
-    return reader.signs->skip ? reader.signs->skip(code, offset, count) : offset;
+    return reader.evidence->skip ? reader.evidence->skip(code, offset, count) : offset;
 }
 
 /* How many times the byte at `offset` repeats from there on, up to `limit`. */
@@ -48,7 +48,7 @@ size_t probe_run(struct code code, size_t offset, size_t limit);
 bool probe_is_blank(struct code code, size_t offset);
 
 /* Whether the instructions from `offset` on weigh `needed`. */
-bool probe_at(struct reader reader, struct code code, size_t offset, enum evidence needed);
+bool probe_at(struct reader reader, struct code code, size_t offset, enum evidence_level needed);
 
 /* The first offset in `from` up to `to` at which code starts amid data, or `to`. */
 size_t probe_search(struct reader reader, struct code code, size_t from, size_t to);

@@ -1,5 +1,5 @@
 /* Ranks each block as a start of a function by what lies before it and how it opens, and then lets the
- * branches across it object. docs/scanner.md has the rules as a table. */
+ * branches across it object. docs/scanner.md has the ranks as a table. */
 #include "split.h"
 
 enum rank {

@@ -24,7 +24,7 @@ int split_functions(const struct sweep *sweep, struct spans *out);
 
 /* Joins the functions that only make sense together: runs of stubs, and an interpreter's handlers.
  * `in_interpreter` says that one lies just before the code. */
-void split_join_lumps(const struct sweep *sweep, bool in_interpreter, struct spans *spans);
+void split_merge_groups(const struct sweep *sweep, bool in_interpreter, struct spans *spans);
 
 /* How much other code may lie between an interpreter's handlers. HotSpot 17 has up to 9 KiB. */
 enum { INTERPRETER_GAP = 24 << 10 };

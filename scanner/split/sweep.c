@@ -4,7 +4,7 @@
 enum {
     AFTER_CALL = 6,          /* instructions that data behind a call can pass for */
     NEAR_ADDRESS = 64 << 20, /* how far a function's cold part may be */
-    SEARCH_STRIDE = 1024,    /* keeps the look for marks from running far ahead of the search */
+    SEARCH_STRIDE = 1024,    /* keeps the search for marks from running far ahead of that for code */
     HOP = 8,                 /* an entry may jump over a call that is switched off */
     TRAP_PAYLOAD = 32,       /* SBCL puts up to 20 bytes of arguments behind a trap */
 };
@@ -64,7 +64,7 @@ static int read_block(struct sweep *sweep, struct block *block)
         }
         if (!block->length && insn.flags & INSN_PROLOGUE)
             block->traits = BLOCK_PROLOGUE;
-        else if (!block->length && sweep->reader.signs->saves(code.bytes + offset, insn))
+        else if (!block->length && sweep->reader.evidence->saves(code.bytes + offset, insn))
             block->traits = BLOCK_SAVES;
         block->end = offset + insn.size;
         block->length += block->length < UINT8_MAX;
@@ -80,7 +80,7 @@ static int read_block(struct sweep *sweep, struct block *block)
             block->end = insn.target - code.address;
         } else if (flow_stops(insn.flow)) {
             block->exit = insn.flow;
-            if (insn.flow == FLOW_INDIRECT_JUMP && sweep->reader.signs->dispatches(code, offset))
+            if (insn.flow == FLOW_INDIRECT_JUMP && sweep->reader.evidence->dispatches(code, offset))
                 block->traits |= BLOCK_DISPATCHES;
             break;
         }
@@ -106,7 +106,7 @@ static size_t next_reached(const struct sweep *sweep, size_t offset, size_t limi
 static size_t skip_padding(const struct sweep *sweep, size_t offset, uint8_t *gap)
 {
     struct code code = sweep->code;
-    size_t unit = sweep->reader.signs->unit;
+    size_t unit = sweep->reader.evidence->unit;
     while (offset < code.size && !is_reached(sweep, offset)) {
         size_t size = align_down(probe_run(code, offset, SEARCH_STRIDE), unit);
         if (size && !code.bytes[offset]) {
@@ -127,7 +127,7 @@ static size_t skip_padding(const struct sweep *sweep, size_t offset, uint8_t *ga
 /* The start of the next block in data, or the end of the code. */
 static size_t skip_data(const struct sweep *sweep, size_t from, size_t fresh)
 {
-    enum { OVERLAP = 64 }; /* a start is found from a sign some way behind it */
+    enum { OVERLAP = 64 }; /* a start is found from a common instruction some way behind it */
     for (size_t offset = from; offset < fresh;) {
         size_t limit = MIN(offset + SEARCH_STRIDE, fresh), reached = next_reached(sweep, offset, limit);
         size_t found =
@@ -165,12 +165,12 @@ static void find_block(const struct sweep *sweep, size_t offset, size_t fresh, s
 {
     struct code code = sweep->code;
     size_t start = skip_padding(sweep, offset, &block->gap);
-    enum evidence needed = block->gap & GAP_ZEROS ? EVIDENCE_ALONE : EVIDENCE_EXPECTED;
+    enum evidence_level needed = block->gap & GAP_ZEROS ? EVIDENCE_ALONE : EVIDENCE_EXPECTED;
     bool found = start >= code.size || is_reached(sweep, start) ||
                  (start < fresh && !is_payload(sweep, start) && probe_at(sweep->reader, code, start, needed));
     if (!found) {
         block->gap |= GAP_DATA;
-        size_t next = skip_data(sweep, MIN(start + sweep->reader.signs->unit, code.size), fresh);
+        size_t next = skip_data(sweep, MIN(start + sweep->reader.evidence->unit, code.size), fresh);
         start = offset || next >= fresh ? next : probe_behind_header(sweep->reader, code, start, next);
     }
     if (start < code.size && (block->gap & (GAP_DATA | GAP_ZEROS) || !offset) && !is_reached(sweep, start)) {
@@ -205,7 +205,7 @@ int sweep_code(struct sweep *sweep, struct code code, size_t fresh)
     if (vec_reserve(&sweep->marks, code.size + 1) || vec_reserve(&sweep->edges, 1))
         return -ENOMEM;
     memset(sweep->marks.items, 0, code.size + 1);
-    size_t offset = align_up(code.address, sweep->reader.signs->unit) - code.address;
+    size_t offset = align_up(code.address, sweep->reader.evidence->unit) - code.address;
     for (uint8_t gap = 0; offset < code.size;) {
         struct block block = {.edges = sweep->edges.count, .exit = FLOW_NEXT, .gap = gap};
         find_block(sweep, offset, fresh, &block);
@@ -217,7 +217,7 @@ int sweep_code(struct sweep *sweep, struct code code, size_t fresh)
         block.paddings = !!(block.gap & GAP_NOPS) + (before ? before->paddings : 0);
         if (read_block(sweep, &block) || (block.length && vec_push(&sweep->blocks, block)))
             return -ENOMEM;
-        offset = MAX(block.end, block.start + sweep->reader.signs->unit);
+        offset = MAX(block.end, block.start + sweep->reader.evidence->unit);
         gap = block.length ? 0 : block.gap | GAP_DATA;
     }
     return 0;

@@ -1,28 +1,40 @@
-/* Diffs snapshots against the shadow, and sorts what changed into data, patches and births. */
-#include "ledger.h"
+/* Diffs snapshots against the shadow, and sorts what changed into data, patches and new code. */
+#include "cutter.h"
+#include "patch.h"
 
 enum {
     RUN_GAP = 16,          /* equal bytes that do not end a run of changed ones */
     REWRITE_REACH = 4096,  /* how far from a rewrite a function is taken to be gone */
-    UNPROBED_CHANGE = 128, /* one this long beside code passes for a birth: the sweep searches it anyway */
-    FIXUP_LIMIT = 32,      /* the longest change that completes a waiting birth, rather than replaces it */
+    UNPROBED_CHANGE = 128, /* one this long beside code passes for new code: the sweep searches it anyway */
+    FIXUP_LIMIT = 32,      /* the longest change that completes waiting code, rather than replaces it */
+};
+
+struct tracker {
+    struct shadow shadow;
+    struct ledger ledger;
+    struct growth growth;
+    struct cutter cutter;
+    struct reader reader;
+
+    /* The last page that had no code, in case a function starts in its last bytes. */
+    struct {
+        uint64_t end, stamp;
+        uint8_t tail[256];
+    } passed;
+    uint64_t continued; /* the end of the last page that was kept only for the code before it */
 };
 
 struct tracker *tracker_open(struct decoder *decoder, struct tracker_sink sink)
 {
     struct tracker *tracker = mem_zalloc(sizeof *tracker);
     if (tracker) {
-        tracker->sink = sink;
-        tracker->sweep.reader = (struct reader){decoder, signs_of(decoder)};
+        tracker->ledger.sink = sink;
+        tracker->reader = (struct reader){decoder, decoder_evidence(decoder)};
+        tracker->growth = (struct growth){.ledger = &tracker->ledger, .sweep = &tracker->cutter.sweep};
+        tracker->cutter = (struct cutter){&tracker->ledger, &tracker->shadow, &tracker->growth,
+                                          .sweep.reader = tracker->reader};
     }
     return tracker;
-}
-
-static void free_room(struct tracker *tracker)
-{
-    vec_free(&tracker->window);
-    vec_free(&tracker->spans);
-    sweep_free(&tracker->sweep);
 }
 
 void tracker_close(struct tracker *tracker)
@@ -30,27 +42,10 @@ void tracker_close(struct tracker *tracker)
     if (!tracker)
         return;
     shadow_free(&tracker->shadow);
-    rangemap_free(&tracker->live);
-    rangemap_free(&tracker->births);
-    rangemap_free(&tracker->waits);
-    rangemap_free(&tracker->linked);
-    free_room(tracker);
+    ledger_free(&tracker->ledger);
+    rangemap_free(&tracker->growth.linked);
+    cutter_free(&tracker->cutter);
     mem_free(tracker);
-}
-
-/* Bytes that wait already keep their stamp. */
-static int add_birth(struct tracker *tracker, struct range range, uint64_t stamp, unsigned traits)
-{
-    while (range.start < range.end) {
-        const struct range_entry *next = rangemap_overlap(&tracker->births, range);
-        struct range known = next ? next->range : (struct range){range.end, range.end};
-        if (range.start < known.start &&
-            rangemap_insert(&tracker->births,
-                            entry_of((struct range){range.start, known.start}, stamp, traits)))
-            return -ENOMEM;
-        range.start = known.end;
-    }
-    return 0;
 }
 
 /* The first offset from `offset` on at which the two differ, or `size`. */
@@ -76,43 +71,45 @@ static size_t end_of_run(const uint8_t *a, const uint8_t *b, size_t offset, size
     return end;
 }
 
-/* A new function may share any of the old one's bytes, so the birth starts where that did. */
+/* A new function may share any of the old one's bytes, so the new code starts where that did. */
 static int replace_function(struct tracker *tracker, struct range_entry function, struct range changed,
                             uint64_t stamp)
 {
-    uint64_t reach = function.number & IS_LUMP ? 0 : REWRITE_REACH;
+    uint64_t reach = function.number & IS_MERGED ? 0 : REWRITE_REACH;
     struct range gone = {changed.start - MIN(changed.start, reach), changed.end + reach};
     gone = range_clip(gone, function.range);
     if (gone.start == function.range.start)
         changed.start = gone.start;
-    int error = rangemap_erase(&tracker->live, gone);
-    return error ? error : add_birth(tracker, changed, stamp, IS_REBORN);
+    int error = rangemap_erase(&tracker->ledger.live, gone);
+    return error ? error : ledger_add_fresh(&tracker->ledger, changed, stamp, IS_OVERWRITE);
 }
 
 /* `changed` starts in `function`. */
 static int change_function(struct tracker *tracker, struct range_entry function, struct code snapshot,
                            struct range changed, uint64_t stamp)
 {
-    enum verdict verdict = patch_judge(tracker, &function, snapshot, &changed);
+    struct patch_context context = {tracker->reader, &tracker->shadow, &tracker->growth};
+    enum verdict verdict = patch_judge(&context, &function, snapshot, &changed);
     changed.end = MIN(changed.end, function.range.end);
     if (verdict == VERDICT_PATCH)
         return CHANGE_PATCH;
     if (verdict == VERDICT_REWRITE)
         return replace_function(tracker, function, changed, stamp) ? -ENOMEM : CHANGE_REBIRTH;
     changed.end = function.range.end;
-    if (rangemap_erase(&tracker->live, changed) || add_birth(tracker, changed, stamp, 0))
+    if (rangemap_erase(&tracker->ledger.live, changed) ||
+        ledger_add_fresh(&tracker->ledger, changed, stamp, 0))
         return -ENOMEM;
-    growth_link(tracker, changed.start - 1, changed.start);
+    growth_link(&tracker->growth, changed.start - 1, changed.start);
     return CHANGE_BIRTH;
 }
 
 static bool may_be_code(const struct tracker *tracker, struct code snapshot, struct range changed)
 {
-    struct reader reader = tracker->sweep.reader;
+    struct reader reader = tracker->reader;
     size_t start = changed.start - snapshot.address, end = changed.end - snapshot.address;
-    return !reader.signs || end - start >= UNPROBED_CHANGE ||
-           rangemap_overlap(&tracker->waits, (struct range){changed.start - 1, changed.end}) ||
-           probe_at(reader, snapshot, align_down(start, reader.signs->unit), EVIDENCE_ALONE) ||
+    return !reader.evidence || end - start >= UNPROBED_CHANGE ||
+           rangemap_overlap(&tracker->ledger.waits, (struct range){changed.start - 1, changed.end}) ||
+           probe_at(reader, snapshot, align_down(start, reader.evidence->unit), EVIDENCE_ALONE) ||
            probe_search(reader, snapshot, start, end) < end;
 }
 
@@ -129,15 +126,15 @@ static bool overwrites(const uint8_t *page, struct code snapshot, struct range r
     return false;
 }
 
-/* A birth that waits is reported before other code takes its place. */
+/* New code that waits is reported before other code takes its place. */
 static void save_overwritten(struct tracker *tracker, struct code snapshot)
 {
     struct range rest = code_range(snapshot);
-    for (const struct range_entry *wait; (wait = rangemap_overlap(&tracker->waits, rest));) {
+    for (const struct range_entry *wait; (wait = rangemap_overlap(&tracker->ledger.waits, rest));) {
         const uint8_t *page = shadow_page(&tracker->shadow, snapshot.address);
         struct range part = range_clip(wait->range, rest);
         if (page && overwrites(page, snapshot, part))
-            births_report(tracker, part, NEVER);
+            cutter_report(&tracker->cutter, part, NEVER);
         rest.start = part.end;
     }
 }
@@ -146,7 +143,7 @@ static void save_overwritten(struct tracker *tracker, struct code snapshot)
 static int take_change(struct tracker *tracker, const uint8_t *old, struct code snapshot, struct range *rest,
                        uint64_t stamp, int most)
 {
-    const struct range_entry *function = rangemap_overlap(&tracker->live, *rest);
+    const struct range_entry *function = rangemap_overlap(&tracker->ledger.live, *rest);
     struct range changed = *rest;
     if (function && function->range.start <= changed.start) {
         rest->start = MIN(changed.end, function->range.end);
@@ -155,7 +152,7 @@ static int take_change(struct tracker *tracker, const uint8_t *old, struct code 
     rest->start = changed.end = function ? function->range.start : changed.end;
     while (old[(changed.end - 1) % TRACKER_PAGE] == snapshot.bytes[changed.end - 1 - snapshot.address])
         changed.end--;
-    if (add_birth(tracker, changed, stamp, 0))
+    if (ledger_add_fresh(&tracker->ledger, changed, stamp, 0))
         return -ENOMEM;
     return most >= CHANGE_BIRTH || may_be_code(tracker, snapshot, changed) ? CHANGE_BIRTH : CHANGE_DATA;
 }
@@ -197,7 +194,7 @@ static bool continues_code(struct tracker *tracker, struct code page)
     enum { EDGE = 16 };
     bool after_own_code = tracker->continued != page.address;
     if (!after_own_code || page.address < EDGE ||
-        !tracker_has_code(tracker, (struct range){page.address - EDGE, page.address}))
+        !ledger_has_code(&tracker->ledger, (struct range){page.address - EDGE, page.address}))
         return false;
     tracker->continued = page.address + page.size;
     return true;
@@ -209,7 +206,7 @@ static int feed_new_page(struct tracker *tracker, struct code page, uint64_t sta
     size_t tail = sizeof tracker->passed.tail;
     if (probe_run(page, 0, page.size) == page.size && !page.bytes[0])
         return CHANGE_NONE;
-    if (tracker->sweep.reader.signs && !probe_page(tracker->sweep.reader, page)) {
+    if (tracker->reader.evidence && !probe_page(tracker->reader, page)) {
         if (continues_code(tracker, page))
             return keep_page(tracker, page, stamp, CHANGE_DATA);
         tracker->passed.end = page.address + page.size;
@@ -252,16 +249,16 @@ int tracker_feed(struct tracker *tracker, struct code snapshot, uint64_t stamp)
     return most;
 }
 
-/* Also ends the waits whose births were all stated or forgotten. */
+/* Also ends the waits whose code has all been given a symbol, or forgotten. */
 static uint64_t next_deadline(struct tracker *tracker)
 {
     uint64_t next = NEVER, from = 0;
-    for (const struct range_entry *wait; (wait = rangemap_from(&tracker->waits, from));) {
+    for (const struct range_entry *wait; (wait = rangemap_from(&tracker->ledger.waits, from));) {
         from = wait->range.end;
-        if (rangemap_overlap(&tracker->births, wait->range))
+        if (rangemap_overlap(&tracker->ledger.fresh, wait->range))
             next = MIN(next, wait->number);
         else
-            rangemap_remove(&tracker->waits, wait->range.start);
+            rangemap_remove(&tracker->ledger.waits, wait->range.start);
     }
     return next;
 }
@@ -269,33 +266,33 @@ static uint64_t next_deadline(struct tracker *tracker)
 uint64_t tracker_settle(struct tracker *tracker, uint64_t now, bool final)
 {
     enum { KEPT_ROOM = 32 << 10, KEPT_LINKS = 4096 };
-    births_report(tracker, ALL_ADDRESSES, final ? NEVER : now);
-    if (tracker->linked.count > KEPT_LINKS)
-        rangemap_free(&tracker->linked);
+    cutter_report(&tracker->cutter, ALL_ADDRESSES, final ? NEVER : now);
+    if (tracker->growth.linked.count > KEPT_LINKS)
+        rangemap_free(&tracker->growth.linked);
     tracker->passed.end = tracker->continued = 0;
-    if (tracker->window.capacity > KEPT_ROOM)
-        free_room(tracker);
+    if (tracker->cutter.window.capacity > KEPT_ROOM)
+        cutter_free(&tracker->cutter);
     return next_deadline(tracker);
 }
 
 uint64_t tracker_state(struct tracker *tracker, struct range range)
 {
-    uint64_t stamp = births_stamp(tracker, range);
+    uint64_t stamp = ledger_stamp(&tracker->ledger, range);
     if (stamp == NEVER) {
-        const struct range_entry *known = rangemap_overlap(&tracker->live, range);
+        const struct range_entry *known = rangemap_overlap(&tracker->ledger.live, range);
         stamp = known ? entry_stamp(known) : 0;
     }
-    rangemap_erase(&tracker->births, range);
-    rangemap_erase(&tracker->waits, range);
-    rangemap_assign(&tracker->live, entry_of(range, stamp, IS_STATED));
+    rangemap_erase(&tracker->ledger.fresh, range);
+    rangemap_erase(&tracker->ledger.waits, range);
+    rangemap_assign(&tracker->ledger.live, entry_of(range, stamp, IS_SYMBOL));
     return stamp;
 }
 
 void tracker_forget(struct tracker *tracker, struct range range)
 {
-    births_report(tracker, range, NEVER);
-    rangemap_erase(&tracker->live, range);
-    rangemap_erase(&tracker->linked, range);
+    cutter_report(&tracker->cutter, range, NEVER);
+    rangemap_erase(&tracker->ledger.live, range);
+    rangemap_erase(&tracker->growth.linked, range);
     shadow_drop(&tracker->shadow, range);
     tracker->passed.end = 0;
 }
@@ -307,5 +304,5 @@ void tracker_read(const struct tracker *tracker, struct range range, uint8_t *ou
 
 bool tracker_has_code(const struct tracker *tracker, struct range range)
 {
-    return rangemap_overlap(&tracker->live, range) || rangemap_overlap(&tracker->births, range);
+    return ledger_has_code(&tracker->ledger, range);
 }

@@ -1,22 +1,22 @@
 /* A work-list pass over a listing. Where paths meet, only what holds on all of them is kept.
  * A frame can lose each of its few facts once, so the work is linear in the steps. */
-#include "scanner/state.h"
+#include "trace.h"
 
 /* Steps visited for each step listed. It bounds the work on bytes that make many islands fail. */
 enum { MOST_PASSES = 16 };
 
 struct spread {
-    struct decoder *decoder;
     struct trace *trace;
     const struct convention *convention;
-    struct evidence *evidence;
+    struct frame_evidence *evidence;
     uint32_t first_frame; /* lower ones belong to earlier spreads */
     bool starts_with_link;
     int error;
 };
 
-int trace_reset(struct trace *trace, const struct listing *listing)
+int trace_reset(struct trace *trace)
 {
+    const struct listing *listing = trace->listing;
     size_t steps = listing->steps.count + 1;
     if (trace->frame_of.capacity > 2 * listing->steps.capacity)
         trace_free(trace);
@@ -64,7 +64,7 @@ static uint32_t keep(struct spread *spread, const struct frame *frame, uint32_t 
 static void note_effect(struct spread *spread, const struct frame *frame, struct effect effect)
 {
     const struct convention *convention = spread->convention;
-    struct evidence *evidence = spread->evidence;
+    struct frame_evidence *evidence = spread->evidence;
 
     if (effect.kind == EFFECT_MOVE && effect.reg == convention->stack_pointer &&
         effect.base == convention->frame_pointer && frame_depth_of(frame, convention, effect.base) == UNKNOWN)
@@ -79,7 +79,7 @@ static void note_effect(struct spread *spread, const struct frame *frame, struct
 
 static void note_return(struct spread *spread, const struct frame *frame)
 {
-    struct evidence *evidence = spread->evidence;
+    struct frame_evidence *evidence = spread->evidence;
     if (frame->stack == spread->convention->call_pushes)
         evidence->balanced++;
     else if (frame->stack != UNKNOWN)
@@ -104,8 +104,9 @@ static uint32_t execute(struct spread *spread, const struct step *step, uint32_t
         if (frame.stack != convention->call_pushes || !spread->evidence->inner)
             spread->evidence->inner = before;
     } else if (step->insn.flow == FLOW_NEXT) {
-        const struct code *part = listing_locate(&spread->decoder->listing, step->position, &offset);
-        count = spread->decoder->isa->effects(spread->decoder, part, offset, effects);
+        const struct code *part = listing_locate(spread->trace->listing, step->position, &offset);
+        struct decode_cache *cache = spread->trace->listing->cache;
+        count = cache->isa->effects(cache, part, offset, effects);
     }
     for (size_t i = 0; i < count; i++) {
         note_effect(spread, &frame, effects[i]);
@@ -167,7 +168,7 @@ static void defer(struct spread *spread, struct arrivals *list, uint16_t number,
 static void walk(struct spread *spread, struct arrival from)
 {
     struct trace *trace = spread->trace;
-    const struct step *steps = spread->decoder->listing.steps.items;
+    const struct step *steps = spread->trace->listing->steps.items;
     struct concern concern = concern_of(spread, from.frame);
     for (uint32_t number = from.step, frame = from.frame; number != NO_STEP; number = steps[number].next) {
         if (!trace->budget) {
@@ -200,24 +201,23 @@ static bool is_a_path(const struct trace *trace, struct arrival arrival)
 }
 
 /* Whether the step loads the word that the frame pointer points at: the link to the caller's frame. */
-static bool starts_with_link(struct decoder *decoder, uint16_t number)
+static bool starts_with_link(struct trace *trace, uint16_t number)
 {
+    struct decode_cache *cache = trace->listing->cache;
     struct effect effects[MOST_EFFECTS];
     size_t offset;
-    const struct step *step = &decoder->listing.steps.items[number];
-    const struct code *part = listing_locate(&decoder->listing, step->position, &offset);
-    return !number && step->insn.flow == FLOW_NEXT && decoder->isa->effects(decoder, part, offset, effects) &&
-           effects->kind == EFFECT_LOAD && effects->base == decoder->isa->convention.frame_pointer &&
+    const struct step *step = &trace->listing->steps.items[number];
+    const struct code *part = listing_locate(trace->listing, step->position, &offset);
+    return !number && step->insn.flow == FLOW_NEXT && cache->isa->effects(cache, part, offset, effects) &&
+           effects->kind == EFFECT_LOAD && effects->base == cache->isa->convention.frame_pointer &&
            !effects->amount;
 }
 
-int trace_spread(struct decoder *decoder, uint16_t step, struct frame frame, struct evidence *out)
+int trace_spread(struct trace *trace, uint16_t step, struct frame frame, struct frame_evidence *out)
 {
-    struct trace *trace = &decoder->trace;
     struct spread spread = {
-        decoder, trace, &decoder->isa->convention, out, trace->frames.count, starts_with_link(decoder, step),
-        0};
-    *out = (struct evidence){.return_depth = UNKNOWN, .restore_depth = UNKNOWN};
+        trace, trace_convention(trace), out, trace->frames.count, starts_with_link(trace, step), 0};
+    *out = (struct frame_evidence){.return_depth = UNKNOWN, .restore_depth = UNKNOWN};
     trace->entered.count = trace->pending.count = trace->after_calls.count = 0;
     defer(&spread, &trace->pending, step, keep(&spread, &frame, NO_FRAME));
     while (!spread.error && (trace->pending.count || trace->after_calls.count)) {

@@ -7,7 +7,7 @@
 
 enum { NO_FRAME = 0 };
 
-struct evidence {
+struct frame_evidence {
     unsigned balanced;     /* returns that find the stack as the entry left it */
     unsigned unbalanced;   /* returns that find it at another known depth */
     unsigned agreements;   /* ways into steps of an earlier spread, at the depth that those have */
@@ -22,8 +22,9 @@ struct evidence {
     bool leaves_chain; /* takes the stack pointer from a frame pointer that the function did not set */
 };
 
-/* Starts zeroed. */
+/* Starts zeroed but for `listing`. */
 struct trace {
+    struct listing *listing;
     struct VEC(struct frame) frames;
     struct VEC(uint32_t) frame_of; /* by step: an index into `frames`, or NO_FRAME */
     struct arrivals VEC(struct arrival) pending, after_calls;
@@ -36,13 +37,18 @@ struct arrival {
 };
 
 /* These return 0 or -ENOMEM. */
-int trace_reset(struct trace *trace, const struct listing *listing);
+int trace_reset(struct trace *trace);
 
 /* Spreads `frame` from `step` over the steps that have none yet. Returns -E2BIG once the spreads since
  * the last reset have done many times the work of one pass. */
-int trace_spread(struct decoder *decoder, uint16_t step, struct frame frame, struct evidence *out);
+int trace_spread(struct trace *trace, uint16_t step, struct frame frame, struct frame_evidence *out);
 
 /* Takes back the last spread. */
 void trace_undo(struct trace *trace);
 
 void trace_free(struct trace *trace);
+
+static inline const struct convention *trace_convention(const struct trace *trace)
+{
+    return &trace->listing->cache->isa->convention;
+}

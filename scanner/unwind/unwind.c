@@ -1,7 +1,8 @@
-/* Decides how a function is entered, which its bytes do not state, and derives its unwind rules.
+/* Decides how a function is entered, which its bytes do not state, and derives its CFI.
  * Each guess must be borne out by the code. docs/unwinding.md lists the cases. */
-#include "rules.h"
-#include "scanner/state.h"
+#include "unwind.h"
+
+#include "cfi_writer.h"
 
 /* Such code never returns by itself, and has locals below a frame pointer that it never sets. */
 static bool lives_in_borrowed_frame(const struct listing *listing)
@@ -11,7 +12,7 @@ static bool lives_in_borrowed_frame(const struct listing *listing)
 }
 
 /* Code that is jumped to takes over a frame, and its returns tell how deep that was. */
-static bool infer_entry(const struct convention *convention, const struct evidence *evidence,
+static bool infer_entry(const struct convention *convention, const struct frame_evidence *evidence,
                         struct frame *entry)
 {
     if (!convention->call_pushes || evidence->balanced || evidence->return_depth == UNKNOWN ||
@@ -25,33 +26,33 @@ static bool infer_entry(const struct convention *convention, const struct eviden
 }
 
 /* Traces the steps that the entry leads to. Returns 0 or an error. */
-static int trace_entry(struct decoder *decoder, struct evidence *evidence)
+static int trace_entry(struct trace *trace, struct frame_evidence *evidence)
 {
-    const struct convention *convention = &decoder->isa->convention;
+    const struct convention *convention = trace_convention(trace);
     struct frame entry = frame_at_entry(convention);
-    int error = trace_spread(decoder, 0, entry, evidence);
+    int error = trace_spread(trace, 0, entry, evidence);
     if (error || !infer_entry(convention, evidence, &entry))
         return error;
-    trace_undo(&decoder->trace);
-    return trace_spread(decoder, 0, entry, evidence);
+    trace_undo(trace);
+    return trace_spread(trace, 0, entry, evidence);
 }
 
 /* Keeps the spread of `frame` from `step` if the code bears it out. Returns 1 if so, 0, or an error. */
-static int try_island(struct decoder *decoder, uint16_t step, struct frame frame, bool is_entry,
-                      struct evidence *evidence)
+static int try_island(struct trace *trace, uint16_t step, struct frame frame, bool is_entry,
+                      struct frame_evidence *evidence)
 {
-    int error = trace_spread(decoder, step, frame, evidence);
+    int error = trace_spread(trace, step, frame, evidence);
     if (error)
         return error;
     bool borne_out = evidence->agreements || evidence->balanced ||
                      (is_entry ? evidence->saves_frame_pointer : evidence->chained != NO_FRAME);
     if (borne_out && !evidence->conflicts && !evidence->unbalanced && !evidence->leaves_chain)
         return 1;
-    trace_undo(&decoder->trace);
+    trace_undo(trace);
     return 0;
 }
 
-static void add_evidence(struct evidence *sum, const struct evidence *more)
+static void add_evidence(struct frame_evidence *sum, const struct frame_evidence *more)
 {
     sum->balanced += more->balanced;
     sum->saves_frame_pointer |= more->saves_frame_pointer;
@@ -61,18 +62,17 @@ static void add_evidence(struct evidence *sum, const struct evidence *more)
 
 /* An island is another entry, or else a case of a switch or a handler, in the frame of the body. What the
  * first kind shows is added to `entries`, and what the second shows to `body`. */
-static int trace_islands(struct decoder *decoder, struct evidence *body, struct evidence *entries)
+static int trace_islands(struct trace *trace, struct frame_evidence *body, struct frame_evidence *entries)
 {
-    struct trace *trace = &decoder->trace;
-    struct frame entry = frame_at_entry(&decoder->isa->convention);
+    struct frame entry = frame_at_entry(trace_convention(trace));
     uint32_t inner = body->chained ? body->chained : body->inner;
-    vec_each (island, &decoder->listing.islands) {
+    vec_each (island, &trace->listing->islands) {
         if (trace->frame_of.items[*island] != NO_FRAME)
             continue;
-        struct evidence evidence, *sum = entries;
-        int result = try_island(decoder, *island, entry, true, &evidence);
+        struct frame_evidence evidence, *sum = entries;
+        int result = try_island(trace, *island, entry, true, &evidence);
         if (!result && inner) {
-            result = try_island(decoder, *island, trace->frames.items[inner], false, &evidence);
+            result = try_island(trace, *island, trace->frames.items[inner], false, &evidence);
             sum = body;
         }
         if (result < 0)
@@ -84,17 +84,16 @@ static int trace_islands(struct decoder *decoder, struct evidence *body, struct 
 }
 
 /* Whether the entry's frame is borne out. A stub has nothing to show for it, but is made to be called. */
-static bool was_called(const struct listing *listing, const struct evidence *evidence)
+static bool was_called(const struct listing *listing, const struct frame_evidence *evidence)
 {
     return evidence->balanced || evidence->saves_frame_pointer ||
            (listing_is_stub(listing) && listing->reached == listing->steps.count);
 }
 
 /* `otherwise` holds wherever no frame was traced. */
-static void write_rules(const struct decoder *decoder, size_t part, uint32_t otherwise, struct rules *rules)
+static void write_cfi(const struct trace *trace, size_t part, uint32_t otherwise, struct cfi_writer *writer)
 {
-    const struct listing *listing = &decoder->listing;
-    const struct trace *trace = &decoder->trace;
+    const struct listing *listing = trace->listing;
     uint32_t start = listing->part_starts[part], last = UINT32_MAX;
     for (uint32_t position = start, number = NO_STEP; position < listing->part_starts[part + 1];) {
         /* Going by `next` where there is one spares most steps a look-up that depends on the last. */
@@ -102,35 +101,35 @@ static void write_rules(const struct decoder *decoder, size_t part, uint32_t oth
         uint32_t frame = number == NO_STEP ? NO_FRAME : trace->frame_of.items[number];
         frame = frame == NO_FRAME ? otherwise : frame;
         if (frame != last)
-            rules_add(rules, position - start, frame == NO_FRAME ? NULL : &trace->frames.items[frame]);
+            cfi_writer_add(writer, position - start, frame == NO_FRAME ? NULL : &trace->frames.items[frame]);
         last = frame;
         position +=
-            number == NO_STEP ? rules->convention->code_alignment : listing->steps.items[number].insn.size;
+            number == NO_STEP ? writer->convention->code_alignment : listing->steps.items[number].insn.size;
         number = number == NO_STEP ? NO_STEP : listing->steps.items[number].next;
     }
 }
 
 /* Every instruction runs in a chained frame that other code made. */
-static int borrow_frame(struct rules *rules)
+static int borrow_frame(struct cfi_writer *writer)
 {
-    if (rules) {
-        struct frame chained = frame_in_chain(rules->convention);
-        rules_add(rules, 0, &chained);
+    if (writer) {
+        struct frame chained = frame_in_chain(writer->convention);
+        cfi_writer_add(writer, 0, &chained);
     }
     return FRAME_POINTER;
 }
 
 /* Traces all steps that it can. Where the first entry is not borne out, as when stubs lie back to back,
  * later ones may still be. Returns 0, -ENOENT if none is, or another error. */
-static int trace_rest(struct decoder *decoder, struct evidence *evidence)
+static int trace_rest(struct trace *trace, struct frame_evidence *evidence)
 {
-    struct evidence entries = {0};
+    struct frame_evidence entries = {0};
     bool is_refuted = evidence->unbalanced && !evidence->chained;
-    int error = is_refuted ? 0 : trace_islands(decoder, evidence, &entries);
-    if (!error && (is_refuted || !was_called(&decoder->listing, evidence))) {
-        *evidence = entries = (struct evidence){0};
-        error = trace_reset(&decoder->trace, &decoder->listing);
-        error = error ? error : trace_islands(decoder, evidence, &entries);
+    int error = is_refuted ? 0 : trace_islands(trace, evidence, &entries);
+    if (!error && (is_refuted || !was_called(trace->listing, evidence))) {
+        *evidence = entries = (struct frame_evidence){0};
+        error = trace_reset(trace);
+        error = error ? error : trace_islands(trace, evidence, &entries);
         /* A return alone says too little here, as a few bytes of data can look like one. */
         if (!entries.chained)
             return error ? error : -ENOENT;
@@ -139,36 +138,36 @@ static int trace_rest(struct decoder *decoder, struct evidence *evidence)
     return error;
 }
 
-/* `rules` may be NULL. */
-static int derive(struct decoder *decoder, size_t part, struct rules *rules)
+/* `writer` may be NULL. */
+static int derive(struct trace *trace, size_t part, struct cfi_writer *writer)
 {
-    if (lives_in_borrowed_frame(&decoder->listing))
-        return borrow_frame(rules);
-    struct evidence evidence;
-    int error = trace_reset(&decoder->trace, &decoder->listing);
-    if (error || (error = trace_entry(decoder, &evidence)))
+    if (lives_in_borrowed_frame(trace->listing))
+        return borrow_frame(writer);
+    struct frame_evidence evidence;
+    int error = trace_reset(trace);
+    if (error || (error = trace_entry(trace, &evidence)))
         return error;
     if (evidence.leaves_chain && !evidence.chained)
-        return borrow_frame(rules);
+        return borrow_frame(writer);
     bool has_body_frame = evidence.chained && !evidence.calls_unchained;
-    if ((error = trace_rest(decoder, &evidence)))
+    if ((error = trace_rest(trace, &evidence)))
         return error;
-    if (rules)
-        write_rules(decoder, part, has_body_frame ? evidence.chained : NO_FRAME, rules);
+    if (writer)
+        write_cfi(trace, part, has_body_frame ? evidence.chained : NO_FRAME, writer);
     return evidence.relinks || (evidence.chained && !evidence.calls_unchained) ? FRAME_POINTER : FRAME_RULES;
 }
 
-bool function_opens_frame(struct decoder *decoder, struct code entry)
+bool unwind_opens_frame(struct decode_cache *cache, struct code entry)
 {
     enum { LONGEST_OPENING = 6 }; /* a landing pad, a signature, a probe of the stack, and the record */
-    const struct convention *convention = &decoder->isa->convention;
+    const struct convention *convention = &cache->isa->convention;
     struct frame frame = frame_at_entry(convention);
     for (size_t count = 0, offset = 0; count < LONGEST_OPENING && offset < entry.size; count++) {
-        struct insn insn = decoder_next(decoder, entry, offset);
+        struct insn insn = cache->isa->next(cache, &entry, offset);
         if (insn.flow != FLOW_NEXT)
             break;
         struct effect effects[MOST_EFFECTS];
-        for (size_t i = 0, all = decoder->isa->effects(decoder, &entry, offset, effects); i < all; i++)
+        for (size_t i = 0, all = cache->isa->effects(cache, &entry, offset, effects); i < all; i++)
             frame_apply(&frame, convention, effects[i]);
         if (frame_is_chained(&frame, convention))
             return true;
@@ -177,26 +176,24 @@ bool function_opens_frame(struct decoder *decoder, struct code entry)
     return false;
 }
 
-bool function_has_frame_pointer(struct decoder *decoder, struct body body)
+bool unwind_has_frame_pointer(struct trace *trace, struct body body)
 {
-    const struct listing *listing = &decoder->listing;
-    return !listing_read(decoder, body) && listing->reached &&
+    const struct listing *listing = trace->listing;
+    return !listing_read(trace->listing, body) && listing->reached &&
            (listing->traits & TRAIT_LINKS || lives_in_borrowed_frame(listing)) &&
-           derive(decoder, 0, NULL) == FRAME_POINTER;
+           derive(trace, 0, NULL) == FRAME_POINTER;
 }
 
-int function_unwind(struct decoder *decoder, struct body body, size_t part, struct bytes *rules)
+int unwind_derive(struct trace *trace, struct body body, size_t part, struct bytes *cfi)
 {
-    if (!decoder)
-        return FRAME_UNKNOWN;
-    struct listing *listing = &decoder->listing;
-    if (listing_read(decoder, body))
+    struct listing *listing = trace->listing;
+    if (listing_read(trace->listing, body))
         return -ENOMEM;
     if (!listing->reached || part >= listing->part_count)
         return FRAME_UNKNOWN;
-    struct rules writer = rules_start(&decoder->isa->convention, rules);
-    int kind = derive(decoder, part, &writer);
+    struct cfi_writer writer = cfi_writer_start(trace_convention(trace), cfi);
+    int kind = derive(trace, part, &writer);
     if (kind > FRAME_UNKNOWN && listing->parts[part].size < body.parts[part].size)
-        rules_add(&writer, listing->parts[part].size, NULL);
+        cfi_writer_add(&writer, listing->parts[part].size, NULL);
     return writer.error ? writer.error : kind < 0 && kind != -ENOMEM ? FRAME_UNKNOWN : kind;
 }

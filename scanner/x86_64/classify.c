@@ -51,10 +51,11 @@ static const uint8_t plain_kinds[256] = {
     [0xfe ... 0xff] = KIND_LOOK_CLOSER,
 };
 
-static void judge_by_capstone(struct x86_form *form, struct decoder *decoder, const struct x86_layout *insn)
+static void judge_by_capstone(struct x86_form *form, struct decode_cache *cache,
+                              const struct x86_layout *insn)
 {
-    struct meaning meaning = x86_meaning(decoder, insn);
-    if (!meaning.known || meaning.privileged)
+    struct insn_info info = x86_insn_info(cache, insn);
+    if (!info.known || info.privileged)
         form->flags |= X86_DOUBTFUL;
 }
 
@@ -72,7 +73,7 @@ static void classify_group_ff(struct x86_form *form, const struct x86_layout *in
     }
 }
 
-static void look_closer(struct x86_form *form, struct decoder *decoder, const struct x86_layout *insn)
+static void look_closer(struct x86_form *form, struct decode_cache *cache, const struct x86_layout *insn)
 {
     switch (insn->opcode) {
     case 0x00: /* mostly zeros */
@@ -112,11 +113,12 @@ static void look_closer(struct x86_form *form, struct decoder *decoder, const st
         classify_group_ff(form, insn);
         break;
     default:
-        judge_by_capstone(form, decoder, insn);
+        judge_by_capstone(form, cache, insn);
     }
 }
 
-static unsigned two_byte_kind(struct x86_form *form, struct decoder *decoder, const struct x86_layout *insn)
+static unsigned two_byte_kind(struct x86_form *form, struct decode_cache *cache,
+                              const struct x86_layout *insn)
 {
     switch (insn->opcode) {
     case 0x80 ... 0x8f:
@@ -144,7 +146,7 @@ static unsigned two_byte_kind(struct x86_form *form, struct decoder *decoder, co
         break;
     default:
         if (insn->encoding == X86_LEGACY)
-            judge_by_capstone(form, decoder, insn);
+            judge_by_capstone(form, cache, insn);
     }
     return KIND_PLAIN;
 }
@@ -161,7 +163,7 @@ static bool has_unlikely_prefix(const struct x86_form *form, const struct x86_la
     return insn->prefixes & (PREFIX_FS_GS | PREFIX_67) && !insn->has_modrm && form->flow != FLOW_CALL;
 }
 
-void x86_form_classify(struct x86_form *form, struct decoder *decoder, const struct x86_layout *insn)
+void x86_form_classify(struct x86_form *form, struct decode_cache *cache, const struct x86_layout *insn)
 {
     form->flow = FLOW_NEXT;
     form->is_relative = -x86_is_rip_relative(insn);
@@ -172,10 +174,10 @@ void x86_form_classify(struct x86_form *form, struct decoder *decoder, const str
     if (insn->map == MAP_PLAIN)
         kind = plain_kinds[insn->opcode];
     else if (insn->map == MAP_0F && insn->encoding < X86_VEX)
-        kind = two_byte_kind(form, decoder, insn);
+        kind = two_byte_kind(form, cache, insn);
 
     if (kind == KIND_LOOK_CLOSER) {
-        look_closer(form, decoder, insn);
+        look_closer(form, cache, insn);
     } else if (kind == KIND_UNLIKELY) {
         form->flags |= INSN_UNLIKELY;
     } else if (kind != KIND_PLAIN) {

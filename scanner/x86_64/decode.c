@@ -1,6 +1,5 @@
 /* Decodes x86-64: looks up the form of an instruction's head, and adds what its operands say.
  * The common path has next to no branches, as one instruction says little of the next. */
-#include "scanner/state.h"
 #include "x86_64.h"
 
 #include <elf.h>
@@ -16,20 +15,20 @@ static uint64_t load_word(const uint8_t *bytes)
     return word;
 }
 
-static __attribute__((noinline)) void learn(struct x86_form *form, struct decoder *decoder,
+static __attribute__((noinline)) void learn(struct x86_form *form, struct decode_cache *cache,
                                             const uint8_t *bytes, uint64_t key)
 {
     struct x86_layout insn;
     *form = (struct x86_form){0};
     if (x86_parse(bytes, X86_READ_AHEAD, &insn))
-        x86_form_classify(form, decoder, &insn);
+        x86_form_classify(form, cache, &insn);
     if (form->flow == FLOW_INVALID) {
         *form = no_instruction;
     } else {
         form->size = insn.size;
         form->head = insn.head;
         form->first_size = insn.displacement_size ? insn.displacement_size : insn.immediate_size;
-        x86_form_find_traits(form, decoder, &insn);
+        x86_form_find_traits(form, cache, &insn);
         x86_form_find_shape(form, &insn);
     }
     form->key = key;
@@ -43,7 +42,7 @@ static __attribute__((noinline)) unsigned other_head(const uint8_t *bytes)
 }
 
 /* `bytes` has X86_READ_AHEAD bytes. */
-static inline const struct x86_form *form_of(struct decoder *decoder, const uint8_t *bytes)
+static inline const struct x86_form *form_of(struct decode_cache *cache, const uint8_t *bytes)
 {
     uint64_t word = load_word(bytes);
     unsigned head = x86_simple_head(word);
@@ -52,17 +51,17 @@ static inline const struct x86_form *form_of(struct decoder *decoder, const uint
     /* A longer head has no key, and is worked out each time. */
     uint64_t key = head <= LONGEST_KEY ? word << (64 - 8 * head) | head : 0;
     struct x86_form *form =
-        &decoder->x86_forms.slots[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - X86_FORM_BITS)];
+        &cache->x86_forms.slots[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - X86_FORM_BITS)];
     if (form->key != key || !key)
-        learn(form, decoder, bytes, key);
+        learn(form, cache, bytes, key);
     return form;
 }
 
 static __attribute__((noinline)) const struct x86_form *
-form_near_end(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t *tail)
+form_near_end(struct decode_cache *cache, const uint8_t *bytes, size_t size, uint64_t *tail)
 {
     uint8_t padded[X86_READ_AHEAD] = {0};
-    const struct x86_form *form = form_of(decoder, memcpy(padded, bytes, size));
+    const struct x86_form *form = form_of(cache, memcpy(padded, bytes, size));
     *tail = load_word(padded + form->head);
     return form->size <= size ? form : &no_instruction;
 }
@@ -74,14 +73,14 @@ static int64_t signed_field(uint64_t word, unsigned size)
     return (int64_t)(word << spare) >> spare;
 }
 
-static inline const struct x86_form *decode(struct decoder *decoder, const struct code *code, size_t offset,
-                                            struct insn *out, uint64_t *tail)
+static inline const struct x86_form *decode(struct decode_cache *cache, const struct code *code,
+                                            size_t offset, struct insn *out, uint64_t *tail)
 {
     const struct x86_form *form;
     if (code->size - offset < X86_READ_AHEAD) {
-        form = form_near_end(decoder, code->bytes + offset, code->size - offset, tail);
+        form = form_near_end(cache, code->bytes + offset, code->size - offset, tail);
     } else {
-        form = form_of(decoder, code->bytes + offset);
+        form = form_of(cache, code->bytes + offset);
         *tail = load_word(code->bytes + offset + form->head);
     }
     uint64_t base = (code->address + offset + form->size) & form->is_relative;
@@ -90,19 +89,19 @@ static inline const struct x86_form *decode(struct decoder *decoder, const struc
     return form;
 }
 
-static struct insn next(struct decoder *decoder, const struct code *code, size_t offset)
+static struct insn next(struct decode_cache *cache, const struct code *code, size_t offset)
 {
     struct insn insn;
     uint64_t tail;
-    decode(decoder, code, offset, &insn, &tail);
+    decode(cache, code, offset, &insn, &tail);
     insn.flags = (insn.flags & ~X86_DOUBTFUL) | (insn.flags & X86_DOUBTFUL ? INSN_UNLIKELY : 0);
     return insn;
 }
 
-static size_t examine(struct decoder *decoder, const struct code *code, size_t offset, struct step *out)
+static size_t examine(struct decode_cache *cache, const struct code *code, size_t offset, struct step *out)
 {
     uint64_t tail;
-    const struct x86_form *form = decode(decoder, code, offset, &out->insn, &tail);
+    const struct x86_form *form = decode(cache, code, offset, &out->insn, &tail);
     uint64_t kept = tail & form->kept, constant = 0;
     if (form->has_wide_offset)
         kept |= (uint32_t)shape_of_offset((int32_t)tail);
@@ -116,21 +115,21 @@ static size_t examine(struct decoder *decoder, const struct code *code, size_t o
     return form->size;
 }
 
-static size_t effects(struct decoder *decoder, const struct code *code, size_t offset,
+static size_t effects(struct decode_cache *cache, const struct code *code, size_t offset,
                       struct effect out[MOST_EFFECTS])
 {
     struct x86_layout insn;
-    return x86_parse(code->bytes + offset, code->size - offset, &insn) ? x86_effects(decoder, &insn, out) : 0;
+    return x86_parse(code->bytes + offset, code->size - offset, &insn) ? x86_effects(cache, &insn, out) : 0;
 }
 
-struct meaning x86_meaning(struct decoder *decoder, const struct x86_layout *insn)
+struct insn_info x86_insn_info(struct decode_cache *cache, const struct x86_layout *insn)
 {
     /* How a memory operand is addressed changes nothing that is asked. */
     unsigned modrm = x86_has_memory(insn) ? insn->modrm & 0x38 : insn->modrm;
     unsigned rex = x86_has_memory(insn) ? insn->rex & (REX_W | REX_R) : insn->rex;
     uint64_t key = (uint64_t)(1 + insn->map) << 32 | (uint64_t)insn->prefixes << 24 | rex << 16 |
                    insn->opcode << 8 | modrm;
-    return meanings_get(&decoder->meanings, decoder->isa, key, insn->bytes, insn->size);
+    return decode_cache_get(cache, key, insn->bytes, insn->size);
 }
 
 static int register_number(unsigned capstone_register)
@@ -161,12 +160,13 @@ const struct isa isa_x86_64 = {
     .machine = EM_X86_64,
     .capstone_arch = CS_ARCH_X86,
     .capstone_mode = CS_MODE_64,
-    .convention = {.stack_pointer = DWARF_RSP,
-                   .frame_pointer = DWARF_RBP,
-                   .return_column = DWARF_RIP,
+    .convention = {.stack_pointer = DWARF_X86_64_RSP,
+                   .frame_pointer = DWARF_X86_64_RBP,
+                   .return_column = DWARF_X86_64_RA,
                    .call_pushes = 8,
                    .code_alignment = 1,
                    .call_clobbers = 0x0f37 /* all but rbx, rbp, rsp, r12-15 */},
+    .evidence = &evidence_x86_64,
     .register_number = register_number,
     .next = next,
     .examine = examine,

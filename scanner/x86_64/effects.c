@@ -1,10 +1,10 @@
-/* What an x86-64 instruction does to the registers and the stack, for the unwind rules.
+/* What an x86-64 instruction does to the registers and the stack, for the CFI.
  * The idioms that build frames are followed exactly; of all else, Capstone says what it overwrites. */
 #include "x86_64.h"
 
 static uint8_t dwarf_number(unsigned reg)
 {
-    static const uint8_t first[8] = {0, 2, 1, 3, DWARF_RSP, DWARF_RBP, 4, 5};
+    static const uint8_t first[8] = {0, 2, 1, 3, DWARF_X86_64_RSP, DWARF_X86_64_RBP, 4, 5};
     /* APX's registers share a number that nothing follows. */
     return reg < 8 ? first[reg] : reg < 16 ? reg : 31;
 }
@@ -138,7 +138,7 @@ static uint32_t may_write(const struct x86_layout *insn)
     }
 }
 
-size_t x86_effects(struct decoder *decoder, const struct x86_layout *insn, struct effect out[MOST_EFFECTS])
+size_t x86_effects(struct decode_cache *cache, const struct x86_layout *insn, struct effect out[MOST_EFFECTS])
 {
     size_t count = 0;
     if (insn->map == MAP_APX)
@@ -149,8 +149,8 @@ size_t x86_effects(struct decoder *decoder, const struct x86_layout *insn, struc
         count = word_effects(insn, out);
     if (count)
         return count;
-    struct meaning meaning = insn->encoding == X86_LEGACY ? x86_meaning(decoder, insn) : (struct meaning){0};
-    *out = clobber((meaning.known ? meaning.writes : may_write(insn)) |
+    struct insn_info info = insn->encoding == X86_LEGACY ? x86_insn_info(cache, insn) : (struct insn_info){0};
+    *out = clobber((info.known ? info.writes : may_write(insn)) |
                    (x86_writes_extra_register(insn) ? bit_of(insn->extra_register) : 0));
     return 1;
 }

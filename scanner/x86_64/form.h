@@ -4,7 +4,7 @@
 
 #include "layout.h"
 
-struct decoder;
+struct decode_cache;
 
 /* The tail is the eight bytes behind the head. Its first field is the displacement, if there is one. */
 struct x86_form {
@@ -30,6 +30,6 @@ struct x86_forms {
 };
 
 /* Each fills in its part of a zeroed form, in this order. */
-void x86_form_classify(struct x86_form *form, struct decoder *decoder, const struct x86_layout *insn);
-void x86_form_find_traits(struct x86_form *form, struct decoder *decoder, const struct x86_layout *insn);
+void x86_form_classify(struct x86_form *form, struct decode_cache *cache, const struct x86_layout *insn);
+void x86_form_find_traits(struct x86_form *form, struct decode_cache *cache, const struct x86_layout *insn);
 void x86_form_find_shape(struct x86_form *form, const struct x86_layout *insn);

@@ -1,6 +1,5 @@
-/* What an x86-64 instruction does, as far as a function's name and its unwind rules care.
+/* What an x86-64 instruction does, as far as a function's name and its CFI care.
  * Traits come from the opcode maps, which also hold for vector instructions newer than Capstone. */
-#include "scanner/state.h"
 #include "x86_64.h"
 
 /* Moves, logic and conversions do not count: compilers use them to copy, clear and spill. */
@@ -105,7 +104,7 @@ static bool may_touch_frame(const struct x86_layout *insn)
            (!x86_has_memory(insn) && is_frame_register(x86_rm_field(insn)));
 }
 
-static unsigned frame_traits(const struct x86_form *form, struct decoder *decoder,
+static unsigned frame_traits(const struct x86_form *form, struct decode_cache *cache,
                              const struct x86_layout *insn)
 {
     bool by_rbp = x86_has_memory(insn) && x86_base(insn) == RBP && x86_index(insn) == X86_NO_REGISTER;
@@ -113,11 +112,10 @@ static unsigned frame_traits(const struct x86_form *form, struct decoder *decode
     if (form->flow != FLOW_NEXT || !may_touch_frame(insn))
         return traits;
     struct effect effects[MOST_EFFECTS];
-    return traits |
-           traits_of_effects(&decoder->isa->convention, effects, x86_effects(decoder, insn, effects));
+    return traits | traits_of_effects(&cache->isa->convention, effects, x86_effects(cache, insn, effects));
 }
 
-void x86_form_find_traits(struct x86_form *form, struct decoder *decoder, const struct x86_layout *insn)
+void x86_form_find_traits(struct x86_form *form, struct decode_cache *cache, const struct x86_layout *insn)
 {
-    form->traits = work_traits(insn) | reference_traits(form, insn) | frame_traits(form, decoder, insn);
+    form->traits = work_traits(insn) | reference_traits(form, insn) | frame_traits(form, cache, insn);
 }

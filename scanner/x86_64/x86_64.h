@@ -2,13 +2,12 @@
  * Registers have their numbers in the encoding, but for those called DWARF_. */
 #pragma once
 
+#include "dwarf_constants.h"
 #include "form.h"
-#include "scanner/meanings.h"
-
-enum { DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RIP = 16 };
+#include "scanner/decode_cache.h"
 
 /* Of an instruction in the legacy encoding. */
-struct meaning x86_meaning(struct decoder *decoder, const struct x86_layout *insn);
+struct insn_info x86_insn_info(struct decode_cache *cache, const struct x86_layout *insn);
 
 /* Whether `insn` writes the general register that VEX or EVEX adds: blsr and its kin, mulx, APX. */
 static inline bool x86_writes_extra_register(const struct x86_layout *insn)
@@ -30,4 +29,5 @@ static inline uint64_t shape_of_operands(uint64_t kept, uint64_t constant)
 }
 
 /* As `effects` in struct isa. */
-size_t x86_effects(struct decoder *decoder, const struct x86_layout *insn, struct effect out[MOST_EFFECTS]);
+size_t x86_effects(struct decode_cache *cache, const struct x86_layout *insn,
+                   struct effect out[MOST_EFFECTS]);

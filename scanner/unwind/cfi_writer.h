@@ -6,22 +6,22 @@
 #include "vec.h"
 
 /* What a frame comes to for an unwinder. */
-struct row {
+struct cfi_row {
     int32_t cfa_register, cfa_offset;
     int32_t cfa_loaded_from;  /* an offset from the stack pointer, or UNKNOWN */
     int32_t kept[KEPT_COUNT]; /* how far below the CFA; 0 if in its register; UNKNOWN if lost */
     int32_t is_signed;
 };
 
-struct rules {
+struct cfi_writer {
     const struct convention *convention;
     struct bytes *out;
-    struct row row;
+    struct cfi_row row;
     size_t offset;
     int error; /* 0 or -ENOMEM, which sticks */
 };
 
-struct rules rules_start(const struct convention *convention, struct bytes *out);
+struct cfi_writer cfi_writer_start(const struct convention *convention, struct bytes *out);
 
 /* `frame` holds from `offset` on. If it is NULL or says too little, stacks end there. */
-void rules_add(struct rules *rules, size_t offset, const struct frame *frame);
+void cfi_writer_add(struct cfi_writer *writer, size_t offset, const struct frame *frame);

@@ -1,8 +1,7 @@
-/* The signs of x86-64 code. Most bytes decode to something here, so it takes opcode statistics.
- * The weights are rounded, and were checked on the code and the heaps of the corpus. */
-#include "scanner/signs.h"
+/* The evidence that bytes are x86-64 code. Most bytes decode to something here, so it takes opcode
+ * statistics. The weights are rounded, and were checked on the code and the heaps of the corpus. */
+#include "scanner/evidence.h"
 
-#include <elf.h>
 #include <string.h>
 
 typedef uint8_t lanes __attribute__((vector_size(16)));
@@ -238,4 +237,4 @@ static bool dispatches(struct code code, size_t offset)
     return memmem(code.bytes + offset - distance, distance, "\x0f\xb6", 2);
 }
 
-const struct signs signs_x86_64 = {EM_X86_64, 1, seek, skim, skip, weigh, saves, dispatches};
+const struct code_evidence evidence_x86_64 = {1, seek, skim, skip, weigh, saves, dispatches};

@@ -3,8 +3,7 @@
 
 #include "decoder.h"
 
-struct signs {
-    unsigned machine;
+struct code_evidence {
     unsigned unit; /* instructions start at multiples of this */
     /* The first offset from `offset` on at which a very common instruction may start, or `code.size`. */
     size_t (*seek)(struct code code, size_t offset);
@@ -21,7 +20,7 @@ struct signs {
     bool (*dispatches)(struct code code, size_t offset);
 };
 
-extern const struct signs signs_x86_64, signs_aarch64;
+extern const struct code_evidence evidence_x86_64, evidence_aarch64;
 
-/* NULL if `decoder` is, or if its instruction set has no signs. */
-const struct signs *signs_of(const struct decoder *decoder);
+/* That of its instruction set, or NULL if `decoder` is. */
+const struct code_evidence *decoder_evidence(const struct decoder *decoder);

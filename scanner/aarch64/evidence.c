@@ -1,8 +1,6 @@
-/* The signs of AArch64 code, by the top bits of each word.
+/* The evidence that bytes are AArch64 code, by the top bits of each word.
  * Pointers and small numbers fall in the unallocated space, so they fail to decode anyway. */
-#include "scanner/signs.h"
-
-#include <elf.h>
+#include "scanner/evidence.h"
 
 static uint32_t word_at(const uint8_t *bytes)
 {
@@ -101,4 +99,4 @@ static bool dispatches(struct code code, size_t offset)
     return false;
 }
 
-const struct signs signs_aarch64 = {EM_AARCH64, 4, seek, seek, NULL, weigh, saves, dispatches};
+const struct code_evidence evidence_aarch64 = {4, seek, seek, NULL, weigh, saves, dispatches};

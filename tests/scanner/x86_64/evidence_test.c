@@ -1,4 +1,4 @@
-#include "scanner/signs.h"
+#include "scanner/evidence.h"
 #include "tests/support/unit.h"
 
 #include <elf.h>
@@ -23,7 +23,7 @@ START_TEST(skipping_agrees_with_the_decoder)
     for (size_t round = 0; round < ROUNDS; round++) {
         fill(bytes, &seed);
         unsigned count;
-        size_t end = signs_x86_64.skip(code, 0, &count), offset = 0;
+        size_t end = evidence_x86_64.skip(code, 0, &count), offset = 0;
         struct insn insn = {.flow = FLOW_NEXT};
         for (; count && insn.flow == FLOW_NEXT; count--, compared++) {
             insn = decoder_next(decoder, code, offset);
@@ -44,10 +44,10 @@ START_TEST(sign_is_found_at_any_offset_up_to_the_last)
         uint8_t bytes[SIZE] = {0};
         bytes[offset] = 0x48;
         bytes[offset + 1] = 0x89;
-        ck_assert_uint_eq(signs_x86_64.seek((struct code){0, bytes, SIZE}, 0), offset);
-        ck_assert_uint_eq(signs_x86_64.skim((struct code){0, bytes, SIZE}, offset), offset);
-        ck_assert_uint_eq(signs_x86_64.seek((struct code){0, bytes, SIZE}, offset + 1), SIZE);
-        ck_assert_uint_eq(signs_x86_64.seek((struct code){0, bytes, offset + 1}, 0), offset + 1);
+        ck_assert_uint_eq(evidence_x86_64.seek((struct code){0, bytes, SIZE}, 0), offset);
+        ck_assert_uint_eq(evidence_x86_64.skim((struct code){0, bytes, SIZE}, offset), offset);
+        ck_assert_uint_eq(evidence_x86_64.seek((struct code){0, bytes, SIZE}, offset + 1), SIZE);
+        ck_assert_uint_eq(evidence_x86_64.seek((struct code){0, bytes, offset + 1}, 0), offset + 1);
     }
 }
 

@@ -1,26 +1,10 @@
 /* Encodes the differences between one row of an unwind table and the next.
  * The operations are those of DWARF 4, section 6.4.2, and one of the AArch64 ABI. */
-#include "rules.h"
+#include "cfi_writer.h"
 
-enum {
-    CFA_ADVANCE_LOC1 = 0x02,
-    CFA_ADVANCE_LOC2 = 0x03,
-    CFA_ADVANCE_LOC4 = 0x04,
-    CFA_UNDEFINED = 0x07,
-    CFA_DEF_CFA = 0x0c,
-    CFA_DEF_CFA_REGISTER = 0x0d,
-    CFA_DEF_CFA_OFFSET = 0x0e,
-    CFA_DEF_CFA_EXPRESSION = 0x0f,
-    CFA_NEGATE_RA_STATE = 0x2d,
-    CFA_ADVANCE_LOC = 0x40,
-    CFA_OFFSET = 0x80,
-    CFA_RESTORE = 0xc0,
-    OP_DEREF = 0x06,
-    OP_PLUS_UCONST = 0x23,
-    OP_BREG = 0x70,
-    DATA_ALIGNMENT = 8,
-    LONGEST_ROW = 48,
-};
+#include "dwarf_constants.h"
+
+enum { DATA_ALIGNMENT = 8, LONGEST_ROW = 48 };
 
 static uint8_t *put_unsigned(uint8_t *at, uint32_t value)
 {
@@ -41,18 +25,18 @@ static uint8_t *put_signed(uint8_t *at, int32_t value)
 /* Both instruction sets are little-endian. */
 static uint8_t *put_advance(uint8_t *at, uint32_t units)
 {
-    unsigned size = units < 0x40 ? 0 : units <= UINT8_MAX ? 1 : units <= UINT16_MAX ? 2 : 4;
+    unsigned size = units <= CFA_OPERAND_MASK ? 0 : units <= UINT8_MAX ? 1 : units <= UINT16_MAX ? 2 : 4;
     if (units)
-        *at++ = !size       ? CFA_ADVANCE_LOC | units
-                : size == 1 ? CFA_ADVANCE_LOC1
-                : size == 2 ? CFA_ADVANCE_LOC2
-                            : CFA_ADVANCE_LOC4;
+        *at++ = !size       ? DW_CFA_advance_loc | units
+                : size == 1 ? DW_CFA_advance_loc1
+                : size == 2 ? DW_CFA_advance_loc2
+                            : DW_CFA_advance_loc4;
     for (unsigned i = 0; i < size; i++)
         *at++ = units >> 8 * i;
     return at;
 }
 
-static uint8_t *put_cfa(uint8_t *at, const struct row *old, const struct row *row)
+static uint8_t *put_cfa(uint8_t *at, const struct cfi_row *old, const struct cfi_row *row)
 {
     bool same_register = old->cfa_register == row->cfa_register,
          same_offset = old->cfa_offset == row->cfa_offset;
@@ -60,18 +44,18 @@ static uint8_t *put_cfa(uint8_t *at, const struct row *old, const struct row *ro
         return at;
     if (row->cfa_loaded_from != UNKNOWN) {
         uint8_t *expression = at + 2, *end = expression;
-        *end++ = OP_BREG + row->cfa_register;
+        *end++ = DW_OP_breg0 + row->cfa_register;
         end = put_signed(end, row->cfa_loaded_from);
-        *end++ = OP_DEREF;
-        *end++ = OP_PLUS_UCONST;
+        *end++ = DW_OP_deref;
+        *end++ = DW_OP_plus_uconst;
         end = put_unsigned(end, row->cfa_offset);
-        at[0] = CFA_DEF_CFA_EXPRESSION;
+        at[0] = DW_CFA_def_cfa_expression;
         at[1] = end - expression;
         return end;
     }
     if (old->cfa_loaded_from != UNKNOWN)
         same_register = same_offset = false;
-    *at++ = same_register ? CFA_DEF_CFA_OFFSET : same_offset ? CFA_DEF_CFA_REGISTER : CFA_DEF_CFA;
+    *at++ = same_register ? DW_CFA_def_cfa_offset : same_offset ? DW_CFA_def_cfa_register : DW_CFA_def_cfa;
     if (!same_register)
         at = put_unsigned(at, row->cfa_register);
     return same_offset ? at : put_unsigned(at, row->cfa_offset);
@@ -80,15 +64,15 @@ static uint8_t *put_cfa(uint8_t *at, const struct row *old, const struct row *ro
 static uint8_t *put_kept(uint8_t *at, unsigned reg, int32_t place)
 {
     if (place == UNKNOWN) {
-        *at++ = CFA_UNDEFINED;
+        *at++ = DW_CFA_undefined;
         return put_unsigned(at, reg);
     }
-    *at++ = (place ? CFA_OFFSET : CFA_RESTORE) | reg;
+    *at++ = (place ? DW_CFA_offset : DW_CFA_restore) | reg;
     return place ? put_unsigned(at, place / DATA_ALIGNMENT) : at;
 }
 
 /* The frame pointer goes first: unlike the stack pointer, no callee's convention can have moved it. */
-static bool choose_cfa(struct row *row, const struct frame *frame, const struct convention *convention)
+static bool choose_cfa(struct cfi_row *row, const struct frame *frame, const struct convention *convention)
 {
     bool by_anchor =
         frame->anchor >= 0 && (frame->anchor_register == convention->frame_pointer || frame->stack < 0);
@@ -100,7 +84,7 @@ static bool choose_cfa(struct row *row, const struct frame *frame, const struct 
     return row->cfa_offset >= 0;
 }
 
-static bool make_row(struct row *row, const struct frame *frame, const struct convention *convention)
+static bool make_row(struct cfi_row *row, const struct frame *frame, const struct convention *convention)
 {
     for (unsigned i = 0; i < KEPT_COUNT; i++) {
         struct kept kept = frame->kept[i];
@@ -111,35 +95,35 @@ static bool make_row(struct row *row, const struct frame *frame, const struct co
     return choose_cfa(row, frame, convention) && row->kept[KEPT_RETURN_ADDRESS] != UNKNOWN;
 }
 
-struct rules rules_start(const struct convention *convention, struct bytes *out)
+struct cfi_writer cfi_writer_start(const struct convention *convention, struct bytes *out)
 {
-    struct rules rules = {.convention = convention, .out = out};
+    struct cfi_writer writer = {.convention = convention, .out = out};
     struct frame entry = frame_at_entry(convention);
-    make_row(&rules.row, &entry, convention);
-    return rules;
+    make_row(&writer.row, &entry, convention);
+    return writer;
 }
 
-void rules_add(struct rules *rules, size_t offset, const struct frame *frame)
+void cfi_writer_add(struct cfi_writer *writer, size_t offset, const struct frame *frame)
 {
-    const struct convention *convention = rules->convention;
-    struct row row, *old = &rules->row;
+    const struct convention *convention = writer->convention;
+    struct cfi_row row, *old = &writer->row;
     if (!frame || !make_row(&row, frame, convention)) {
         row = *old;
         row.kept[KEPT_RETURN_ADDRESS] = UNKNOWN;
     }
-    if (!memcmp(&row, old, sizeof row) || rules->error ||
-        (rules->error = vec_reserve(rules->out, LONGEST_ROW)))
+    if (!memcmp(&row, old, sizeof row) || writer->error ||
+        (writer->error = vec_reserve(writer->out, LONGEST_ROW)))
         return;
-    size_t units = (offset - rules->offset) / convention->code_alignment;
-    uint8_t *at = put_advance(rules->out->items + rules->out->count, units);
+    size_t units = (offset - writer->offset) / convention->code_alignment;
+    uint8_t *at = put_advance(writer->out->items + writer->out->count, units);
     at = put_cfa(at, old, &row);
     if (row.kept[KEPT_FRAME_POINTER] != old->kept[KEPT_FRAME_POINTER])
         at = put_kept(at, convention->frame_pointer, row.kept[KEPT_FRAME_POINTER]);
     if (row.kept[KEPT_RETURN_ADDRESS] != old->kept[KEPT_RETURN_ADDRESS])
         at = put_kept(at, convention->return_column, row.kept[KEPT_RETURN_ADDRESS]);
     if (row.is_signed != old->is_signed)
-        *at++ = CFA_NEGATE_RA_STATE;
-    rules->out->count = at - rules->out->items;
-    rules->offset += units * convention->code_alignment;
+        *at++ = DW_CFA_AARCH64_negate_ra_state;
+    writer->out->count = at - writer->out->items;
+    writer->offset += units * convention->code_alignment;
     *old = row;
 }

@@ -52,26 +52,26 @@ static const struct span *last_stub(const struct sweep *sweep, const struct span
     return span;
 }
 
-void split_join_lumps(const struct sweep *sweep, bool in_interpreter, struct spans *spans)
+void split_merge_groups(const struct sweep *sweep, bool in_interpreter, struct spans *spans)
 {
     if (!spans->count)
         return;
     const struct span *end = spans->items + spans->count, *judged = spans->items;
     size_t kept = 0;
     for (const struct span *span = spans->items, *last = span; span < end; span = last + 1) {
-        struct span lump = *span;
+        struct span group = *span;
         bool goes_on = in_interpreter && span == spans->items;
         if (span >= judged && (goes_on || count_dispatches(sweep, span))) {
             if (find_handlers(sweep, span, end, goes_on ? FEWEST_DISPATCHES : 0, &last))
-                lump.kind = SPAN_INTERPRETER;
+                group.kind = SPAN_INTERPRETER;
             judged = last + 1;
         }
-        if (lump.kind == SPAN_FUNCTION) {
+        if (group.kind == SPAN_FUNCTION) {
             last = holds_only_stubs(sweep, span) ? last_stub(sweep, span, end) : span;
-            lump.kind = last > span ? SPAN_STUBS : SPAN_FUNCTION;
+            group.kind = last > span ? SPAN_STUBS : SPAN_FUNCTION;
         }
-        lump.last = last->last;
-        spans->items[kept++] = lump;
+        group.last = last->last;
+        spans->items[kept++] = group;
     }
     spans->count = kept;
 }
