@@ -116,7 +116,7 @@ static int split_block(struct rangemap *map, struct rangemap_position *at)
     if (!upper)
         return -ENOMEM;
     struct rangemap_block *lower = upper - 1;
-    /* Code is mostly born in ascending order, which should leave full blocks behind. */
+    /* Code is mostly written in ascending order, which should leave full blocks behind. */
     size_t kept = at->index == BLOCK_ENTRIES ? BLOCK_ENTRIES - 1 : BLOCK_ENTRIES / 2;
     upper->count = BLOCK_ENTRIES - kept;
     lower->count = kept;

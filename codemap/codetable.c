@@ -246,18 +246,18 @@ static int compare_loads(const void *first, const void *second)
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
-uint64_t codetable_take(struct codetable *table, uint64_t now, uint64_t patience, uint64_t stamp,
+uint64_t codetable_take(struct codetable *table, uint64_t now, uint64_t delay, uint64_t stamp,
                         struct loads *out)
 {
     uint64_t first_due = NEVER;
     vec_each (load, &table->waiting) {
         if (!(*load)->due && now)
-            (*load)->due = now + patience;
+            (*load)->due = now + delay;
         first_due = MIN(first_due, (*load)->due ?: NEVER);
     }
     /* samply applies records in file order, so older code goes along whether it is due or not. */
     vec_each (load, &table->waiting)
-        if (first_due <= now && (*load)->due <= now + patience / 2)
+        if (first_due <= now && (*load)->due <= now + delay / 2)
             stamp = MAX(stamp, last_stamp(*load) + 1);
     if (!stamp)
         return first_due;

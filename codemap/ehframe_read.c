@@ -1,30 +1,19 @@
-/* Ranges and rules from .eh_frame, as the Linux Standard Base describes it. */
+/* Ranges and CFI from .eh_frame, as the Linux Standard Base describes it. */
 #include "cursor.h"
+#include "dwarf_constants.h"
+#include "ehframe.h"
 #include "registered_code.h"
 
-#include <elf.h>
-
-/* An entry is read up to here: a longer one gives its range and no rules. */
+/* An entry is read up to here: a longer one gives its range and no CFI. */
 enum { LONGEST_ENTRY = 1024, MOST_ENTRIES = 1 << 20 };
-enum { POINTER_FORMAT = 0x0f, POINTER_RELATIVE = 0x10 };
 
-/* The state at a function's entry and the factors that a claim's rules assume. */
-static const struct convention {
-    unsigned machine;
-    uint8_t code_factor, data_factor, return_column; /* as they are encoded */
-    uint8_t entry_size, entry[5];
-} conventions[] = {
-    {EM_X86_64, 1, 0x78, 16, 5, {0x0c, 7, 8, 0x90, 1}},
-    {EM_AARCH64, 4, 0x78, 30, 3, {0x0c, 31, 0}},
-};
-
-struct entry {
+struct eh_entry {
     uint64_t address, size; /* of what follows the length */
     struct cursor body;
     uint8_t bytes[LONGEST_ENTRY];
 };
 
-struct common {
+struct eh_cie {
     uint64_t address;
     uint8_t encoding;
     bool augmented, conventional;
@@ -43,14 +32,14 @@ static uint64_t take_leb(struct cursor *cursor)
 
 static uint64_t take_value(struct cursor *cursor, uint8_t encoding)
 {
-    switch (encoding & POINTER_FORMAT) {
-    case 0x00:
-    case 0x04:
-    case 0x0c:
+    switch (encoding & EH_PE_FORMAT_MASK) {
+    case DW_EH_PE_absptr:
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8:
         return cursor_get(cursor, uint64_t);
-    case 0x03:
+    case DW_EH_PE_udata4:
         return cursor_get(cursor, uint32_t);
-    case 0x0b:
+    case DW_EH_PE_sdata4:
         return cursor_get(cursor, int32_t);
     default:
         *cursor = (struct cursor){.failed = true};
@@ -59,7 +48,7 @@ static uint64_t take_value(struct cursor *cursor, uint8_t encoding)
 }
 
 /* Returns false at the end of the section, or if the entry cannot be read. */
-static bool read_entry(struct eh_frame_reader reader, uint64_t address, struct entry *entry)
+static bool read_entry(struct eh_frame_reader reader, uint64_t address, struct eh_entry *entry)
 {
     entry->body =
         (struct cursor){.at = entry->bytes, .left = reader.read(address, entry->bytes, LONGEST_ENTRY)};
@@ -69,18 +58,17 @@ static bool read_entry(struct eh_frame_reader reader, uint64_t address, struct e
     return entry->size && entry->size != UINT32_MAX && !entry->body.failed;
 }
 
-static bool is_conventional(unsigned machine, const uint8_t *factors, struct cursor rules)
+static bool is_conventional(unsigned machine, const uint8_t *factors, struct cursor cfi)
 {
-    while (rules.left && !rules.at[rules.left - 1] && rules.left > 3)
-        rules.left--;
-    for (const struct convention *known = conventions; known < conventions + COUNT_OF(conventions); known++)
-        if (known->machine == machine && memcmp(factors, &known->code_factor, 3) == 0)
-            return rules.left == known->entry_size && memcmp(rules.at, known->entry, rules.left) == 0;
-    return false;
+    while (cfi.left && !cfi.at[cfi.left - 1] && cfi.left > 3)
+        cfi.left--;
+    const struct ehframe_abi *abi = ehframe_abi(machine);
+    return abi && memcmp(factors, &abi->code_factor, 3) == 0 && cfi.left == abi->entry_size &&
+           memcmp(cfi.at, abi->entry, cfi.left) == 0;
 }
 
 /* Returns false at a letter that we do not know, since what follows it cannot be found. */
-static bool take_augmentation(struct cursor *body, const char *letters, struct common *common)
+static bool take_augmentation(struct cursor *body, const char *letters, struct eh_cie *cie)
 {
     uint64_t size = take_leb(body);
     struct cursor data = cursor_slice(*body, 0, size);
@@ -88,7 +76,7 @@ static bool take_augmentation(struct cursor *body, const char *letters, struct c
     for (; *letters; letters++) {
         uint8_t encoding = strchr("RLP", *letters) ? cursor_get(&data, uint8_t) : 0;
         if (*letters == 'R')
-            common->encoding = encoding;
+            cie->encoding = encoding;
         else if (*letters == 'P')
             take_value(&data, encoding);
         else if (!strchr("LSBG", *letters))
@@ -97,9 +85,9 @@ static bool take_augmentation(struct cursor *body, const char *letters, struct c
     return !data.failed;
 }
 
-static bool read_common(struct eh_frame_reader reader, uint64_t address, struct common *common)
+static bool read_cie(struct eh_frame_reader reader, uint64_t address, struct eh_cie *cie)
 {
-    struct entry entry;
+    struct eh_entry entry;
     struct cursor *body = &entry.body;
     if (!read_entry(reader, address, &entry) || cursor_get(body, uint32_t) != 0)
         return false;
@@ -107,76 +95,103 @@ static bool read_common(struct eh_frame_reader reader, uint64_t address, struct 
     const char *letters = (const char *)body->at;
     if ((version != 1 && version != 3) || !cursor_take(body, strnlen(letters, body->left) + 1))
         return false;
-    *common = (struct common){.address = address, .augmented = letters[0] == 'z'};
+    *cie = (struct eh_cie){.address = address, .augmented = letters[0] == 'z'};
     const uint8_t *factors = body->at;
     take_leb(body);
     take_leb(body);
     cursor_take(body, 1);
-    if ((common->augmented ? !take_augmentation(body, letters + 1, common) : letters[0] != '\0') ||
-        body->failed)
+    if ((cie->augmented ? !take_augmentation(body, letters + 1, cie) : letters[0] != '\0') || body->failed)
         return false;
-    common->conventional = is_conventional(reader.machine, factors, *body);
-    return (common->encoding & ~(POINTER_FORMAT | POINTER_RELATIVE)) == 0;
+    cie->conventional = is_conventional(reader.machine, factors, *body);
+    return (cie->encoding & ~(EH_PE_FORMAT_MASK | DW_EH_PE_pcrel)) == 0;
 }
 
-/* The size of the rules without their padding, or -1 if they are malformed or hold an address or an
- * expression. */
-static long portable_size(struct cursor rules)
+/* Returns false for an operation that is unknown, or holds an address or an expression. */
+static bool skip_operands(struct cursor *cfi, uint8_t operation)
 {
-    /* By operation: the bytes of its operand, or as 'a' and 'b', one or two LEB128 numbers. */
-    static const char operands[] = "0-124baaab00baa--bba";
-    size_t total = rules.left, used = 0;
-    while (rules.left) {
-        uint8_t operation = cursor_get(&rules, uint8_t);
-        char kind = operation >= 0x40                 ? (operation >> 6 == 2 ? 'a' : '0')
-                    : operation < sizeof operands - 1 ? operands[operation]
-                    : operation == 0x2d               ? '0' /* AArch64's signed return address */
-                    : operation == 0x2e               ? 'a' /* the size of pushed arguments */
-                                                      : '-';
-        if (kind == '-')
-            return -1;
-        cursor_take(&rules, kind < 'a' ? kind - '0' : 0);
-        for (; kind >= 'a'; kind--)
-            take_leb(&rules);
-        used = operation ? total - rules.left : used;
+    switch (operation & CFA_OPCODE_MASK ?: operation) {
+    case DW_CFA_nop:
+    case DW_CFA_advance_loc:
+    case DW_CFA_restore:
+    case DW_CFA_remember_state:
+    case DW_CFA_restore_state:
+    case DW_CFA_AARCH64_negate_ra_state:
+        return true;
+    case DW_CFA_advance_loc1:
+    case DW_CFA_advance_loc2:
+    case DW_CFA_advance_loc4:
+        return cursor_take(cfi, 1 << (operation - DW_CFA_advance_loc1));
+    case DW_CFA_offset_extended:
+    case DW_CFA_offset_extended_sf:
+    case DW_CFA_register:
+    case DW_CFA_def_cfa:
+    case DW_CFA_def_cfa_sf:
+        take_leb(cfi);
+        __attribute__((fallthrough));
+    case DW_CFA_offset:
+    case DW_CFA_restore_extended:
+    case DW_CFA_undefined:
+    case DW_CFA_same_value:
+    case DW_CFA_def_cfa_register:
+    case DW_CFA_def_cfa_offset:
+    case DW_CFA_def_cfa_offset_sf:
+    case DW_CFA_GNU_args_size:
+        take_leb(cfi);
+        return true;
+    default:
+        return false;
     }
-    return rules.failed ? -1 : (long)used;
 }
 
-static void take_function(struct entry *entry, const struct common *common, struct symbol_sink sink)
+/* The size of the operations without their padding, or -1 if they are malformed or hold only where they are.
+ */
+static long portable_size(struct cursor cfi)
+{
+    size_t total = cfi.left, used = 0;
+    while (cfi.left) {
+        uint8_t operation = cursor_get(&cfi, uint8_t);
+        if (!skip_operands(&cfi, operation))
+            return -1;
+        used = operation == DW_CFA_nop ? used : total - cfi.left;
+    }
+    return cfi.failed ? -1 : (long)used;
+}
+
+static void take_function(struct eh_entry *entry, const struct eh_cie *cie, struct symbol_sink sink)
 {
     struct cursor *body = &entry->body;
-    uint64_t start = take_value(body, common->encoding), size = take_value(body, common->encoding);
+    uint64_t start = take_value(body, cie->encoding), size = take_value(body, cie->encoding);
     /* A linker leaves 0 for a function that it dropped. */
-    if (start && common->encoding & POINTER_RELATIVE)
+    if (start && cie->encoding & DW_EH_PE_pcrel)
         start += entry->address + sizeof(uint32_t);
     if (body->failed || !start || start + size <= start)
         return;
-    struct reported_symbol claim = {.range = {start, start + size}};
-    cursor_take(body, common->augmented ? take_leb(body) : 0);
+    struct reported_symbol symbol = {.range = {start, start + size}};
+    cursor_take(body, cie->augmented ? take_leb(body) : 0);
     bool whole = entry->size <= LONGEST_ENTRY - sizeof(uint32_t);
-    long rules_size = whole && common->conventional ? portable_size(*body) : -1;
-    if (rules_size >= 0) {
-        /* A function that never moves its stack pointer has no rules but the entry's: say so with a no-op. */
-        claim.rules = rules_size ? body->at : (const uint8_t *)"";
-        claim.rules_size = MAX(rules_size, 1);
+    long cfi_size = whole && cie->conventional ? portable_size(*body) : -1;
+    if (cfi_size >= 0) {
+        static const uint8_t nop = DW_CFA_nop;
+        /* A function that never moves its stack pointer has no CFI but the entry's: say so with a no-op. */
+        symbol.rules = cfi_size ? body->at : &nop;
+        symbol.rules_size = MAX(cfi_size, 1);
     }
-    sink.take(sink.context, &claim);
+    sink.take(sink.context, &symbol);
 }
 
 int eh_frame_parse(struct eh_frame_reader reader, uint64_t address, struct symbol_sink sink)
 {
-    struct common common = {0};
-    struct entry entry;
+    struct eh_cie cie = {0};
+    struct eh_entry entry;
     for (int count = 0; count < MOST_ENTRIES && read_entry(reader, address, &entry); count++) {
         address = entry.address + entry.size;
         uint32_t back = cursor_get(&entry.body, uint32_t);
         if (!back)
             continue;
-        if ((!common.address || common.address != entry.address - back) &&
-            !read_common(reader, entry.address - back, &common))
+        if ((!cie.address || cie.address != entry.address - back) &&
+            !read_cie(reader, entry.address - back, &cie))
             return -ENOEXEC;
-        take_function(&entry, &common, sink);
+        take_function(&entry, &cie, sink);
     }
     return 0;
 }

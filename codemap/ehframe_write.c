@@ -2,24 +2,37 @@
  */
 #include "ehframe.h"
 
+#include "dwarf_constants.h"
+
 #include <elf.h>
 
 enum { CIE_SIZE = 24, FDE_FIXED_SIZE = 17, EMPTY_HEADER_SIZE = 20 };
 
-/* Length, id, version, "zR", the two factors, the return address's column, pc-relative 32-bit addresses,
- * and the state at a function's entry. */
-static const struct {
-    unsigned machine;
-    uint8_t bytes[CIE_SIZE];
-} cies[] = {
+enum { VERSION = 1, SLEB_MINUS_8 = 0x78, RELATIVE_32 = DW_EH_PE_pcrel | DW_EH_PE_sdata4 };
+
+static const struct ehframe_abi abis[] = {
     /* The frame is at rsp + 8, with the return address below it. */
-    {EM_X86_64, {20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1}},
-    /* The frame is at sp, and the return address in x30. */
-    {EM_AARCH64, {20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 4, 0x78, 30, 1, 0x1b, 0x0c, 31, 0}},
+    {EM_X86_64,
+     1,
+     SLEB_MINUS_8,
+     DWARF_X86_64_RA,
+     5,
+     {DW_CFA_def_cfa, DWARF_X86_64_RSP, 8, DW_CFA_offset | DWARF_X86_64_RA, 1}},
+    /* The frame is at sp, and the return address in its register. */
+    {EM_AARCH64, 4, SLEB_MINUS_8, DWARF_AARCH64_LR, 3, {DW_CFA_def_cfa, DWARF_AARCH64_SP, 0}},
 };
 
 /* The version, then the encodings of the .eh_frame pointer, of the count and of the sorted table. */
-static const uint8_t header_start[] = {1, 0x1b, 0x03, 0x3b};
+static const uint8_t header_start[] = {VERSION, RELATIVE_32, DW_EH_PE_udata4,
+                                       DW_EH_PE_datarel | DW_EH_PE_sdata4};
+
+const struct ehframe_abi *ehframe_abi(unsigned machine)
+{
+    for (size_t i = 0; i < COUNT_OF(abis); i++)
+        if (abis[i].machine == machine)
+            return &abis[i];
+    return NULL;
+}
 
 /* Fills room that was zeroed. Positions count from the start of the code. */
 struct pen {
@@ -45,6 +58,19 @@ static void put_word(struct pen *pen, int64_t value)
     put_bytes(pen, &(uint32_t){value}, sizeof(uint32_t));
 }
 
+static void put_cie(struct pen *pen, const struct ehframe_abi *abi)
+{
+    /* The augmentation "zR" has one byte of data: how addresses are encoded. */
+    const uint8_t fields[] = {
+        VERSION, 'z', 'R', '\0', abi->code_factor, abi->data_factor, abi->return_column, 1, RELATIVE_32};
+    int64_t end = pen->position + CIE_SIZE;
+    put_word(pen, CIE_SIZE - sizeof(uint32_t));
+    put_word(pen, 0); /* the id of a CIE */
+    put_bytes(pen, fields, sizeof fields);
+    put_bytes(pen, abi->entry, abi->entry_size);
+    skip(pen, end - pen->position);
+}
+
 static uint8_t *append_zeros(struct bytes *out, size_t size)
 {
     if (vec_reserve(out, size))
@@ -53,28 +79,27 @@ static uint8_t *append_zeros(struct bytes *out, size_t size)
     return memset(out->items + out->count - size, 0, size);
 }
 
-long ehframe_put(struct bytes *out, unsigned machine, uint64_t code_size, struct frame_rules rules,
+long ehframe_put(struct bytes *out, unsigned machine, uint64_t code_size, struct frame_rules cfi,
                  uint32_t shift)
 {
-    size_t row = 0;
-    while (cies[row].machine != machine)
-        if (++row == COUNT_OF(cies))
-            return -ENOTSUP;
+    const struct ehframe_abi *abi = ehframe_abi(machine);
+    if (!abi)
+        return -ENOTSUP;
     const int64_t copies[] = {0, shift}, count = shift ? 2 : 1, frames = (int64_t)ehframe_offset(code_size);
-    const int64_t fde_size = (int64_t)align_up(FDE_FIXED_SIZE + rules.size, 4), header_size = 12 + 8 * count;
+    const int64_t fde_size = (int64_t)align_up(FDE_FIXED_SIZE + cfi.size, 4), header_size = 12 + 8 * count;
     struct pen pen = {append_zeros(out, CIE_SIZE + count * fde_size + 4 + header_size), frames};
     if (!pen.at)
         return -ENOMEM;
 
-    put_bytes(&pen, cies[row].bytes, CIE_SIZE);
+    put_cie(&pen, abi);
     for (int64_t i = 0; i < count; i++) {
         put_word(&pen, fde_size - 4);
         put_word(&pen, pen.position - frames);
         put_word(&pen, copies[i] - pen.position);
         put_word(&pen, (int64_t)code_size);
         skip(&pen, 1); /* no augmentation data */
-        put_bytes(&pen, rules.operations, rules.size);
-        skip(&pen, fde_size - FDE_FIXED_SIZE - rules.size);
+        put_bytes(&pen, cfi.operations, cfi.size);
+        skip(&pen, fde_size - FDE_FIXED_SIZE - cfi.size);
     }
     put_word(&pen, 0);
 

@@ -4,25 +4,25 @@
 
 #include <elf.h>
 
-struct object {
+struct gdb_object {
     struct cursor file, sections;
     bool relocatable;
 };
 
 /* Zeros if there is no such section. */
-static Elf64_Shdr section_at(const struct object *object, uint64_t index)
+static Elf64_Shdr section_at(const struct gdb_object *object, uint64_t index)
 {
     struct cursor header = cursor_slice(object->sections, index * sizeof(Elf64_Shdr), sizeof(Elf64_Shdr));
     return cursor_get(&header, Elf64_Shdr);
 }
 
-static struct cursor contents(const struct object *object, Elf64_Shdr section)
+static struct cursor contents(const struct gdb_object *object, Elf64_Shdr section)
 {
     return cursor_slice(object->file, section.sh_offset, section.sh_size);
 }
 
 /* The range is empty unless the symbol is a function inside code that has been given its address. */
-static struct range function_range(const struct object *object, const Elf64_Sym *symbol)
+static struct range function_range(const struct gdb_object *object, const Elf64_Sym *symbol)
 {
     if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx >= SHN_LORESERVE)
         return (struct range){0};
@@ -34,7 +34,7 @@ static struct range function_range(const struct object *object, const Elf64_Sym 
     return (struct range){code.sh_addr + offset, code.sh_addr + offset + symbol->st_size};
 }
 
-static int take_symbols(const struct object *object, Elf64_Shdr table, struct symbol_sink sink)
+static int take_symbols(const struct gdb_object *object, Elf64_Shdr table, struct symbol_sink sink)
 {
     struct cursor symbols = contents(object, table);
     struct cursor names = contents(object, section_at(object, table.sh_link));
@@ -42,10 +42,10 @@ static int take_symbols(const struct object *object, Elf64_Shdr table, struct sy
         return -ENOEXEC;
     while (symbols.left >= sizeof(Elf64_Sym)) {
         Elf64_Sym symbol = cursor_get(&symbols, Elf64_Sym);
-        struct reported_symbol claim = {.range = function_range(object, &symbol)};
-        if (range_size(claim.range) && symbol.st_name < names.left && names.at[symbol.st_name]) {
-            claim.name = (const char *)names.at + symbol.st_name;
-            sink.take(sink.context, &claim);
+        struct reported_symbol reported = {.range = function_range(object, &symbol)};
+        if (range_size(reported.range) && symbol.st_name < names.left && names.at[symbol.st_name]) {
+            reported.name = (const char *)names.at + symbol.st_name;
+            sink.take(sink.context, &reported);
         }
     }
     return 0;
@@ -55,8 +55,8 @@ int gdb_elf_parse(const uint8_t *bytes, size_t size, struct symbol_sink sink)
 {
     struct cursor file = {.at = bytes, .left = size}, front = file;
     Elf64_Ehdr header = cursor_get(&front, Elf64_Ehdr);
-    struct object object = {file, cursor_slice(file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)),
-                            header.e_type == ET_REL};
+    struct gdb_object object = {file, cursor_slice(file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)),
+                                header.e_type == ET_REL};
     if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
         header.e_shentsize != sizeof(Elf64_Shdr) || object.sections.failed)
         return -ENOEXEC;

@@ -13,7 +13,7 @@ enum namer { NAMED_BY_SCANNER, NAMED_BY_RUNTIME, NAMED_BY_ADDRESS_HINT };
 /* What few functions have. */
 struct function_extras {
     struct ranges parts; /* of a body in several parts, once it was written */
-    struct bytes rules;  /* unwind rules that a runtime gave */
+    struct bytes rules;  /* CFI that a runtime gave */
 };
 
 /* Shared by its pieces and its loads. */
@@ -23,13 +23,13 @@ struct function {
     struct function_extras *extras;
     uint64_t fingerprint;
     uint32_t references;
-    uint32_t checksum;          /* of its bytes when it was stated */
+    uint32_t checksum;          /* of its bytes when it was reported */
     uint32_t tag;               /* the tracker's, which tells it from others with its fingerprint; or 0 */
     uint8_t namer;              /* enum namer */
     uint8_t frame;              /* enum frame_kind, once it was written */
     uint8_t version;            /* counts changes of `hinted` */
     bool stated : 1;            /* its range is a runtime's or a hint's word, not the scanner's guess */
-    bool has_foreign_stack : 1; /* it runs on a stack of the runtime's own, which no rules lead out of */
+    bool has_foreign_stack : 1; /* it runs on a stack of the runtime's own, which no CFI leads out of */
 };
 
 /* Code that waits to be written. */
@@ -96,9 +96,9 @@ int codetable_add(struct codetable *table, struct load *load);
 void codetable_erase(struct codetable *table, struct range range);
 
 /* Moves the loads that are due at `now`, or stamped before `stamp`, to `out`, oldest code first. A load is
- * due `patience` after the first call that saw it, and takes along those that are half due. Returns when
+ * due `delay` after the first call that saw it, and takes along those that are half due. Returns when
  * the next is due, or NEVER. The caller frees each, after codetable_written. */
-uint64_t codetable_take(struct codetable *table, uint64_t now, uint64_t patience, uint64_t stamp,
+uint64_t codetable_take(struct codetable *table, uint64_t now, uint64_t delay, uint64_t stamp,
                         struct loads *out);
 
 /* Notes that `part` of a load that was taken is in the files. Of `written`, the members count that are

@@ -17,7 +17,7 @@ enum flow {
 
 enum insn_flag {
     INSN_NOP = 1 << 0,
-    INSN_UNLIKELY = 1 << 1,   /* valid, but no compiler emits it: a sign of data */
+    INSN_UNLIKELY = 1 << 1,   /* valid, but no compiler emits it: evidence of data */
     INSN_PROLOGUE = 1 << 2,   /* of the kind that opens a frame: saves the frame pointer, a landing pad */
     INSN_PC_OPERAND = 1 << 3, /* `target` is the address of a pc-relative operand */
     INSN_ADDRESS = 1 << 4,    /* it only makes `target` as a value: lea, adr, mov of a wide constant */

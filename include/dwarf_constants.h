@@ -49,6 +49,7 @@ enum {
     DW_EH_PE_sdata8 = 0x0c,
     DW_EH_PE_pcrel = 0x10,
     DW_EH_PE_datarel = 0x30,
+    DW_EH_PE_indirect = 0x80,
     DW_EH_PE_omit = 0xff,
     EH_PE_FORMAT_MASK = 0x0f,
 };

@@ -1,4 +1,4 @@
-/* What the bytes of one function say: its fingerprint, its name and its unwind rules. */
+/* What the bytes of one function say: its fingerprint, its name and its CFI (call frame information). */
 #pragma once
 
 #include "decoder.h"
@@ -30,9 +30,9 @@ int function_describe(struct decoder *decoder, struct body body, const struct su
                       const char *origin, uint64_t *fingerprint, struct bytes *out);
 
 enum frame_kind {
-    FRAME_UNKNOWN, /* the rules are uncertain: write none */
+    FRAME_UNKNOWN, /* the CFI is uncertain: write none */
     FRAME_POINTER, /* the frame pointer chain holds, outside the prologue and the epilogue */
-    FRAME_RULES,   /* only the rules unwind it */
+    FRAME_RULES,   /* only CFI unwinds it */
 };
 
 /* Whether `entry` starts by linking a frame into the chain of frame pointers. It takes constant time. */
@@ -41,6 +41,6 @@ bool function_opens_frame(struct decoder *decoder, struct code entry);
 /* Whether function_unwind would return FRAME_POINTER. Quicker, if the function cannot have one. */
 bool function_has_frame_pointer(struct decoder *decoder, struct body body);
 
-/* Appends to `rules` the DWARF call frame operations for `body.parts[part]`, which start from the
+/* Appends to `cfi` the DWARF call frame operations for `body.parts[part]`, which start from the
  * instruction set's state at a function's entry. Returns an enum frame_kind, or -ENOMEM. */
-int function_unwind(struct decoder *decoder, struct body body, size_t part, struct bytes *rules);
+int function_unwind(struct decoder *decoder, struct body body, size_t part, struct bytes *cfi);

@@ -5,10 +5,10 @@
 #include "reported_symbol.h"
 #include "vec.h"
 
-/* Takes each function that a parser finds. The claim is valid during the call. */
+/* Takes each function that a parser finds. The symbol is valid during the call. */
 struct symbol_sink {
     void *context;
-    void (*take)(void *context, const struct reported_symbol *claim);
+    void (*take)(void *context, const struct reported_symbol *symbol);
 };
 
 /* An ELF object as the GDB JIT interface has it, with its sections at their addresses in the process.
@@ -23,9 +23,9 @@ int runtimes_parse_gdb_entry(const uint8_t *bytes, size_t size, struct symbol_si
 struct eh_frame_reader {
     /* Copies memory; returns how many bytes it could. */
     size_t (*read)(uint64_t address, void *out, size_t size);
-    unsigned machine; /* the e_machine that rules are for */
+    unsigned machine; /* the e_machine that the CFI is for */
 };
 
-/* The .eh_frame section at `address`, up to the empty entry that ends it. A claim has no name, and has rules
- * only if they hold wherever they are put. It allocates nothing. Returns 0 or -ENOEXEC. */
+/* The .eh_frame section at `address`, up to the empty entry that ends it. A symbol has no name, and has CFI
+ * only if that holds wherever it is put. It allocates nothing. Returns 0 or -ENOEXEC. */
 int eh_frame_parse(struct eh_frame_reader reader, uint64_t address, struct symbol_sink sink);

@@ -1,6 +1,6 @@
 /* Snapshots of executable memory in, functions out. The tracker keeps a shadow copy of the pages
- * that hold code, diffs snapshots against it, tells births from patches and data, and cuts the
- * births into functions. */
+ * that hold code, diffs snapshots against it, tells new code from patches and data, and cuts the
+ * new code into functions. */
 #pragma once
 
 #include "function.h"
@@ -33,7 +33,8 @@ enum change { CHANGE_NONE, CHANGE_DATA, CHANGE_PATCH, CHANGE_BIRTH, CHANGE_REBIR
 
 struct tracker;
 
-/* With a NULL `decoder`, each birth is one function. The sink may call tracker_read, and no other. */
+/* With a NULL `decoder`, each stretch of new code is one function. The sink may call tracker_read, and no
+ * other. */
 struct tracker *tracker_open(struct decoder *decoder, struct tracker_sink sink);
 void tracker_close(struct tracker *tracker);
 
@@ -41,22 +42,22 @@ void tracker_close(struct tracker *tracker);
  * seen count as zeros. Returns an enum change, or -ENOMEM. */
 int tracker_feed(struct tracker *tracker, struct code snapshot, uint64_t stamp);
 
-/* Ends a look: what was fed since the last call was seen at one moment, `now`. Reports the births
- * that are ready. One that may be half-written waits, but for no longer than TRACKER_PATIENCE, and
+/* Ends a scan: what was fed since the last call was seen at one moment, `now`. Reports the new code
+ * that is ready. What may be half-written waits, but for no longer than TRACKER_PATIENCE, and
  * not at all if `final`. Returns when to call again even with nothing fed, or NEVER. */
 uint64_t tracker_settle(struct tracker *tracker, uint64_t now, bool final);
 #define TRACKER_PATIENCE (60 * MILLISECOND)
 
 /* A runtime or a hint says that `range`, which has been fed, is one function. The tracker reports no
  * function there until other code overwrites it, and cuts its neighbours at its edges. Returns when
- * its bytes were born, or 0 if that is not known. */
+ * its bytes were written, or 0 if that is not known. */
 uint64_t tracker_state(struct tracker *tracker, struct range range);
 
-/* Reports the births that wait in `range`, then drops all it knows there: the memory is gone. */
+/* Reports the new code that waits in `range`, then drops all it knows there: the memory is gone. */
 void tracker_forget(struct tracker *tracker, struct range range);
 
 /* Copies the shadow of `range` to `out`, with zeros where there is none. */
 void tracker_read(const struct tracker *tracker, struct range range, uint8_t *out);
 
-/* Whether any function, or any birth that waits, overlaps `range`. */
+/* Whether any function, or any new code that waits, overlaps `range`. */
 bool tracker_has_code(const struct tracker *tracker, struct range range);

@@ -1,3 +1,4 @@
+#include "dwarf_constants.h"
 #include "tests/capture/sources/samples.h"
 #include "tests/support/reported.h"
 #include "tests/support/unit.h"
@@ -28,31 +29,31 @@ static void reset(void)
     readable = sizeof frames;
 }
 
-START_TEST(function_has_its_range_and_its_rules_without_padding)
+START_TEST(function_has_its_range_and_its_cfi_without_padding)
 {
     ck_assert_str_eq(parsed(EM_X86_64), "5000-5040 - 41 0e 10\n");
 }
 
 START_TEST(relative_address_counts_from_its_own_place)
 {
-    frames.common[ENCODING_AT] = 0x1c;
+    frames.common[ENCODING_AT] = DW_EH_PE_pcrel | DW_EH_PE_sdata8;
     frames.start = -0x1000 - offsetof(struct sample_frames, start);
     ck_assert_str_eq(parsed(EM_X86_64), "ff000-ff040 - 41 0e 10\n");
 }
 
-START_TEST(rules_that_assume_something_else_are_left_out)
+START_TEST(cfi_that_assumes_something_else_is_left_out)
 {
     ck_assert_str_eq(parsed(EM_AARCH64), "5000-5040 -\n");
     frames.common[DATA_FACTOR_AT] = 0x7c;
     ck_assert_str_eq(parsed(EM_X86_64), "5000-5040 -\n");
     reset();
-    frames.rules[3] = 0x0f; /* an expression */
+    frames.rules[3] = DW_CFA_def_cfa_expression;
     ck_assert_str_eq(parsed(EM_X86_64), "5000-5040 -\n");
 }
 
 START_TEST(indirect_addresses_and_lost_common_entries_are_refused)
 {
-    frames.common[ENCODING_AT] = 0x9b;
+    frames.common[ENCODING_AT] = DW_EH_PE_indirect | DW_EH_PE_pcrel | DW_EH_PE_sdata4;
     ck_assert_str_eq(parsed(EM_X86_64), "refused");
     reset();
     frames.back = 4000;
@@ -68,9 +69,9 @@ START_TEST(entry_cut_off_by_unreadable_memory_gives_nothing)
 void unit_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, reset, NULL);
-    tcase_add_test(tests, function_has_its_range_and_its_rules_without_padding);
+    tcase_add_test(tests, function_has_its_range_and_its_cfi_without_padding);
     tcase_add_test(tests, relative_address_counts_from_its_own_place);
-    tcase_add_test(tests, rules_that_assume_something_else_are_left_out);
+    tcase_add_test(tests, cfi_that_assumes_something_else_is_left_out);
     tcase_add_test(tests, indirect_addresses_and_lost_common_entries_are_refused);
     tcase_add_test(tests, entry_cut_off_by_unreadable_memory_gives_nothing);
 }

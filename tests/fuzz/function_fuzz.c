@@ -48,13 +48,13 @@ static void check_name(struct decoder *decoder, struct body body, struct code al
     vec_free(&name);
 }
 
-static void check_rules(struct decoder *decoder, unsigned machine, struct body body, size_t part)
+static void check_cfi(struct decoder *decoder, unsigned machine, struct body body, size_t part)
 {
-    struct bytes rules = {0}, text = {0};
-    int kind = function_unwind(decoder, body, part, &rules);
-    require(kind > FRAME_UNKNOWN || (kind == FRAME_UNKNOWN && !rules.count));
-    require((size_t)rows_describe(machine, &rules, &text) <= body.parts[part].size);
-    vec_free(&rules);
+    struct bytes cfi = {0}, text = {0};
+    int kind = function_unwind(decoder, body, part, &cfi);
+    require(kind > FRAME_UNKNOWN || (kind == FRAME_UNKNOWN && !cfi.count));
+    require((size_t)rows_describe(machine, &cfi, &text) <= body.parts[part].size);
+    vec_free(&cfi);
     vec_free(&text);
 }
 
@@ -79,6 +79,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     check_name(decoder, body, all);
     for (size_t part = 0; part < body.count; part++)
-        check_rules(decoder, machines[which], body, part);
+        check_cfi(decoder, machines[which], body, part);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Arbitrary feeds, looks, statements and unmappings, against a model of the memory. Each operation is
+/* Arbitrary feeds, scans, symbols and unmappings, against a model of the memory. Each operation is
  * five bytes: its kind, an offset and a size. The bytes of a write follow it. */
 #include "tracker.h"
 
@@ -7,7 +7,7 @@
 
 #define BASE UINT64_C(0x7f0000000000)
 enum { SIZE = 4 * TRACKER_PAGE, OPERATION = 5 };
-enum kind { WRITE, WRITE_AND_LOOK, WRITE_PART, FILL, LOOK, WAIT, STATE, FORGET, KINDS };
+enum kind { WRITE, WRITE_AND_SCAN, WRITE_PART, FILL, SCAN, WAIT, SYMBOL, FORGET, KINDS };
 
 struct model {
     struct decoder *decoder;
@@ -42,7 +42,7 @@ static void feed(struct model *model, size_t start, size_t end)
     require(tracker_feed(model->tracker, snapshot, model->now) >= 0);
 }
 
-static void look(struct model *model, uint64_t pause)
+static void scan(struct model *model, uint64_t pause)
 {
     for (size_t page = 0; page < SIZE; page += TRACKER_PAGE)
         feed(model, page, page + TRACKER_PAGE);
@@ -60,9 +60,9 @@ static void apply(struct model *model, enum kind kind, size_t start, size_t size
         feed(model, start, start + size);
     else if (kind == FILL || kind == FORGET)
         memset(model->memory + start, kind == FILL ? 0xcc : 0, size);
-    if (kind == WRITE_AND_LOOK || kind == LOOK || kind == WAIT)
-        look(model, kind == WAIT ? TRACKER_PATIENCE : MILLISECOND);
-    if (kind == STATE) {
+    if (kind == WRITE_AND_SCAN || kind == SCAN || kind == WAIT)
+        scan(model, kind == WAIT ? TRACKER_PATIENCE : MILLISECOND);
+    if (kind == SYMBOL) {
         feed(model, start, start + size);
         require(tracker_state(model->tracker, range) <= model->now);
     } else if (kind == FORGET) {
@@ -90,7 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         apply(&model, kind, start, length, data + at);
         at += kind <= WRITE_PART ? length : 0;
     }
-    look(&model, MILLISECOND);
+    scan(&model, MILLISECOND);
     require(tracker_settle(model.tracker, model.now, true) == NEVER);
     tracker_close(model.tracker);
     return 0;

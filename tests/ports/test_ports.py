@@ -96,7 +96,7 @@ def test_builtin_sampler_shares_signals_with_musl(box, musl, scenario):
 
 
 @pytest.mark.slow
-def test_unknown_machine_gets_a_name_for_each_whole_birth(box):
+def test_unknown_machine_gets_a_name_for_each_whole_write(box):
     need_program("powerpc64le-linux-gnu-gcc", "qemu-ppc64le")
     need(PPC64EL_ROOT.exists(), f"scripts/unpack-foreign ppc64el {PPC64EL_ROOT} libcapstone-dev")
     build = variant("ppc64el", f"SYSROOT={PPC64EL_ROOT}")
@@ -105,7 +105,7 @@ def test_unknown_machine_gets_a_name_for_each_whole_birth(box):
     made = {int(start, 16): bytes.fromhex(code) for start, code in map(str.split, run.stdout.splitlines())}
     loads = [run.dump().at(start) for start in made]
     assert run.stderr == "" and run.dump().machine == EM_PPC64
-    # Zeros that are written over zeros are no part of a birth.
+    # Zeros that are written over zeros are no part of new code.
     assert {load.start: load.code.rstrip(b"\0") for load in loads} == {
         start: code.rstrip(b"\0") for start, code in made.items()
     }

@@ -140,10 +140,10 @@ static inline int feed(size_t page, uint64_t stamp)
     return tracker_feed(scene.tracker, (struct code){BASE + page, scene.seen + page, TRACKER_PAGE}, stamp);
 }
 
-enum { LOOK_INTERVAL = 1 << 23 }; /* some 8 ms */
+enum { SCAN_INTERVAL = 1 << 23 }; /* some 8 ms */
 
 /* Feeds the pages that changed, settles, and returns the greatest enum change. */
-static inline int look(void)
+static inline int scan(void)
 {
     int most = CHANGE_NONE;
     for (size_t page = 0; page < SCENE_SIZE; page += TRACKER_PAGE) {
@@ -153,7 +153,7 @@ static inline int look(void)
             most = MAX(most, change);
         }
     }
-    scene.now += LOOK_INTERVAL;
+    scene.now += SCAN_INTERVAL;
     scene.next = tracker_settle(scene.tracker, scene.now, false);
     return most;
 }

@@ -1,4 +1,4 @@
-"""The unwind rules that the scanner derives, against a compiler's own and through real perf."""
+"""The CFI that the scanner derives, against a compiler's own and through real perf."""
 
 import bisect
 import re
@@ -48,7 +48,7 @@ def judge(ours, theirs, registers, frame_pointer):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("architecture", LIBRARIES)
-def test_derived_rules_agree_with_the_compilers_for_libc(box, architecture):
+def test_derived_cfi_agrees_with_the_compilers_for_libc(box, architecture):
     machine, path, registers, frame_pointer = LIBRARIES[architecture]
     need_program("readelf")
     need(Path(path).exists(), path)

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* The file starts with a CALL_OPEN, which has the ELF machine for its `start`. */
-enum call_kind { CALL_FEED, CALL_SETTLE, CALL_LAST_SETTLE, CALL_FORGET, CALL_STATE, CALL_OPEN };
+enum call_kind { CALL_FEED, CALL_SETTLE, CALL_LAST_SETTLE, CALL_FORGET, CALL_SYMBOL, CALL_OPEN };
 
 /* A feed's bytes follow it. */
 struct call {

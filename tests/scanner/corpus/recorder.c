@@ -55,7 +55,7 @@ uint64_t __wrap_tracker_settle(struct tracker *tracker, uint64_t now, bool final
 
 uint64_t __wrap_tracker_state(struct tracker *tracker, struct range range)
 {
-    log_call(CALL_STATE, range, 0);
+    log_call(CALL_SYMBOL, range, 0);
     return __real_tracker_state(tracker, range);
 }
 

@@ -84,7 +84,7 @@ static void play(const struct bytes *calls, struct replay *replay,
             at += range_size(range);
         } else if (call.kind == CALL_FORGET) {
             tracker_forget(tracker, range);
-        } else if (call.kind == CALL_STATE) {
+        } else if (call.kind == CALL_SYMBOL) {
             tracker_state(tracker, range);
         } else if (call.kind != CALL_OPEN) {
             tracker_settle(tracker, call.stamp, call.kind == CALL_LAST_SETTLE);

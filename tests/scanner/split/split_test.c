@@ -1,9 +1,9 @@
 #include "tests/scanner/scene.h"
 
-/* Looks, and expects exactly two functions, of which the second ends at `scene.at`. */
+/* Scans, and expects exactly two functions, of which the second ends at `scene.at`. */
 #define assert_two(first, first_end, second)                                                                 \
     do {                                                                                                     \
-        look();                                                                                              \
+        scan();                                                                                              \
         ck_assert_uint_eq(scene.count, 2);                                                                   \
         assert_found(0, first, first_end);                                                                   \
         assert_found(1, second, scene.at);                                                                   \
@@ -11,7 +11,7 @@
 
 #define assert_one(start)                                                                                    \
     do {                                                                                                     \
-        look();                                                                                              \
+        scan();                                                                                              \
         ck_assert_uint_eq(scene.count, 1);                                                                   \
         assert_found(0, start, scene.at);                                                                    \
     } while (0)
@@ -49,7 +49,7 @@ START_TEST(header_that_decodes_is_left_out)
         put_absolute("", (unit_random(&seed) | UINT64_C(1) << 41) >> 1);
         put_absolute("", (unit_random(&seed) | UINT64_C(1) << 41) >> 1);
         size_t start = put(WORK WORK "c3");
-        look();
+        scan();
         exact += scene.found[function_at(start)].start == start;
         pad("00", 64);
     }
@@ -68,7 +68,7 @@ START_TEST(pointers_into_the_same_heap_are_never_code)
         size_t start = put(ENTER WORK LEAVE), end = scene.at;
         pad("00", 64);
         if (scene.at % TRACKER_PAGE == 0 || i % 3 == 0) {
-            look();
+            scan();
             assert_found(function_at(start), start, end);
         }
     }
@@ -83,7 +83,7 @@ START_TEST(traces_that_are_written_downwards_meet_exactly)
         scene.at = start - 2;
         put("fe00 41c786 38f1ffff 13000000 f2410f10ae60f0ffff" WORK WORK);
         put_relative("e9", NATIVE);
-        look();
+        scan();
         assert_found(i, start, start + SIZE);
     }
 }
@@ -108,7 +108,7 @@ START_TEST(branch_across_several_padded_blocks_is_a_tail_call_unless_registers_a
     }
     bind(branch);
     put(OTHER_WORK "c3");
-    look();
+    scan();
     ck_assert_uint_eq(scene.count, _i ? 1 : 5);
 }
 
@@ -203,7 +203,7 @@ START_TEST(vector_instructions_that_capstone_lacks_do_not_derail)
     assert_one(0);
 }
 
-START_TEST(interpreter_is_one_function_even_if_born_in_two_looks)
+START_TEST(interpreter_is_one_function_even_if_born_in_two_scans)
 {
     for (size_t handler = 0; handler < 60; handler++) {
         put(HEADER WORK "410fb65d01");
@@ -211,10 +211,10 @@ START_TEST(interpreter_is_one_function_even_if_born_in_two_looks)
         put("41ff24da");
         pad("00", 32);
         if (handler == 39)
-            look();
+            scan();
     }
     size_t method = put(HEADER ENTER WORK WORK LEAVE) + 16;
-    look();
+    scan();
     for (size_t handler = 16; handler < method; handler += 64)
         ck_assert_uint_eq(function_at(handler), 0);
     ck_assert_uint_ne(function_at(method), 0);
@@ -223,7 +223,7 @@ START_TEST(interpreter_is_one_function_even_if_born_in_two_looks)
 START_TEST(stubs_among_data_are_covered_by_two_records)
 {
     put_times("5d00 ff2510000000 5f05360110000000 5b60495300000000 6060495300000000", 256);
-    look();
+    scan();
     ck_assert_uint_eq(scene.count, 2);
     for (size_t stub = 2; stub < scene.at; stub += 32)
         ck_assert_uint_eq(function_at(stub), 0);
@@ -279,7 +279,7 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, entries_that_share_slow_paths_are_one_function);
     tcase_add_test(tests, trace_that_opens_like_the_last_is_parted_from_it);
     tcase_add_test(tests, vector_instructions_that_capstone_lacks_do_not_derail);
-    tcase_add_test(tests, interpreter_is_one_function_even_if_born_in_two_looks);
+    tcase_add_test(tests, interpreter_is_one_function_even_if_born_in_two_scans);
     tcase_add_test(tests, stubs_among_data_are_covered_by_two_records);
     tcase_add_test(tests, aarch64_functions_are_parted_and_keep_their_pools);
     tcase_add_test(tests, aarch64_function_has_its_entry_nop_its_stubs_and_its_last_pool);

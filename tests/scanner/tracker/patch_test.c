@@ -8,12 +8,12 @@ static int change_site(const char *site, const char *changed, bool calls)
     if (calls)
         put_relative("e8", NATIVE);
     size_t end = put(WORK LEAVE) + 12;
-    look();
+    scan();
     assert_found(0, 0, end);
     scene.at = offset;
     put(changed);
     scene.at = end;
-    return look();
+    return scan();
 }
 
 static const char *const patches[][2] = {
@@ -49,7 +49,7 @@ START_TEST(other_arithmetic_is_a_new_function)
     ck_assert_int_eq(change_site(rewrites[_i / 2][0], rewrites[_i / 2][1], _i % 2), CHANGE_REBIRTH);
     assert_found(1, 0, scene.at);
     ck_assert_uint_eq(scene.found[1].function, 1);
-    ck_assert_uint_eq(scene.found[1].stamp, first + LOOK_INTERVAL);
+    ck_assert_uint_eq(scene.found[1].stamp, first + SCAN_INTERVAL);
 }
 
 START_TEST(any_constant_makes_a_new_function_of_one_with_no_sites)
@@ -63,10 +63,10 @@ START_TEST(shorter_function_leaves_the_old_tail_out)
     put(ENTER);
     put_times(WORK, 20);
     put(LEAVE);
-    look();
+    scan();
     scene.at = 0;
     put(ENTER OTHER_WORK OTHER_WORK LEAVE);
-    look();
+    scan();
     ck_assert_uint_eq(scene.count, 2);
     assert_found(1, 0, scene.at);
 }
@@ -75,14 +75,14 @@ START_TEST(wiped_function_is_gone_and_its_place_is_reused)
 {
     put(ENTER WORK LEAVE);
     size_t size = scene.at;
-    look();
+    scan();
     memset(scene.memory, _i ? 0xcc : 0, size);
-    look();
+    scan();
     ck_assert_uint_eq(scene.count, 1);
     ck_assert(!tracker_has_code(scene.tracker, (struct range){BASE, BASE + size}));
     scene.at = 0;
     put(ENTER WORK LEAVE);
-    ck_assert_int_eq(look(), CHANGE_BIRTH);
+    ck_assert_int_eq(scan(), CHANGE_BIRTH);
     assert_found(1, 0, size);
 }
 
@@ -91,10 +91,10 @@ START_TEST(object_in_the_middle_of_a_dead_one_is_found_alone)
     put(ENTER);
     put_times(WORK, 40);
     put(LEAVE);
-    look();
+    scan();
     scene.at = 128;
     size_t start = put(HEADER ENTER OTHER_WORK OTHER_WORK OTHER_WORK LEAVE) + 16;
-    look();
+    scan();
     ck_assert_uint_eq(scene.count, 2);
     assert_found(1, start, scene.at);
 }
@@ -118,7 +118,7 @@ START_TEST(each_function_written_over_the_last_is_found_whole)
     for (size_t round = 0; round < 1000; round++) {
         size_t start = scene.at = TRACKER_PAGE - 32 * _i, count = scene.count;
         put_random_function(&seed);
-        if (look() != CHANGE_NONE)
+        if (scan() != CHANGE_NONE)
             assert_found(count, start, scene.at);
     }
 }

@@ -5,12 +5,12 @@
 static void expect(unsigned machine, const char *hex, enum frame_kind kind, const char *rows)
 {
     struct sample sample = sample_open(machine, hex);
-    struct bytes rules = {0}, text = {0};
-    ck_assert_int_eq(function_unwind(sample.decoder, sample_body(&sample), 0, &rules), kind);
+    struct bytes cfi = {0}, text = {0};
+    ck_assert_int_eq(function_unwind(sample.decoder, sample_body(&sample), 0, &cfi), kind);
     ck_assert_int_eq(function_has_frame_pointer(sample.decoder, sample_body(&sample)), kind == FRAME_POINTER);
-    ck_assert_int_ge(rows_describe(machine, &rules, &text), 0);
-    ck_assert_str_eq(kind == FRAME_UNKNOWN && !rules.count ? "" : (char *)text.items, rows);
-    vec_free(&rules);
+    ck_assert_int_ge(rows_describe(machine, &cfi, &text), 0);
+    ck_assert_str_eq(kind == FRAME_UNKNOWN && !cfi.count ? "" : (char *)text.items, rows);
+    vec_free(&cfi);
     vec_free(&text);
     sample_close(&sample);
 }
@@ -139,7 +139,7 @@ START_TEST(code_that_copies_the_link_of_its_frame_stays_in_the_chain)
     expect(EM_X86_64, code, FRAME_POINTER, "0:r7+48,fp@16 5:r7+56,fp@16 8:r6+56,fp@16 13:r7+8");
 }
 
-START_TEST(a_later_entry_has_rules_though_the_first_has_none)
+START_TEST(a_later_entry_has_cfi_though_the_first_has_none)
 {
     const char *code = "e8fb0f0000 " /* call .+0x1000 */
                        "ffe3 "       /* jmp rbx */
@@ -159,7 +159,7 @@ START_TEST(code_whose_frame_a_helper_builds_follows_the_frame_pointer)
     expect(EM_X86_64, code, FRAME_POINTER, "0:r6+16,fp@16");
 }
 
-START_TEST(a_trace_that_never_returns_gets_no_rules)
+START_TEST(a_trace_that_never_returns_gets_no_cfi)
 {
     const char *code = "4883c4f0 "     /* add rsp, -16 */
                        "ffc3 "         /* 1: inc ebx */
@@ -169,7 +169,7 @@ START_TEST(a_trace_that_never_returns_gets_no_rules)
     expect(EM_X86_64, code, FRAME_UNKNOWN, "");
 }
 
-START_TEST(returns_that_disagree_get_no_rules)
+START_TEST(returns_that_disagree_get_no_cfi)
 {
     const char *code = "7402 " /* jz 1f */
                        "50 "   /* push rax */
@@ -203,11 +203,11 @@ START_TEST(a_cold_part_has_the_frame_that_jumps_to_it)
                                                   "5b "           /* pop rbx */
                                                   "c3 " /* ret */);
     struct code parts[] = {sample.code, {SAMPLE_ADDRESS + 0x1000, (const uint8_t *)"\x5b\xc3", 2}};
-    struct bytes rules = {0}, text = {0};
-    ck_assert_int_eq(function_unwind(sample.decoder, (struct body){parts, 2}, 1, &rules), FRAME_RULES);
-    rows_describe(EM_X86_64, &rules, &text);
+    struct bytes cfi = {0}, text = {0};
+    ck_assert_int_eq(function_unwind(sample.decoder, (struct body){parts, 2}, 1, &cfi), FRAME_RULES);
+    rows_describe(EM_X86_64, &cfi, &text);
     ck_assert_str_eq((char *)text.items, "0:r7+16 1:r7+8");
-    vec_free(&rules);
+    vec_free(&cfi);
     vec_free(&text);
     sample_close(&sample);
 }
@@ -237,7 +237,7 @@ START_TEST(aarch64_frame_without_a_frame_pointer)
     expect(EM_AARCH64, code, FRAME_RULES, "0:r31+0 4:r31+48 8:r31+48,ra@8 20:r31+0");
 }
 
-START_TEST(any_mix_of_frame_instructions_gives_well_formed_rules)
+START_TEST(any_mix_of_frame_instructions_gives_well_formed_cfi)
 {
     static const char *const pieces[2][12] = {
         {"55", "5d", "4889e5", "c9", "c3", "4883ec18", "4883e4f0", "7405", "ebf6", "e800100000", "ffe0",
@@ -245,7 +245,7 @@ START_TEST(any_mix_of_frame_instructions_gives_well_formed_rules)
         {"fd7bbfa9", "fd7bc1a8", "fd030091", "bf030091", "c0035fd6", "ffc300d1", "3f2303d5", "600000b4",
          "fcffff17", "00040094", "00021fd6", "fe1740f9"},
     };
-    struct bytes rules = {0}, text = {0};
+    struct bytes cfi = {0}, text = {0};
     uint64_t seed = 3, known = 0;
     for (unsigned is_arm = 0; is_arm < 2; is_arm++) {
         unsigned machine = is_arm ? EM_AARCH64 : EM_X86_64;
@@ -256,25 +256,25 @@ START_TEST(any_mix_of_frame_instructions_gives_well_formed_rules)
             for (size_t left = 1 + unit_random(&seed) % 40; left; left--)
                 code.size += sample_parse(pieces[is_arm][unit_random(&seed) % 12], bytes + code.size);
             bytes[unit_random(&seed) % code.size] = unit_random(&seed);
-            rules.count = text.count = 0;
-            int kind = function_unwind(decoder, (struct body){&code, 1}, 0, &rules);
-            if (kind < 0 || (size_t)rows_describe(machine, &rules, &text) >= code.size)
+            cfi.count = text.count = 0;
+            int kind = function_unwind(decoder, (struct body){&code, 1}, 0, &cfi);
+            if (kind < 0 || (size_t)rows_describe(machine, &cfi, &text) >= code.size)
                 ck_abort_msg("round %d for machine %u", round, machine);
             known += kind != FRAME_UNKNOWN;
         }
         decoder_close(decoder);
     }
     ck_assert_uint_gt(known, 4000);
-    vec_free(&rules);
+    vec_free(&cfi);
     vec_free(&text);
 }
 
-START_TEST(no_decoder_no_rules)
+START_TEST(no_decoder_no_cfi)
 {
     struct code code = {SAMPLE_ADDRESS, (const uint8_t *)"\xc3", 1};
-    struct bytes rules = {0};
-    ck_assert_int_eq(function_unwind(NULL, (struct body){&code, 1}, 0, &rules), FRAME_UNKNOWN);
-    ck_assert_uint_eq(rules.count, 0);
+    struct bytes cfi = {0};
+    ck_assert_int_eq(function_unwind(NULL, (struct body){&code, 1}, 0, &cfi), FRAME_UNKNOWN);
+    ck_assert_uint_eq(cfi.count, 0);
 }
 
 void unit_tests(TCase *tests)
@@ -289,15 +289,15 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, a_second_entry_starts_afresh);
     tcase_add_test(tests, code_that_takes_over_a_frame_is_measured_from_its_return);
     tcase_add_test(tests, code_that_copies_the_link_of_its_frame_stays_in_the_chain);
-    tcase_add_test(tests, a_later_entry_has_rules_though_the_first_has_none);
+    tcase_add_test(tests, a_later_entry_has_cfi_though_the_first_has_none);
     tcase_add_test(tests, code_whose_frame_a_helper_builds_follows_the_frame_pointer);
-    tcase_add_test(tests, a_trace_that_never_returns_gets_no_rules);
-    tcase_add_test(tests, returns_that_disagree_get_no_rules);
+    tcase_add_test(tests, a_trace_that_never_returns_gets_no_cfi);
+    tcase_add_test(tests, returns_that_disagree_get_no_cfi);
     tcase_add_test(tests, the_stack_ends_where_the_depth_is_lost);
     tcase_add_test(tests, apx_pushes_two_registers_at_once);
     tcase_add_test(tests, a_cold_part_has_the_frame_that_jumps_to_it);
     tcase_add_test(tests, aarch64_frame_record_with_a_signed_return_address);
     tcase_add_test(tests, aarch64_frame_without_a_frame_pointer);
-    tcase_add_test(tests, any_mix_of_frame_instructions_gives_well_formed_rules);
-    tcase_add_test(tests, no_decoder_no_rules);
+    tcase_add_test(tests, any_mix_of_frame_instructions_gives_well_formed_cfi);
+    tcase_add_test(tests, no_decoder_no_cfi);
 }
