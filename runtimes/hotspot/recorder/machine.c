@@ -50,6 +50,11 @@ bool jvm_follows_call(const struct jvm_window *window)
     return (word & 0xfc000000) == 0x94000000 || (word & 0xfffffc1f) == 0xd63f0000; /* bl, blr */
 }
 
+size_t jvm_pushed_arguments(const struct jvm_window *window)
+{
+    return (instruction(window, 0) & 0xffff83e0) == 0xa8c103e0 ? 2 * sizeof(uint64_t) : 0; /* ldp from [sp], #16 */
+}
+
 bool jvm_has_unlinked(const struct jvm_window *window)
 {
     (void)window;
@@ -117,7 +122,19 @@ enum jvm_frame_state jvm_frame_state_at(const struct jvm_window *window, uint64_
 bool jvm_follows_call(const struct jvm_window *window)
 {
     const uint8_t *pc = window->bytes + JVM_BYTES_BEFORE;
-    return pc[-5] == 0xe8 || (pc[-2] == 0xff && (pc[-1] & 0xf8) == 0xd0); /* to an offset, to a register */
+    return pc[-5] == 0xe8 || (pc[-2] == 0xff && (pc[-1] & 0xf8) == 0xd0) || /* to an offset, to a register */
+           (pc[-3] == 0xff && (pc[-2] & 0xf8) == 0x50) || STARTS(pc - 6, "\xff\x15"); /* through memory */
+}
+
+size_t jvm_pushed_arguments(const struct jvm_window *window)
+{
+    const uint8_t *at = window->bytes + JVM_BYTES_BEFORE;
+    for (int pops = 0; pops < 2; pops++) {
+        at += *at == 0x41; /* the prefix for r8 and above */
+        if ((*at++ & 0xf8) != 0x58)
+            return 0;
+    }
+    return 2 * (size_t)WORD;
 }
 
 bool jvm_has_unlinked(const struct jvm_window *window)

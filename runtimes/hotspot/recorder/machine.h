@@ -5,9 +5,11 @@
 
 /* By DWARF number. On entry to the interpreter, the return address passes through JVM_REGISTER_RETURN. */
 #if defined(__aarch64__)
-enum { JVM_REGISTER_METHOD = 12, JVM_REGISTER_BYTECODE = 22, JVM_REGISTER_RETURN = 30 };
+enum { JVM_REGISTER_METHOD = 12, JVM_REGISTER_BYTECODE = 22, JVM_REGISTER_SENDER_SP = 19, JVM_REGISTER_RETURN = 30 };
+enum { JVM_CALL_SIZE = 0 };
 #else
-enum { JVM_REGISTER_METHOD = 3, JVM_REGISTER_BYTECODE = 13, JVM_REGISTER_RETURN = 0 };
+enum { JVM_REGISTER_METHOD = 3, JVM_REGISTER_BYTECODE = 13, JVM_REGISTER_SENDER_SP = 13, JVM_REGISTER_RETURN = 0 };
+enum { JVM_CALL_SIZE = 8 }; /* what a call pushes */
 #endif
 
 /* How much of its frame a method has. */
@@ -28,6 +30,9 @@ struct jvm_window {
 enum jvm_frame_state jvm_frame_state_at(const struct jvm_window *window, uint64_t frame_size);
 
 bool jvm_follows_call(const struct jvm_window *window);
+
+/* The bytes that compiled code pops at this return address: C1 passes some stubs their arguments so. */
+size_t jvm_pushed_arguments(const struct jvm_window *window);
 
 /* Whether the interpreter has just unlinked its frame, and has the return address on top of the stack. */
 bool jvm_has_unlinked(const struct jvm_window *window);
