@@ -1,0 +1,150 @@
+/* Erlang's frames. On x86-64 its code runs with the stack pointer in the Erlang process's own stack, so that
+ * is what a sample copies. Each word there is a tagged term, or else a return address with the tag 00. */
+#include "runtimes/frames.h"
+
+#include "hashmap.h"
+#include "mem.h"
+#include "os/machine.h"
+#include "runtimes/erlang/recorder/code_names.h"
+#include "runtimes/erlang/recorder/frame_size.h"
+
+#include <fnmatch.h>
+
+enum {
+    TAG_MASK = 3,
+    /* rbx points into the scheduler's registers, which lie just above the C stack that the code switches to.
+     */
+    REGISTER_RBX = 3,
+    REGISTERS_ABOVE_C_STACK = 1024,
+    /* A fragment may be called with a return address that has any tag, and pushes at most this much above it.
+     */
+    FRAGMENT_FRAME_SIZE = 2 * sizeof(uint64_t),
+};
+
+struct erlang_process {
+    struct decoder *decoder;
+    struct hashmap frame_sizes; /* by address and time of loading */
+};
+
+/* What generated_function.memo holds. */
+union erlang_memo {
+    uint64_t bits;
+    struct {
+        uint32_t function;
+        uint8_t kind; /* enum erlang_code */
+        bool has_kind;
+    };
+};
+
+static enum erlang_code kind_of(struct generated_function *code)
+{
+    if (!code)
+        return ERLANG_UNKNOWN;
+    union erlang_memo memo = {code->memo};
+    if (!memo.has_kind) {
+        memo.kind = erlang_code_of(code->name);
+        memo.has_kind = true;
+        code->memo = memo.bits;
+    }
+    return memo.kind;
+}
+
+/* The line of the function's head, which is its first. */
+static uint32_t first_line(struct recorded_process *process, const struct generated_function *code,
+                           const char **file)
+{
+    uint32_t line = 0;
+    for (uint64_t address = code->range.start; !line && address < code->range.end; address++)
+        line = process_code_line(process, code, address, file);
+    return line;
+}
+
+static void emit_function(struct machine_frame *frame)
+{
+    union erlang_memo memo = {frame->code->memo};
+    const char *file = NULL;
+    if (!memo.function) {
+        struct source_function function = {.name = frame->code->name, .language = "Erlang"};
+        function.first_line = first_line(frame->process, frame->code, &function.file);
+        memo.function = process_function(frame->process, &function);
+        frame->code->memo = memo.bits;
+    }
+    uint32_t line = process_code_line(frame->process, frame->code, frame->address, &file);
+    frame_emit(frame, (struct source_frame){
+                          .function = memo.function, .line = line, .execution = EXECUTION_COMPILED});
+}
+
+/* Slots that a function has not written yet may hold the return addresses of calls that are over. */
+static uint64_t frame_size(struct erlang_process *erlang, struct machine_frame *frame)
+{
+    uint64_t pc = frame->registers[REGISTER_PC], key = pc ^ frame->code->stamp << 32;
+    const struct hashmap_entry *known = hashmap_find(&erlang->frame_sizes, key);
+    if (known)
+        return known->number;
+    struct code bytes = process_code_bytes(frame->process, frame->code);
+    uint64_t size = erlang_frame_size(erlang->decoder, bytes, pc - bytes.address);
+    hashmap_put(&erlang->frame_sizes, (struct hashmap_entry){key, .number = size});
+    return size;
+}
+
+static enum frame_step find_caller(struct machine_frame *frame, uint64_t slot, uint64_t untagged_end)
+{
+    for (uint64_t word; frame_read(frame, slot, &word); slot += sizeof word) {
+        if (word & TAG_MASK && slot >= untagged_end)
+            continue;
+        struct generated_function *code = process_code_at(frame->process, word - 1);
+        if (kind_of(code) == ERLANG_BOTTOM)
+            return STEP_OUTERMOST;
+        if (!code)
+            continue;
+        frame->caller[REGISTER_PC] = word;
+        frame->caller[REGISTER_SP] = slot + sizeof word;
+        return STEP_CALLER;
+    }
+    return STEP_TRUNCATED;
+}
+
+/* Whether the frame lies on an Erlang stack. Other machines keep that in another register. */
+static bool is_on_erlang_stack(const struct machine_frame *frame)
+{
+    return HOST_MACHINE == EM_X86_64 &&
+           frame->registers[REGISTER_RBX] - frame->registers[REGISTER_SP] >= REGISTERS_ABOVE_C_STACK;
+}
+
+static enum frame_step decode(void *state, struct machine_frame *frame)
+{
+    enum erlang_code kind = kind_of(frame->code);
+    if (kind == ERLANG_UNKNOWN)
+        return STEP_PASS;
+    if (kind == ERLANG_SCHEDULER || kind == ERLANG_BOTTOM)
+        return STEP_OUTERMOST;
+    if (kind == ERLANG_FUNCTION)
+        emit_function(frame);
+    if (!is_on_erlang_stack(frame))
+        return STEP_TRUNCATED;
+    uint64_t sp = frame->registers[REGISTER_SP];
+    if (kind == ERLANG_FRAGMENT)
+        return find_caller(frame, sp, sp + FRAGMENT_FRAME_SIZE);
+    /* At a call to a function, all slots are written. */
+    bool may_be_unwritten = frame->depth <= 1;
+    return find_caller(frame, sp + (may_be_unwritten ? frame_size(state, frame) : 0), 0);
+}
+
+static void *attach(struct recorded_process *process)
+{
+    const struct mapped_file *program = process_file(process, 0);
+    for (size_t i = 1; program && fnmatch("*/beam*.smp", program->path, 0) != 0; i++)
+        program = process_file(process, i);
+    struct erlang_process erlang = {.decoder = program ? decoder_open(HOST_MACHINE) : NULL};
+    return erlang.decoder ? mem_copy(&erlang, sizeof erlang) : NULL;
+}
+
+static void detach(void *state)
+{
+    struct erlang_process *erlang = state;
+    decoder_close(erlang->decoder);
+    hashmap_free(&erlang->frame_sizes);
+    mem_free(erlang);
+}
+
+RUNTIME_FRAMES(erlang, .name = "erlang", .attach = attach, .detach = detach, .frame = decode);
