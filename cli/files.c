@@ -4,28 +4,28 @@
 #include "cli/terminal.h"
 #include "vec.h"
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_CHUNK = 1 << 16, OPEN_FOLDERS = 16 };
+enum { READ_CHUNK = 1 << 16 };
 
-struct identity {
+struct inode_number {
     dev_t device;
     ino_t inode;
 };
 
 /* Every regular file that has been read, which no output may replace. */
-static struct identities VEC(struct identity) inputs;
+static struct identities VEC(struct inode_number) inputs;
 
-static struct identity identity_of(const struct stat *status)
+static struct inode_number identity_of(const struct stat *status)
 {
-    return (struct identity){status->st_dev, status->st_ino};
+    return (struct inode_number){status->st_dev, status->st_ino};
 }
 
-static bool is_file(const struct stat *status, struct identity identity)
+static bool is_file(const struct stat *status, struct inode_number identity)
 {
     return status->st_dev == identity.device && status->st_ino == identity.inode;
 }
@@ -118,40 +118,37 @@ int contents_save(const char *path, const void *bytes, size_t size)
     return error;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+int file_move(const char *from, const char *to)
 {
-    (void)status, (void)kind;
-    return place->level ? remove(path) : 0;
+    return (to ? rename(from, to) : unlink(from)) == 0 || errno == ENOENT ? 0 : -errno;
 }
 
-void folder_empty(const char *path)
-{
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-}
-
-void folder_remove(const char *path)
-{
-    folder_empty(path);
-    remove(path);
-}
-
-static bool is_stdout(const char *path)
-{
-    struct stat status, ours;
-    if (!path || strcmp(path, "-") == 0)
-        return true;
-    /* To open /dev/stdout anew would empty a file that the shell appends to. */
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && fstat(STDOUT_FILENO, &ours) == 0 &&
-           is_file(&status, identity_of(&ours));
-}
-
-bool output_would_replace(const char *path)
+int folder_move(const char *from, const char *to, bool (*is_ours)(const char *name))
 {
     struct stat status;
-    return !is_stdout(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    if (lstat(from, &status) != 0)
+        return 0;
+    if (!S_ISDIR(status.st_mode))
+        return !S_ISLNK(status.st_mode) && is_ours(path_leaf(from)) ? file_move(from, to) : 0;
+    if (to && mkdir(to, 0700) != 0 && errno != EEXIST)
+        return -errno;
+    struct dirent **entries = NULL;
+    int count = scandir(from, &entries, NULL, NULL), error = 0;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char *source = format_text("%s/%s", from, name), *target = to ? format_text("%s/%s", to, name) : NULL;
+        if (!error && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+            error = folder_move(source, target, is_ours);
+        free(source);
+        free(target);
+        free(entries[i]);
+    }
+    free(entries);
+    rmdir(from);
+    return error;
 }
 
-static bool is_input(const char *path)
+bool contents_were_read(const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -160,43 +157,6 @@ static bool is_input(const char *path)
         if (is_file(&status, *input))
             return true;
     return false;
-}
-
-static bool is_hint_file(const char *path)
-{
-    char start[sizeof HINT_FILE_TITLE - 1];
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return false;
-    bool found = read(descriptor, start, sizeof start) == sizeof start &&
-                 memcmp(start, HINT_FILE_TITLE, sizeof start) == 0;
-    close(descriptor);
-    return found;
-}
-
-void output_check(const char *path)
-{
-    if (!output_would_replace(path))
-        return;
-    if (is_input(path))
-        fail("%s is an input of this command: write to another file", path);
-    if (is_hint_file(path))
-        fail("%s is a hint file, whose names would be lost: write to another file", path);
-}
-
-FILE *output_create(const char *path)
-{
-    output_check(path);
-    FILE *out = is_stdout(path) ? stdout : fopen(path, "we");
-    if (!out)
-        fail("cannot write %s: %s", path, strerror(errno));
-    return out;
-}
-
-void output_finish(FILE *out, const char *path)
-{
-    if (out != stdout && (ferror(out) | fclose(out)))
-        fail("cannot write %s: %s", path, strerror(errno));
 }
 
 bool all_zeros(const uint8_t *bytes, size_t size)

@@ -3,8 +3,6 @@
 
 #include "basics.h"
 
-#include <stdio.h>
-
 struct contents {
     const uint8_t *bytes; /* aligned for any type */
     size_t size;
@@ -21,23 +19,18 @@ void contents_free(struct contents *contents);
 /* Creates `path`, which must not exist, with mode 0600. Returns 0 or a negative errno. */
 int contents_save(const char *path, const void *bytes, size_t size);
 
-/* Both remove what they can of all in a folder, and follow no symbolic link. The second removes it too. */
-void folder_empty(const char *path);
-void folder_remove(const char *path);
+/* Whether one of the functions above has read this file, which no output may then replace. */
+bool contents_were_read(const char *path);
+
+/* Renames a file, or removes it if `to` is NULL. Returns 0, also if there is none, or a negative errno. */
+int file_move(const char *from, const char *to);
+
+/* The same for the files in and under a folder whose names `is_ours` accepts. Folders that this empties go
+ * too. It follows no symbolic link. */
+int folder_move(const char *from, const char *to, bool (*is_ours)(const char *name));
 
 /* How a file that `jitspy hints` wrote begins. */
 #define HINT_FILE_TITLE "# jitspy hints for: "
-
-/* Whether output_create would empty a regular file that has something in it. */
-bool output_would_replace(const char *path);
-
-/* Exits with a message if that is a file that this process has read, or one that `jitspy hints` wrote. */
-void output_check(const char *path);
-
-/* Opens a command's output, after output_check. It is stdout for NULL and "-". Both exit with a message on
- * failure. */
-FILE *output_create(const char *path);
-void output_finish(FILE *out, const char *path);
 
 /* True for no bytes, too. */
 bool all_zeros(const uint8_t *bytes, size_t size);

@@ -18,7 +18,7 @@ struct slot {
     uint64_t unfinished : 1, uncertain : 1;
 };
 
-struct layout {
+struct pattern_layout {
     uint64_t size, fixed;
 };
 
@@ -27,7 +27,7 @@ struct hints {
     struct bytes shape_names;
     struct slot *slots;
     size_t slot_count, used;
-    struct layouts VEC(struct layout) layouts;
+    struct pattern_layouts VEC(struct pattern_layout) layouts;
 };
 
 struct hints *hints_open(void)
@@ -106,7 +106,7 @@ static int add_shape(struct hints *hints, uint64_t key, const struct hint *hint)
     return 0;
 }
 
-static int add_layout(struct hints *hints, struct layout layout)
+static int add_layout(struct hints *hints, struct pattern_layout layout)
 {
     uint64_t key = hash_bytes(&layout, sizeof layout) >> 2 | KEY_LAYOUT;
     if (look_up(hints, key))
@@ -133,11 +133,12 @@ int hints_add(struct hints *hints, const struct hint *hint)
         return namemap_assign(&hints->addresses, hint->range, text_of(hint->name));
     if (hint->kind == HINT_FINGERPRINT)
         return add_shape(hints, hint->fingerprint | KEY_FINGERPRINT, hint);
-    int error = add_layout(hints, (struct layout){hint->pattern.size, hint->pattern.fixed});
+    int error = add_layout(hints, (struct pattern_layout){hint->pattern.size, hint->pattern.fixed});
     return error ? error : add_shape(hints, pattern_key(&hint->pattern), hint);
 }
 
-static const struct slot *match_layout(const struct hints *hints, struct layout layout, struct code entry)
+static const struct slot *match_layout(const struct hints *hints, struct pattern_layout layout,
+                                       struct code entry)
 {
     if (layout.size > entry.size)
         return NULL;
@@ -156,7 +157,7 @@ struct hint_match hints_match(const struct hints *hints, uint64_t fingerprint, s
     struct hint_match best = {.kind = HINT_PATTERN};
     int most_fixed = 0;
     for (size_t i = 0; i < hints->layouts.count; i++) {
-        const struct layout *layout = &hints->layouts.items[i];
+        const struct pattern_layout *layout = &hints->layouts.items[i];
         int fixed = __builtin_popcountll(layout->fixed);
         if (fixed < most_fixed || !(slot = match_layout(hints, *layout, entry)))
             continue;

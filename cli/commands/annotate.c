@@ -15,20 +15,20 @@ enum {
 };
 
 /* One piece of code that the function had: it may be compiled many times. */
-struct version {
+struct compilation {
     struct amount amount;
     const struct routine *routine;
 };
 
-struct versions VEC(struct version);
+struct compilations VEC(struct compilation);
 
-struct line {
+struct listing_line {
     size_t at, size;
     struct amount amount;
     bool is_target;
 };
 
-struct lines VEC(struct line);
+struct listing_lines VEC(struct listing_line);
 
 struct annotation {
     const struct profile *profile;
@@ -38,7 +38,8 @@ struct annotation {
     bool all;
 };
 
-static uint32_t choose_function(const struct profile *profile, const char *text, const struct tally *tallies)
+static uint32_t choose_function(const struct profile *profile, const char *text,
+                                const struct time_spent *tallies)
 {
     bool *matches = functions_match(&profile->symbolizer.functions, text);
     uint32_t best = NO_ID, count = profile_function_count(profile);
@@ -60,13 +61,13 @@ static uint32_t choose_function(const struct profile *profile, const char *text,
 
 static int compare_versions(const void *left, const void *right)
 {
-    const struct version *a = left, *b = right;
+    const struct compilation *a = left, *b = right;
     return (a->amount.weight < b->amount.weight) - (a->amount.weight > b->amount.weight);
 }
 
-static struct versions find_versions(const struct profile *profile, uint32_t function)
+static struct compilations find_versions(const struct profile *profile, uint32_t function)
 {
-    struct versions versions = {0};
+    struct compilations versions = {0};
     struct intern routines = {0};
     vec_each (sample, &profile->samples) {
         const struct routine *routine = sample->leaf.routine;
@@ -74,7 +75,7 @@ static struct versions find_versions(const struct profile *profile, uint32_t fun
             continue;
         uint32_t id = intern_add(&routines, &routine, sizeof routine);
         if (id >= versions.count)
-            must(vec_push(&versions, (struct version){.routine = routine}));
+            must(vec_push(&versions, (struct compilation){.routine = routine}));
         amount_add(&versions.items[id].amount, (struct amount){1, sample->weight});
     }
     intern_free(&routines);
@@ -84,14 +85,14 @@ static struct versions find_versions(const struct profile *profile, uint32_t fun
 
 /* A sample and a branch target each prove that an instruction starts there, which sets the decoding right
  * again after data among the code. */
-static struct lines cut_lines(const struct annotation *annotation, const struct routine *routine)
+static struct listing_lines cut_lines(const struct annotation *annotation, const struct routine *routine)
 {
     struct code code = routine->code;
-    struct line *by_offset = zeroed(code.size, sizeof *by_offset);
+    struct listing_line *by_offset = zeroed(code.size, sizeof *by_offset);
     vec_each (sample, &annotation->profile->samples)
         if (sample->leaf.routine == routine && sample->leaf.function == annotation->function)
             amount_add(&by_offset[sample->leaf.offset].amount, (struct amount){1, sample->weight});
-    struct lines lines = {0};
+    struct listing_lines lines = {0};
     for (size_t at = 0, size; at < code.size; at += size) {
         struct insn insn = decoder_next(annotation->profile->symbolizer.decoder, code, at);
         if ((insn.flow == FLOW_BRANCH || insn.flow == FLOW_JUMP) &&
@@ -101,7 +102,7 @@ static struct lines cut_lines(const struct annotation *annotation, const struct 
         for (size = 1; size < insn.size && at + size < code.size; size++)
             if (by_offset[at + size].amount.samples || (doubtful && by_offset[at + size].is_target))
                 break;
-        must(vec_push(&lines, (struct line){at, size, by_offset[at].amount, false}));
+        must(vec_push(&lines, (struct listing_line){at, size, by_offset[at].amount, false}));
     }
     vec_each (line, &lines)
         line->is_target = by_offset[line->at].is_target;
@@ -124,7 +125,7 @@ static void print_callee(const struct profile *profile, const struct routine *ro
 }
 
 static void print_line(const struct annotation *annotation, const struct routine *routine,
-                       const struct line *line)
+                       const struct listing_line *line)
 {
     double share = percent_of(line->amount.weight, annotation->weight);
     fputs(colour(share >= HOT ? COLOUR_RED : share >= WARM ? COLOUR_YELLOW : COLOUR_RESET), stdout);
@@ -139,7 +140,7 @@ static void print_line(const struct annotation *annotation, const struct routine
     putchar('\n');
 }
 
-static bool near_sample(const struct lines *lines, size_t index)
+static bool near_sample(const struct listing_lines *lines, size_t index)
 {
     for (size_t i = index > CONTEXT ? index - CONTEXT : 0; i < lines->count && i <= index + CONTEXT; i++)
         if (lines->items[i].amount.samples)
@@ -147,14 +148,14 @@ static bool near_sample(const struct lines *lines, size_t index)
     return false;
 }
 
-static void print_version(const struct annotation *annotation, const struct version *version)
+static void print_version(const struct annotation *annotation, const struct compilation *version)
 {
     struct code code = version->routine->code;
     printf("\n%zu bytes at %" PRIx64
            ", with %.2f%% of its time\n%s  Share  Samples       Address   Instruction%s\n",
            code.size, code.address, percent_of(version->amount.weight, annotation->weight),
            colour(COLOUR_BOLD), colour(COLOUR_RESET));
-    struct lines lines = cut_lines(annotation, version->routine);
+    struct listing_lines lines = cut_lines(annotation, version->routine);
     size_t skipped = 0;
     for (size_t i = 0; i <= lines.count; i++) {
         if (i < lines.count && !annotation->all && lines.count > WHOLE_LISTING && !near_sample(&lines, i)) {
@@ -173,14 +174,14 @@ static void print_version(const struct annotation *annotation, const struct vers
 
 static void annotate(const struct profile *profile, const char *text, bool all)
 {
-    struct tally *tallies = profile_tally(profile, NULL, profile_function_count(profile));
+    struct time_spent *tallies = profile_tally(profile, NULL, profile_function_count(profile));
     uint32_t id = choose_function(profile, text, tallies);
     struct amount self = tallies[id].self;
     free(tallies);
-    const struct function *function = profile_function(profile, id);
+    const struct profile_function *function = profile_function(profile, id);
     if (!self.samples)
         fail("%s has no samples in its own code", function->name);
-    struct versions versions = find_versions(profile, id);
+    struct compilations versions = find_versions(profile, id);
     if (!versions.count)
         fail("the recording has no code for %s: its name came without any, or the code was kept out",
              function->name);

@@ -2,6 +2,7 @@
 #include "cli/commands/input.h"
 #include "cli/diff/summary.h"
 #include "cli/formats/flame.h"
+#include "cli/output.h"
 #include "cli/terminal.h"
 
 enum { TABLE_ROWS = 20, SLOWDOWN_PERCENT = 10, DRIFT_PERCENT = 20 };
@@ -14,7 +15,7 @@ static void write_flame(const struct comparison *comparison, const char *path)
     struct tree tree = {0};
     for (int side = 0; side < SIDES; side++) {
         const struct profile *profile = comparison->profiles[side];
-        struct function *renamed = zeroed(profile_function_count(profile), sizeof *renamed);
+        struct profile_function *renamed = zeroed(profile_function_count(profile), sizeof *renamed);
         for (uint32_t id = 0; id < profile_function_count(profile); id++)
             renamed[id] = comparison->labels.items[comparison->row_of[side][id]];
         tree_add(&tree, side, profile, &(struct shape){0}, renamed);

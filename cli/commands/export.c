@@ -2,6 +2,7 @@
 #include "cli/commands/input.h"
 #include "cli/formats/folded.h"
 #include "cli/formats/pprof.h"
+#include "cli/output.h"
 
 #include <fnmatch.h>
 #include <unistd.h>

@@ -1,6 +1,7 @@
 /* jitspy flame: an interactive flame graph. */
 #include "cli/formats/flame.h"
 #include "cli/commands/input.h"
+#include "cli/output.h"
 #include "cli/profile/advice.h"
 #include "cli/terminal.h"
 

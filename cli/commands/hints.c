@@ -1,5 +1,6 @@
 /* jitspy hints: a hint file to fill in, or one that carries this run's names over to later runs. */
 #include "cli/commands/input.h"
+#include "cli/output.h"
 #include "cli/terminal.h"
 
 #include <inttypes.h>
@@ -74,7 +75,7 @@ static uint32_t main_caller(const struct profile *profile, uint32_t function)
     uint64_t *weights = zeroed(profile_function_count(profile), sizeof *weights);
     uint32_t best = NO_ID;
     for (uint32_t id = 0; id < intern_count(&profile->stacks); id++) {
-        struct stack stack = profile_stack(profile, id);
+        struct call_stack stack = profile_stack(profile, id);
         size_t i = 0;
         while (i < stack.depth && stack_function(profile, stack, i) == function)
             i++;
@@ -94,7 +95,7 @@ static size_t put_unnamed(FILE *out, const struct profile *profile, const struct
 {
     size_t count = 0;
     vec_each (pairing, list) {
-        const struct function *function = profile_function(profile, pairing->function);
+        const struct profile_function *function = profile_function(profile, pairing->function);
         if (function_is_named(function) || !pairing->weight || (limit && count == limit))
             continue;
         if (!count++)
@@ -118,7 +119,7 @@ static size_t put_named(FILE *out, const struct profile *profile, const struct p
     size_t count = 0;
     for (size_t i = list->count; i--;) {
         const struct pairing *pairing = &list->items[i];
-        const struct function *function = profile_function(profile, pairing->function);
+        const struct profile_function *function = profile_function(profile, pairing->function);
         if (!function_is_named(function))
             continue;
         if (!count++)

@@ -11,6 +11,8 @@ static void explain_emptiness(const struct profile *profile, const struct profil
     else if (request->from || request->to)
         say("no sample in %s lies in that window; the recording lasts %.2f s", path,
             seconds_of(profile->duration));
+    else if (profile->recording.error || !profile->recording.finished)
+        say("%s has no samples", path);
     else
         say("%s has no samples: the command used too little CPU time. Run it for longer.", path);
 }

@@ -12,15 +12,15 @@ enum order { ORDER_SELF, ORDER_TOTAL };
 /* What fits a terminal, with the heading. */
 enum { TABLE_ROWS = 40, ORIGIN_COLUMN_LIMIT = 28 };
 
-struct row {
+struct report_row {
     uint64_t rank; /* the weight to sort by */
-    struct tally tally;
+    struct time_spent tally;
     const char *name;
-    const struct function *function; /* or one of the origin's, or NULL */
+    const struct profile_function *function; /* or one of the origin's, or NULL */
     uint32_t pid, tid;
 };
 
-struct rows VEC(struct row);
+struct rows VEC(struct report_row);
 
 struct report {
     const struct profile *profile;
@@ -32,11 +32,12 @@ struct report {
 static void add_function_rows(struct report *report)
 {
     const struct profile *profile = report->profile;
-    struct tally *tallies = profile_tally(profile, NULL, profile_function_count(profile));
+    struct time_spent *tallies = profile_tally(profile, NULL, profile_function_count(profile));
     for (uint32_t id = 0; id < profile_function_count(profile); id++) {
-        const struct function *function = profile_function(profile, id);
-        must(vec_push(&report->rows,
-                      (struct row){.tally = tallies[id], .name = function->name, .function = function}));
+        const struct profile_function *function = profile_function(profile, id);
+        must(vec_push(
+            &report->rows,
+            (struct report_row){.tally = tallies[id], .name = function->name, .function = function}));
     }
     free(tallies);
 }
@@ -47,12 +48,13 @@ static void add_origin_rows(struct report *report)
     struct intern origins = {0};
     uint32_t *origin_of = zeroed(profile_function_count(profile), sizeof *origin_of);
     for (uint32_t id = 0; id < profile_function_count(profile); id++) {
-        const struct function *function = profile_function(profile, id);
+        const struct profile_function *function = profile_function(profile, id);
         origin_of[id] = intern_text(&origins, function->origin);
         if (origin_of[id] == report->rows.count)
-            must(vec_push(&report->rows, (struct row){.name = function->origin, .function = function}));
+            must(
+                vec_push(&report->rows, (struct report_row){.name = function->origin, .function = function}));
     }
-    struct tally *tallies = profile_tally(profile, origin_of, report->rows.count);
+    struct time_spent *tallies = profile_tally(profile, origin_of, report->rows.count);
     for (size_t i = 0; i < report->rows.count; i++)
         report->rows.items[i].tally = tallies[i];
     free(tallies);
@@ -65,7 +67,7 @@ static void add_task_rows(struct report *report)
     const struct profile *profile = report->profile;
     bool by_thread = report->by == BY_THREAD;
     for (uint32_t i = 0; i < (by_thread ? profile->threads.count : profile->processes.count); i++) {
-        struct row row = {
+        struct report_row row = {
             .name = by_thread ? profile_thread_name(profile, i) : profile_process_name(profile, i),
             .pid = profile->processes.items[by_thread ? profile->threads.items[i].process : i].pid,
             .tid = by_thread ? profile->threads.items[i].tid : 0,
@@ -75,7 +77,7 @@ static void add_task_rows(struct report *report)
     vec_each (sample, &profile->samples) {
         uint32_t i = by_thread ? sample->thread : profile->threads.items[sample->thread].process;
         if (i < report->rows.count) {
-            struct tally *tally = &report->rows.items[i].tally;
+            struct time_spent *tally = &report->rows.items[i].tally;
             amount_add(&tally->self, (struct amount){1, sample->weight});
             tally->total = tally->self;
         }
@@ -84,7 +86,7 @@ static void add_task_rows(struct report *report)
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct row *a = left, *b = right;
+    const struct report_row *a = left, *b = right;
     if (a->rank != b->rank)
         return a->rank > b->rank ? -1 : 1;
     if (a->tally.total.weight != b->tally.total.weight)
@@ -111,7 +113,7 @@ static void print_json_amount(const char *prefix, struct amount amount, uint64_t
            amount.samples, prefix, seconds_of(amount.weight), prefix, percent_of(amount.weight, whole));
 }
 
-static void print_json_row(const struct report *report, const struct row *row)
+static void print_json_row(const struct report *report, const struct report_row *row)
 {
     printf("    {\"name\": ");
     put_json_string(stdout, row->name);
@@ -177,7 +179,7 @@ static void print_heading(const struct report *report, int width)
     printf("%s\n", colour(COLOUR_RESET));
 }
 
-static void print_row(const struct report *report, const struct row *row, int width)
+static void print_row(const struct report *report, const struct report_row *row, int width)
 {
     uint64_t whole = report->profile->weight;
     printf("%6.2f%%", percent_of(row->tally.self.weight, whole));

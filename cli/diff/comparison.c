@@ -47,7 +47,7 @@ char *lasting_name(const char *name)
     return lasting;
 }
 
-static uint32_t row_for(struct comparison *comparison, const struct function *function)
+static uint32_t row_for(struct comparison *comparison, const struct profile_function *function)
 {
     bool generated = function->kind == FUNCTION_GENERATED;
     char *name = generated && function_is_named(function) ? lasting_name(function->name)
@@ -56,10 +56,10 @@ static uint32_t row_for(struct comparison *comparison, const struct function *fu
                                                             : strlen(name); /* the fingerprint alone */
     uint32_t row = intern_add(&comparison->keys, name, size);
     if (row == comparison->labels.count)
-        must(vec_push(&comparison->labels, (struct function){.name = name,
-                                                             .origin = "",
-                                                             .kind = function->kind,
-                                                             .certainty = function->certainty}));
+        must(vec_push(&comparison->labels, (struct profile_function){.name = name,
+                                                                     .origin = "",
+                                                                     .kind = function->kind,
+                                                                     .certainty = function->certainty}));
     else
         free(name);
     return row;
@@ -83,7 +83,8 @@ static struct pair *sum_rows(struct comparison *comparison)
     struct pair *totals = zeroed(count, sizeof *totals);
     comparison->rows = zeroed(count, sizeof *comparison->rows);
     for (int side = 0; side < SIDES; side++) {
-        struct tally *tallies = profile_tally(comparison->profiles[side], comparison->row_of[side], count);
+        struct time_spent *tallies =
+            profile_tally(comparison->profiles[side], comparison->row_of[side], count);
         for (size_t row = 0; row < count; row++) {
             comparison->rows[row].side[side] = tallies[row].self;
             totals[row].side[side] = tallies[row].total;
@@ -105,7 +106,7 @@ static struct relation *find_relations(const struct comparison *comparison, uint
         const struct profile *profile = comparison->profiles[side];
         const uint32_t *row_of = comparison->row_of[side];
         for (uint32_t id = 0; id < intern_count(&profile->stacks); id++) {
-            struct stack stack = profile_stack(profile, id);
+            struct call_stack stack = profile_stack(profile, id);
             bool found = false;
             for (size_t i = 0; i < stack.depth; i++) {
                 if (row_of[stack_function(profile, stack, i)] != row)

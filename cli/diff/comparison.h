@@ -16,7 +16,7 @@ struct comparison {
 
     /* A row is the functions that are the same one but for a tier, a line number or a folder. */
     struct intern keys;
-    struct row_labels VEC(struct function) labels;
+    struct row_labels VEC(struct profile_function) labels;
     struct pair *rows; /* their self time */
     uint32_t *row_of[SIDES];
     struct pair whole;

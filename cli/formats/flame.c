@@ -49,7 +49,7 @@ static void put_fill(FILE *out, struct tint tint)
 }
 
 /* Neighbours differ a little, and a function has one colour everywhere. */
-static struct tint tint_by_kind(const struct function *label)
+static struct tint tint_by_kind(const struct profile_function *label)
 {
     struct tint tint = by_kind[label->kind].tint;
     uint64_t hash = hash_bytes(label->name, strlen(label->name));
@@ -91,7 +91,7 @@ static void put_fitted(FILE *out, const char *text, int room)
 static void put_tooltip(FILE *out, const struct flame *flame, uint32_t id)
 {
     const struct node *node = &flame->tree->nodes.items[id];
-    const struct function *label = tree_label(flame->tree, id);
+    const struct profile_function *label = tree_label(flame->tree, id);
     struct amount total = node->total[AFTER], before = node->total[BEFORE];
     fputs("<title>", out);
     put_xml(out, label->name);
@@ -112,7 +112,7 @@ static void put_tooltip(FILE *out, const struct flame *flame, uint32_t id)
 static void put_frame(FILE *out, const struct flame *flame, uint32_t id, uint64_t left)
 {
     const struct node *node = &flame->tree->nodes.items[id];
-    const struct function *label = tree_label(flame->tree, id);
+    const struct profile_function *label = tree_label(flame->tree, id);
     double whole = (double)flame->tree->nodes.items[0].total[AFTER].weight;
     double start = (double)left / whole, share = (double)node->total[AFTER].weight / whole;
     double x = MARGIN + start * (WIDTH - 2 * MARGIN), width = share * (WIDTH - 2 * MARGIN);

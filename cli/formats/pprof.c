@@ -109,7 +109,7 @@ static void put_sample(struct encoder *encoder, const struct path *path, const u
     put_message(&encoder->top, PROFILE_SAMPLE, &encoder->middle);
 }
 
-static uint32_t mapping_id(struct encoder *encoder, const struct function *function)
+static uint32_t mapping_id(struct encoder *encoder, const struct profile_function *function)
 {
     uint32_t known = intern_count(&encoder->origins),
              index = intern_text(&encoder->origins, function->origin);
@@ -129,7 +129,7 @@ static uint32_t function_id(struct encoder *encoder, uint32_t id)
     uint32_t known = intern_count(&encoder->functions),
              index = intern_add(&encoder->functions, &id, sizeof id);
     if (index == known) {
-        const struct function *function = profile_function(encoder->profile, id);
+        const struct profile_function *function = profile_function(encoder->profile, id);
         put_number(&encoder->middle, ANY_ID, index + 1);
         put_string(encoder, &encoder->middle, FUNCTION_NAME, function->name);
         put_string(encoder, &encoder->middle, FUNCTION_FILE, function->file);
@@ -139,7 +139,7 @@ static uint32_t function_id(struct encoder *encoder, uint32_t id)
     return index + 1;
 }
 
-static uint32_t location_id(struct encoder *encoder, struct stack inlined)
+static uint32_t location_id(struct encoder *encoder, struct call_stack inlined)
 {
     const struct profile *profile = encoder->profile;
     uint32_t known = intern_count(&encoder->locations);
@@ -172,7 +172,7 @@ static void put_path(struct encoder *encoder, const struct path *path)
         start = end - 1;
         while (start && profile_frame(encoder->profile, frames[start - 1])->execution == EXECUTION_INLINED)
             start--;
-        locations[count++] = location_id(encoder, (struct stack){frames + start, end - start});
+        locations[count++] = location_id(encoder, (struct call_stack){frames + start, end - start});
     }
     put_sample(encoder, path, locations, count);
 }

@@ -3,10 +3,12 @@
 #include "cli/inject/perf_data.h"
 #include "cli/inject/prune.h"
 #include "cli/options.h"
+#include "cli/output.h"
 #include "cli/program.h"
 #include "cli/recording/reader.h"
 #include "cli/terminal.h"
 
+#include <fnmatch.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -15,6 +17,7 @@
 
 /* Marks a folder as made by this command, and so as ours to replace. */
 #define FOLDER_TAG "jitspy-inject"
+#define COPY_NAME "input"
 /* perf takes a mapping of this name for no dump. */
 #define NO_DUMP "/jitspy/no-dump"
 
@@ -99,7 +102,7 @@ static void open_dump(const struct job *job, struct marker *marker)
 }
 
 /* Any word of a sample may be an address: in its call chain, its branches, or its registers and stack. */
-static void find_sightings(const struct job *job, struct sightings *out)
+static void find_sightings(const struct job *job, struct sampled_addresses *out)
 {
     struct rangemap code = {0};
     vec_each (marker, &job->markers)
@@ -117,7 +120,7 @@ static void find_sightings(const struct job *job, struct sightings *out)
         for (size_t i = 1; i < record->size / sizeof *words; i++)
             if (words[i] >= first->range.start && words[i] <= last->range.end &&
                 rangemap_overlap(&code, (struct range){words[i] - 1, words[i] + 1}))
-                must(vec_push(out, (struct sighting){words[time_offset / sizeof *words], words[i]}));
+                must(vec_push(out, (struct sampled_address){words[time_offset / sizeof *words], words[i]}));
     }
     rangemap_free(&code);
     vec_sort(out, compare_leading_u64);
@@ -130,12 +133,31 @@ static void save_or_fail(const char *path, const void *bytes, size_t size)
         fail("cannot write %s: %s", path, strerror(-error));
 }
 
+static bool is_injected_file(const char *name)
+{
+    uint32_t pid;
+    return strcmp(name, COPY_NAME) == 0 || path_to_pid(name, "jit-", ".dump", &pid) ||
+           fnmatch("jitted-[0-9]*-[0-9]*.so", name, 0) == 0;
+}
+
+/* The tag stays for as long as the folder does. */
+static void clear_folder(const char *folder)
+{
+    char *tag = format_text("%s/" FOLDER_TAG, folder);
+    if (access(tag, F_OK) == 0) {
+        folder_move(folder, NULL, is_injected_file);
+        unlink(tag);
+        if (rmdir(folder) != 0)
+            save_or_fail(tag, "", 0);
+    }
+    free(tag);
+}
+
 static void make_folder(struct job *job)
 {
     char *folder = format_text("%s.jit", job->output), *tag = format_text("%s/" FOLDER_TAG, folder);
-    if (access(tag, F_OK) == 0)
-        folder_remove(folder);
-    if (mkdir(folder, 0700) != 0 || !(job->folder = realpath(folder, NULL)))
+    clear_folder(folder);
+    if ((unlink(tag) != 0 && mkdir(folder, 0700) != 0) || !(job->folder = realpath(folder, NULL)))
         fail("cannot create %s: %s", folder, strerror(errno));
     save_or_fail(tag, "", 0);
     free(tag);
@@ -158,7 +180,7 @@ static size_t write_pruned(const struct job *job, struct marker *marker)
 
 static void prune_dumps(struct job *job)
 {
-    struct sightings sightings = {0};
+    struct sampled_addresses sightings = {0};
     if (job->data.time_offset)
         find_sightings(job, &sightings);
     size_t kept = 0, all = 0;
@@ -218,7 +240,7 @@ static bool inject_pruned(struct job *job)
     make_folder(job);
     prune_dumps(job);
 
-    char *copy = format_text("%s/input", job->folder);
+    char *copy = format_text("%s/" COPY_NAME, job->folder);
     FILE *out = output_create(copy);
     perf_data_copy(&job->data, out, redirect, job);
     output_finish(out, copy);
@@ -226,7 +248,7 @@ static bool inject_pruned(struct job *job)
     unlink(copy);
     free(copy);
     if (!done || !usable)
-        folder_remove(job->folder);
+        clear_folder(job->folder);
     return done;
 }
 
@@ -244,6 +266,10 @@ static void check_output(const struct job *job)
         free(replaced);
     }
     output_check(job->output);
+    char *old = format_text("%s.old", job->output);
+    if (output_would_replace(job->output))
+        output_check(old);
+    free(old);
 }
 
 static void job_free(struct job *job)

@@ -37,7 +37,7 @@ void pruned_dump_free(struct pruned_dump *dump)
     free(dump->kept);
 }
 
-void pruned_dump_choose(struct pruned_dump *dump, const struct sightings *sightings)
+void pruned_dump_choose(struct pruned_dump *dump, const struct sampled_addresses *sightings)
 {
     struct code_timeline *timeline = &dump->timeline;
     const struct code_placements *placements = &timeline->placements;

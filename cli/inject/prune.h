@@ -4,11 +4,11 @@
 #include "timeline.h"
 
 /* An address that perf may look up, and when. */
-struct sighting {
+struct sampled_address {
     uint64_t stamp, address;
 };
 
-struct sightings VEC(struct sighting);
+struct sampled_addresses VEC(struct sampled_address);
 
 struct pruned_dump {
     const uint8_t *bytes;
@@ -22,7 +22,7 @@ int pruned_dump_parse(struct pruned_dump *dump, const uint8_t *bytes, size_t siz
 void pruned_dump_free(struct pruned_dump *dump);
 
 /* Keeps the code that holds a sighting at its time. `sightings` is in order of time, or NULL to keep all. */
-void pruned_dump_choose(struct pruned_dump *dump, const struct sightings *sightings);
+void pruned_dump_choose(struct pruned_dump *dump, const struct sampled_addresses *sightings);
 
 /* Appends a dump of what is kept, as written by `pid`. Returns how many functions it has. */
 size_t pruned_dump_write(const struct pruned_dump *dump, uint32_t pid, struct bytes *out);

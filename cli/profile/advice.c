@@ -45,10 +45,10 @@ static const struct interpreter {
 
 struct shares {
     const struct profile *profile;
-    struct tally *tallies;
+    struct time_spent *tallies;
 };
 
-static bool is_interpreter(const struct interpreter *interpreter, const struct function *function)
+static bool is_interpreter(const struct interpreter *interpreter, const struct profile_function *function)
 {
     if (!interpreter->stem)
         return fnmatch(interpreter->function, function->name, 0) == 0;
@@ -62,10 +62,10 @@ static double compiled_share(const struct profile *profile, const struct interpr
 {
     uint32_t *compiled = zeroed(profile_function_count(profile), sizeof *compiled);
     for (uint32_t id = 0; id < profile_function_count(profile); id++) {
-        const struct function *function = profile_function(profile, id);
+        const struct profile_function *function = profile_function(profile, id);
         compiled[id] = function->kind == FUNCTION_GENERATED && !is_interpreter(interpreter, function);
     }
-    struct tally *tallies = profile_tally(profile, compiled, 2);
+    struct time_spent *tallies = profile_tally(profile, compiled, 2);
     double share = percent_of(tallies[1].total.weight, profile->weight);
     free(tallies);
     free(compiled);
@@ -95,7 +95,7 @@ static void advise_on_names(struct shares shares)
     uint64_t unnamed[FUNCTION_GENERATED + 1] = {0};
     uint32_t hottest_native = NO_ID;
     for (uint32_t id = 0; id < profile_function_count(profile); id++) {
-        const struct function *function = profile_function(profile, id);
+        const struct profile_function *function = profile_function(profile, id);
         uint64_t weight = function_is_named(function) ? 0 : shares.tallies[id].self.weight;
         unnamed[function->kind] += weight;
         if (function->kind == FUNCTION_NATIVE && weight &&

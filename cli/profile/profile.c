@@ -15,11 +15,11 @@ void profile_close(struct profile *profile)
     recording_close(&profile->recording);
 }
 
-struct stack profile_stack(const struct profile *profile, uint32_t id)
+struct call_stack profile_stack(const struct profile *profile, uint32_t id)
 {
     size_t size;
     const uint32_t *frames = intern_key(&profile->stacks, id, &size);
-    return (struct stack){frames, size / sizeof *frames};
+    return (struct call_stack){frames, size / sizeof *frames};
 }
 
 const char *profile_process_name(const struct profile *profile, uint32_t process)
@@ -29,17 +29,17 @@ const char *profile_process_name(const struct profile *profile, uint32_t process
 
 const char *profile_thread_name(const struct profile *profile, uint32_t thread)
 {
-    const struct thread *own = &profile->threads.items[thread];
+    const struct profile_thread *own = &profile->threads.items[thread];
     return own->name == NO_ID ? profile_process_name(profile, own->process)
                               : intern_key(&profile->names, own->name, NULL);
 }
 
-struct tally *profile_tally_frames(const struct profile *profile, const uint32_t *group_of, size_t count)
+struct time_spent *profile_tally_frames(const struct profile *profile, const uint32_t *group_of, size_t count)
 {
-    struct tally *tallies = zeroed(count, sizeof *tallies);
+    struct time_spent *tallies = zeroed(count, sizeof *tallies);
     uint32_t *counted_in = zeroed(count, sizeof *counted_in); /* the last stack, plus 1 */
     for (uint32_t id = 0; id < intern_count(&profile->stacks); id++) {
-        struct stack stack = profile_stack(profile, id);
+        struct call_stack stack = profile_stack(profile, id);
         for (size_t i = 0; i < stack.depth; i++) {
             uint32_t group = group_of[stack.frames[i]];
             if (i == 0)
@@ -53,14 +53,14 @@ struct tally *profile_tally_frames(const struct profile *profile, const uint32_t
     return tallies;
 }
 
-struct tally *profile_tally(const struct profile *profile, const uint32_t *group_of, size_t count)
+struct time_spent *profile_tally(const struct profile *profile, const uint32_t *group_of, size_t count)
 {
     uint32_t *groups = zeroed(profile_frame_count(profile), sizeof *groups);
     for (uint32_t id = 0; id < profile_frame_count(profile); id++) {
         uint32_t function = profile_frame(profile, id)->function;
         groups[id] = group_of ? group_of[function] : function;
     }
-    struct tally *tallies = profile_tally_frames(profile, groups, count);
+    struct time_spent *tallies = profile_tally_frames(profile, groups, count);
     free(groups);
     return tallies;
 }

@@ -7,18 +7,18 @@
 #define TRUNCATED_NAME "[truncated]"
 enum { PROFILE_MAX_DEPTH = RECORDING_MAX_DEPTH + 1 };
 
-struct process {
+struct profile_process {
     uint32_t pid;
     uint32_t name;       /* in `names` */
     struct space *space; /* while the profile is built */
 };
 
-struct thread {
+struct profile_thread {
     uint32_t tid, process;
     uint32_t name; /* in `names`, or NO_ID for its process's */
 };
 
-struct sample {
+struct profile_sample {
     uint64_t time; /* since the recording's start */
     uint64_t weight;
     struct code_position leaf; /* of the innermost machine frame, if the request is `with_code` */
@@ -30,7 +30,7 @@ struct amount {
     uint64_t samples, weight;
 };
 
-struct stack {
+struct call_stack {
     const uint32_t *frames; /* innermost first */
     size_t depth;           /* at least 1 */
 };
@@ -51,9 +51,9 @@ struct profile {
     struct recording recording;
     struct symbolizer symbolizer;
     struct intern names, stacks;
-    struct processes VEC(struct process) processes;
-    struct threads VEC(struct thread) threads;
-    struct samples VEC(struct sample) samples;
+    struct processes VEC(struct profile_process) processes;
+    struct threads VEC(struct profile_thread) threads;
+    struct samples VEC(struct profile_sample) samples;
     struct amount *stack_amounts;
     uint64_t weight;   /* of all samples */
     uint64_t duration; /* from the start to the last event */
@@ -65,7 +65,7 @@ int profile_build(struct profile *profile, const struct profile_request *request
 /* Accepts a zeroed or half-built profile. */
 void profile_close(struct profile *profile);
 
-static inline const struct function *profile_function(const struct profile *profile, uint32_t id)
+static inline const struct profile_function *profile_function(const struct profile *profile, uint32_t id)
 {
     return &profile->symbolizer.functions.list.items[id];
 }
@@ -86,25 +86,26 @@ static inline uint32_t profile_frame_count(const struct profile *profile)
 }
 
 /* The function of the frame that is `index` steps from the innermost. */
-static inline uint32_t stack_function(const struct profile *profile, struct stack stack, size_t index)
+static inline uint32_t stack_function(const struct profile *profile, struct call_stack stack, size_t index)
 {
     return profile_frame(profile, stack.frames[index])->function;
 }
 
-struct stack profile_stack(const struct profile *profile, uint32_t id);
+struct call_stack profile_stack(const struct profile *profile, uint32_t id);
 const char *profile_process_name(const struct profile *profile, uint32_t process);
 const char *profile_thread_name(const struct profile *profile, uint32_t thread);
 
-struct tally {
+struct time_spent {
     struct amount self, total; /* a recursive function counts once in its total */
 };
 
 /* Sums the samples by function, or by `group_of[function]` unless that is NULL. Returns `count` tallies,
  * which the caller frees. */
-struct tally *profile_tally(const struct profile *profile, const uint32_t *group_of, size_t count);
+struct time_spent *profile_tally(const struct profile *profile, const uint32_t *group_of, size_t count);
 
 /* The same by `group_of[frame]`. */
-struct tally *profile_tally_frames(const struct profile *profile, const uint32_t *group_of, size_t count);
+struct time_spent *profile_tally_frames(const struct profile *profile, const uint32_t *group_of,
+                                        size_t count);
 
 static inline void amount_add(struct amount *sum, struct amount more)
 {

@@ -23,7 +23,7 @@ static uint32_t start_process(struct replay *replay, uint32_t pid, uint32_t name
 {
     struct processes *processes = &replay->profile->processes;
     uint32_t slot = intern_add(&replay->pids, &pid, sizeof pid), id = processes->count;
-    must(vec_push(processes, (struct process){pid, name, space}));
+    must(vec_push(processes, (struct profile_process){pid, name, space}));
     if (slot == replay->current.count)
         must(vec_push(&replay->current, id));
     replay->current.items[slot] = id;
@@ -39,7 +39,7 @@ static uint32_t find_process(struct replay *replay, uint32_t pid)
 }
 
 /* Valid until the next process starts. */
-static struct process *process_of(struct replay *replay, uint32_t pid)
+static struct profile_process *process_of(struct replay *replay, uint32_t pid)
 {
     uint32_t id = find_process(replay, pid);
     return &replay->profile->processes.items[id];
@@ -49,7 +49,7 @@ static uint32_t find_thread(struct replay *replay, uint32_t process, uint32_t ti
 {
     uint32_t id = intern_pair(&replay->tids, process, tid);
     if (id == replay->profile->threads.count)
-        must(vec_push(&replay->profile->threads, (struct thread){tid, process, NO_ID}));
+        must(vec_push(&replay->profile->threads, (struct profile_thread){tid, process, NO_ID}));
     return id;
 }
 
@@ -64,11 +64,11 @@ static void place_code_until(struct replay *replay, const struct event *event)
 {
     struct generated *generated = &replay->profile->symbolizer.generated;
     for (; replay->next_placement < generated->placements.count; replay->next_placement++) {
-        const struct placement *next = &generated->placements.items[replay->next_placement];
+        const struct routine_placement *next = &generated->placements.items[replay->next_placement];
         if (next->stamp > event->time || (next->stamp == event->time && !event_is_sample(event)))
             return;
         struct occupant copy = {next->stamp, next->address, NULL, &generated->routines.items[next->routine]};
-        struct process *process = process_of(replay, next->pid);
+        struct profile_process *process = process_of(replay, next->pid);
         process->space =
             symbolizer_place(&replay->profile->symbolizer, process->space, add_occupant(replay, copy));
     }
@@ -80,19 +80,19 @@ static void play_mapping(struct replay *replay, const struct event *event)
     struct range range = {body.words[0], body.words[1]};
     struct object *object = objects_get(&replay->profile->symbolizer.objects, body.text);
     struct occupant file = {event->time, range.start - body.words[2], object, NULL};
-    struct process *process = process_of(replay, event->pid);
+    struct profile_process *process = process_of(replay, event->pid);
     process->space = space_map(process->space, range, object ? add_occupant(replay, file) : NULL);
 }
 
 static void play_fork(struct replay *replay, const struct event *event)
 {
-    const struct process *parent = process_of(replay, event_body(event).words[0]);
+    const struct profile_process *parent = process_of(replay, event_body(event).words[0]);
     start_process(replay, event->pid, parent->name, space_share(parent->space));
 }
 
 static void play_exec(struct replay *replay, const struct event *event)
 {
-    struct process *process = process_of(replay, event->pid);
+    struct profile_process *process = process_of(replay, event->pid);
     space_release(process->space);
     process->space = space_create();
 }
@@ -126,10 +126,10 @@ static void play_sample(struct replay *replay, const struct event *event)
     if (recorded.state == SAMPLE_WAITING && !request->with_waiting)
         return;
     uint32_t process = find_process(replay, event->pid);
-    struct sample sample = {.time = time,
-                            .weight = MIN(MAX(recorded.weight, 1), MAX_WEIGHT),
-                            .thread = find_thread(replay, process, event->tid),
-                            .state = recorded.state};
+    struct profile_sample sample = {.time = time,
+                                    .weight = MIN(MAX(recorded.weight, 1), MAX_WEIGHT),
+                                    .thread = find_thread(replay, process, event->tid),
+                                    .state = recorded.state};
     stack_namer_name(&replay->namer, &profile->processes.items[process], &recorded, &sample);
     must(vec_push(&profile->samples, sample));
 }
@@ -161,7 +161,7 @@ static void select_and_sum(struct profile *profile, const struct profile_request
 {
     bool *wanted = zeroed(profile->threads.count, sizeof *wanted);
     for (uint32_t i = 0; i < profile->threads.count; i++) {
-        struct thread thread = profile->threads.items[i];
+        struct profile_thread thread = profile->threads.items[i];
         wanted[i] = is_wanted(request->thread, profile_thread_name(profile, i), thread.tid) &&
                     is_wanted(request->process, profile_process_name(profile, thread.process),
                               profile->processes.items[thread.process].pid);

@@ -32,11 +32,11 @@ struct paths shape_paths(const struct profile *profile, const struct shape *shap
     struct paths paths = whole_paths(profile, shape->split != SPLIT_NONE);
     size_t kept = 0;
     vec_each (path, &paths) {
-        struct stack *stack = &path->stack;
+        struct call_stack *stack = &path->stack;
         while (is_root && stack->depth && !is_root[stack_function(profile, *stack, stack->depth - 1)])
             stack->depth--;
         if (shape->max_depth && stack->depth > shape->max_depth)
-            *stack = (struct stack){stack->frames + stack->depth - shape->max_depth, shape->max_depth};
+            *stack = (struct call_stack){stack->frames + stack->depth - shape->max_depth, shape->max_depth};
         if (stack->depth && path->amount.samples)
             paths.items[kept++] = *path;
     }

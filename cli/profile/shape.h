@@ -20,7 +20,7 @@ struct shape {
 /* clang-format on */
 
 struct path {
-    struct stack stack;
+    struct call_stack stack;
     uint32_t thread; /* NO_ID with SPLIT_NONE */
     struct amount amount;
 };

@@ -9,9 +9,9 @@
 
 struct stack_namer stack_namer_open(struct profile *profile, const struct profile_request *request)
 {
-    struct functions *functions = &profile->symbolizer.functions;
+    struct function_table *functions = &profile->symbolizer.functions;
     uint32_t truncated =
-        functions_add(functions, (struct function){.name = TRUNCATED_NAME, .origin = TRUNCATED_NAME});
+        functions_add(functions, (struct profile_function){.name = TRUNCATED_NAME, .origin = TRUNCATED_NAME});
     return (struct stack_namer){
         profile, request, zeroed(profile->recording.frames.count, sizeof(uint32_t)),
         functions_add_frame(functions, (struct profile_frame){.function = truncated}, NULL)};
@@ -25,7 +25,7 @@ void stack_namer_close(struct stack_namer *namer)
 static uint32_t add_decoded(struct profile *profile, const struct source_frame *frame)
 {
     const struct source_function *source = &profile->recording.functions.items[frame->function - 1];
-    struct function function = {
+    struct profile_function function = {
         .name = source->name,
         .kind = frame->execution == EXECUTION_NATIVE        ? FUNCTION_NATIVE
                 : frame->execution == EXECUTION_INTERPRETED ? FUNCTION_INTERPRETED
@@ -36,13 +36,13 @@ static uint32_t add_decoded(struct profile *profile, const struct source_frame *
         .first_line = source->first_line,
         .role = source->role,
     };
-    struct functions *functions = &profile->symbolizer.functions;
+    struct function_table *functions = &profile->symbolizer.functions;
     struct profile_frame named = {functions_add(functions, function), frame->line, 0, frame->execution,
                                   frame->is_plumbing ? ROLE_PLUMBING : ROLE_PROGRAM};
     return functions_add_frame(functions, named, frame->tier);
 }
 
-static uint32_t name_by_address(struct profile *profile, const struct process *process,
+static uint32_t name_by_address(struct profile *profile, const struct profile_process *process,
                                 const struct source_frame *frame, uint64_t address)
 {
     struct symbolizer *symbolizer = &profile->symbolizer;
@@ -55,14 +55,14 @@ static uint32_t name_by_address(struct profile *profile, const struct process *p
     return functions_add_frame(&symbolizer->functions, found, functions_tier(&symbolizer->functions, &found));
 }
 
-static uint32_t name_frame(struct stack_namer *namer, const struct process *process,
+static uint32_t name_frame(struct stack_namer *namer, const struct profile_process *process,
                            const struct source_frame *frame, uint64_t address)
 {
     struct profile *profile = namer->profile;
     if (frame->function == FUNCTION_BY_ADDRESS)
         return name_by_address(profile, process, frame, address);
     if (frame->address && frame->execution == EXECUTION_COMPILED &&
-        hint_files_any(&profile->symbolizer.hints)) {
+        given_hints_any(&profile->symbolizer.hints)) {
         uint32_t id = name_by_address(profile, process, frame, address);
         if (profile_function(profile, profile_frame(profile, id)->function)->certainty == CERTAINTY_HINTED)
             return id;
@@ -73,7 +73,7 @@ static uint32_t name_frame(struct stack_namer *namer, const struct process *proc
     return *known - 1;
 }
 
-static struct code_position find_leaf(struct symbolizer *symbolizer, const struct process *process,
+static struct code_position find_leaf(struct symbolizer *symbolizer, const struct profile_process *process,
                                       uint64_t address)
 {
     struct code_position leaf = symbolizer_find(symbolizer, process->space, process->pid, address);
@@ -84,7 +84,7 @@ static struct code_position find_leaf(struct symbolizer *symbolizer, const struc
     return leaf;
 }
 
-static const struct function *function_at(const struct profile *profile, uint32_t frame)
+static const struct profile_function *function_at(const struct profile *profile, uint32_t frame)
 {
     return profile_function(profile, profile_frame(profile, frame)->function);
 }
@@ -94,7 +94,7 @@ static bool is_programs(const struct profile *profile, uint32_t frame)
     return profile_frame(profile, frame)->role == ROLE_PROGRAM && *function_at(profile, frame)->language;
 }
 
-static bool is_system_entry(const struct function *function)
+static bool is_system_entry(const struct profile_function *function)
 {
     return function->kind == FUNCTION_NATIVE &&
            (matches_any(SYSTEM_FILES, function->origin) || matches_any(SYSTEM_ENTRIES, function->name));
@@ -113,7 +113,7 @@ static size_t fold_plumbing(const struct profile *profile, uint32_t *frames, siz
     bool is_embedded = false;
     size_t inner = 0;
     for (size_t i = 0; i < depth; i++) {
-        const struct function *function = function_at(profile, frames[i]);
+        const struct profile_function *function = function_at(profile, frames[i]);
         if (profile_frame(profile, frames[i])->role == ROLE_PLUMBING || (i >= entry && function->in_runtime))
             continue;
         frames[kept++] = frames[i];
@@ -135,8 +135,8 @@ static size_t innermost_machine_frame(const struct recorded_stack *recorded)
     return i;
 }
 
-void stack_namer_name(struct stack_namer *namer, const struct process *process,
-                      const struct recorded_stack *recorded, struct sample *sample)
+void stack_namer_name(struct stack_namer *namer, const struct profile_process *process,
+                      const struct recorded_stack *recorded, struct profile_sample *sample)
 {
     struct profile *profile = namer->profile;
     uint32_t frames[PROFILE_MAX_DEPTH];

@@ -14,5 +14,5 @@ struct stack_namer stack_namer_open(struct profile *profile, const struct profil
 void stack_namer_close(struct stack_namer *namer);
 
 /* Fills in the stack and the leaf of `sample`. */
-void stack_namer_name(struct stack_namer *namer, const struct process *process,
-                      const struct recorded_stack *recorded, struct sample *sample);
+void stack_namer_name(struct stack_namer *namer, const struct profile_process *process,
+                      const struct recorded_stack *recorded, struct profile_sample *sample);

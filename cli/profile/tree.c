@@ -7,7 +7,7 @@ enum { PROGRESS_STEP = 1 << 12 };
 
 static uint32_t plain_label(struct tree *tree, const char *name)
 {
-    return functions_add(&tree->labels, (struct function){.name = name, .origin = ""});
+    return functions_add(&tree->labels, (struct profile_function){.name = name, .origin = ""});
 }
 
 static uint32_t enter(struct tree *tree, uint32_t parent, uint32_t label, enum side side,
@@ -34,7 +34,7 @@ static uint32_t *label_threads(struct tree *tree, const struct profile *profile,
 }
 
 void tree_add(struct tree *tree, enum side side, const struct profile *profile, const struct shape *shape,
-              const struct function *renamed)
+              const struct profile_function *renamed)
 {
     uint32_t all = plain_label(tree, "all"), *thread_labels = label_threads(tree, profile, shape->split);
     uint32_t *labels = zeroed(profile_function_count(profile), sizeof *labels);

@@ -3,6 +3,7 @@
 #include "cli/program.h"
 #include "cli/record/child.h"
 #include "cli/record/environment.h"
+#include "cli/record/seal.h"
 #include "cli/record/source.h"
 #include "cli/terminal.h"
 
@@ -28,6 +29,7 @@ struct request {
     int sampler;
     struct texts hints;
     uint64_t delay, duration;
+    bool with_source;
     char **argv;
 };
 
@@ -41,20 +43,6 @@ struct session {
     bool has_library;
 };
 
-/* An earlier recording is moved away, and the one before it is removed, each with all that is in it. */
-static void check_hints_are_outside(const struct request *request)
-{
-    size_t length = strlen(request->output);
-    while (length > 1 && request->output[length - 1] == '/')
-        length--;
-    char *old = format_text("%.*s.old", (int)length, request->output);
-    vec_each (file, &request->hints)
-        if (path_is_within(*file, request->output) || path_is_within(*file, old))
-            misuse("the hint file %s is where the recording goes: move it, or choose another place with -o",
-                   *file);
-    free(old);
-}
-
 static struct request parse_request(int argc, char **argv)
 {
     struct request request = {
@@ -67,6 +55,8 @@ static struct request parse_request(int argc, char **argv)
         {0, "sampler", OPTION_CHOICE, &request.sampler, "auto|perf|builtin",
          "auto is perf where the kernel allows it"},
         {0, "hints", OPTION_TEXTS, &request.hints, "FILE", "name generated code from this hint file"},
+        {0, "with-source", OPTION_SWITCH, &request.with_source, NULL,
+         "keep the text of the sampled source files"},
         {0, "delay", OPTION_DURATION, &request.delay, "SECONDS",
          "start sampling this long after the command"},
         {0, "duration", OPTION_DURATION, &request.duration, "SECONDS",
@@ -82,7 +72,6 @@ static struct request parse_request(int argc, char **argv)
         misuse("--frequency takes 1 to %d, not %u", MAX_FREQUENCY, request.frequency);
     if (!request.duration || !request.max_mib)
         misuse("--%s must be more than 0", request.duration ? "max-size" : "duration");
-    check_hints_are_outside(&request);
     return request;
 }
 
@@ -250,8 +239,10 @@ static int record(const struct request *request)
             recording_discard(session.writer);
         return status;
     }
+    recording_keep(session.writer);
     finish(&session, sample(&session));
     int error = recording_finish(session.writer);
+    error = recording_seal(request->output, request->with_source) ?: error;
     while (!session.child.ended)
         await(&session.child, &(struct waits){0}, -1);
     explain_unread_hints(&session);

@@ -5,17 +5,17 @@
 
 enum { WORD = sizeof(uint64_t) };
 
-static const struct layout {
+static const struct event_layout {
     uint8_t words; /* for EVENT_ADDRESSES, the least */
     bool has_text;
 } layouts[EVENT_KINDS] = {
     [EVENT_ADDRESSES] = {2, false}, [EVENT_MAPPING] = {3, true},  [EVENT_FORK] = {1, false},
     [EVENT_THREAD] = {0, true},     [EVENT_DROPPED] = {1, false}, [EVENT_OBJECT] = {0, true},
     [EVENT_SYMBOL] = {3, true},     [EVENT_FUNCTION] = {3, true}, [EVENT_FRAME] = {5, true},
-    [EVENT_SAMPLE] = {3, false},    [EVENT_SOURCE] = {2, true},
+    [EVENT_SAMPLE] = {3, false},    [EVENT_SOURCE] = {3, true},
 };
 
-static struct layout layout_of(const struct event *event)
+static struct event_layout layout_of(const struct event *event)
 {
     return layouts[event->kind < EVENT_KINDS ? event->kind : 0];
 }
@@ -43,7 +43,7 @@ const struct event *event_next(const uint8_t *bytes, size_t size, size_t *offset
     if (size - *offset < sizeof(struct event))
         return NULL;
     const struct event *event = (const struct event *)(bytes + *offset);
-    struct layout layout = layout_of(event);
+    struct event_layout layout = layout_of(event);
     size_t fixed = sizeof *event + layout.words * WORD;
     if (event->size < fixed || event->size % WORD || event->size > size - *offset)
         return NULL;
@@ -55,7 +55,7 @@ const struct event *event_next(const uint8_t *bytes, size_t size, size_t *offset
 
 struct event_body event_body(const struct event *event)
 {
-    struct layout layout = layout_of(event);
+    struct event_layout layout = layout_of(event);
     struct event_body body = {.words = (const uint64_t *)(event + 1), .count = layout.words};
     if (event->kind == EVENT_ADDRESSES)
         body.count = (event->size - sizeof *event) / WORD;

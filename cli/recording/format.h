@@ -11,6 +11,7 @@ enum { RECORDING_VERSION = 2 };
 #define RECORDING_EVENTS "events"
 #define RECORDING_SYMBOLS "symbols"
 #define RECORDING_JIT "jit"
+#define RECORDING_SOCKET ".recorder" /* in that, while the recorder runs */
 
 /* Frames beyond this many are cut, from the outer end. */
 enum { RECORDING_MAX_DEPTH = 1024 };
@@ -27,7 +28,7 @@ enum event_kind {
     EVENT_FUNCTION, /* first line, role, certainty; name; then file and language. Numbered from 1. */
     EVENT_FRAME,    /* address, function, line, execution, role; tier. Numbered from 0. */
     EVENT_SAMPLE,   /* weight, flags, depth; then 32 bits for each frame's number, innermost first */
-    EVENT_SOURCE,   /* size, hash; a source file's name; then its absolute path, and its text or nothing */
+    EVENT_SOURCE,   /* size, CRC-32, whether its text is there; a file's name; then its path and text */
     EVENT_KINDS,
 };
 

@@ -160,6 +160,9 @@ static int parse_manifest(struct recording *recording)
     recording->frequency = manifest_number(recording, "frequency ");
     recording->start = manifest_number(recording, "start ");
     recording->date = manifest_number(recording, "date ");
+    recording->error = (int)manifest_number(recording, "error ");
+    if (recording->error)
+        say("%s lacks its end, which could not be written: %s", recording->path, strerror(recording->error));
     char *boot = manifest_text(recording, "boot ");
     recording->made_here = *boot && strcmp(boot, boot_id()) == 0;
     free(boot);
@@ -249,7 +252,7 @@ static void parse_events(struct recording *recording)
         if (timeline->count % PROGRESS_STEP == 0)
             progress("Reading samples", offset, size);
     }
-    if (offset < size)
+    if (offset < size && !recording->error)
         say("%s/" RECORDING_EVENTS " is truncated or damaged at byte %zu of %zu; using what comes before",
             recording->path, offset, size);
     if (!sorted)

@@ -20,6 +20,7 @@ struct recording {
     char *path;
     struct contents manifest, events, symbols;
     struct jit_files VEC(struct jit_file) jit_files;
+    int error;     /* the errno that ended the writing of its events, or 0 */
     bool finished; /* it has its symbols */
 
     char *command, *sampler; /* clean */

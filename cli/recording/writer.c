@@ -3,12 +3,11 @@
 
 #include "cli/files.h"
 #include "cli/intern.h"
-#include "cli/recording/reader.h"
-#include "cli/recording/seal.h"
+#include "cli/recording/folder.h"
 #include "cli/terminal.h"
 
-#include <dirent.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -28,11 +27,8 @@
 enum { FRAMES_REMEMBERED = 1 << 18 };
 
 struct recording_writer {
-    char *name;       /* as the user wrote it */
-    char *folder;     /* absolute */
-    char *jit;        /* absolute */
-    char *previous;   /* where the earlier recording went, or NULL */
-    bool made_folder; /* or else it is an empty one of the user's */
+    struct recording_folder folder;
+    char *jit; /* absolute */
     FILE *events;
     struct bytes event, key;
     struct intern functions, frames;
@@ -41,57 +37,9 @@ struct recording_writer {
     int error;
 };
 
-/* It waits under a name of its own, so that a recording that is discarded costs no older one. */
-static int set_previous_aside(struct recording_writer *writer)
-{
-    char *aside = format_text("%s.old.%d", writer->name, getpid());
-    if (rename(writer->name, aside) != 0) {
-        say("cannot move the earlier recording %s to %s: %s", writer->name, aside, strerror(errno));
-        free(aside);
-        return -EEXIST;
-    }
-    writer->previous = aside;
-    return 0;
-}
-
-static void keep_previous(struct recording_writer *writer)
-{
-    char *old = format_text("%s.old", writer->name);
-    if (is_recording(old))
-        folder_remove(old);
-    if (rename(writer->previous, old) != 0)
-        say("%s is in the way, so the earlier recording is now %s", old, writer->previous);
-    free(old);
-}
-
-static bool is_empty_folder(const char *path)
-{
-    DIR *folder = opendir(path);
-    if (!folder)
-        return false;
-    int entries = 0;
-    while (entries <= 2 && readdir(folder))
-        entries++;
-    closedir(folder);
-    return entries <= 2;
-}
-
-static int make_folder(struct recording_writer *writer)
-{
-    if (is_recording(writer->name) && set_previous_aside(writer) != 0)
-        return -EEXIST;
-    int error = mkdir(writer->name, 0700) == 0 ? 0 : -errno;
-    writer->made_folder = !error;
-    if (error == -EEXIST && !is_empty_folder(writer->name)) {
-        say("%s exists and is not a recording: choose another place with -o", writer->name);
-        return error;
-    }
-    if (!error || error == -EEXIST)
-        error = (writer->folder = realpath(writer->name, NULL)) ? 0 : -errno;
-    if (error)
-        say("cannot create the recording %s: %s", writer->name, strerror(-error));
-    return error;
-}
+/* The manifest's line for an errno has a fixed place and width, so that it can be filled in on a full disk.
+ */
+#define MANIFEST_START RECORDING_TITLE "%d\nerror %03d\n"
 
 static int write_manifest(const char *folder, const struct recording_setup *setup)
 {
@@ -99,9 +47,9 @@ static int write_manifest(const char *folder, const struct recording_setup *setu
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
     must(bytes_printf(&text,
-                      RECORDING_TITLE "%d\nwriter jitspy " JITSPY_VERSION "\nmachine %d\nsampler %s\n"
-                                      "frequency %u\nstart %" PRIu64 "\ndate %" PRIu64 "\nboot %s\ncommand",
-                      RECORDING_VERSION, OWN_MACHINE, setup->sampler, setup->frequency, monotonic_now(),
+                      MANIFEST_START "writer jitspy " JITSPY_VERSION "\nmachine %d\nsampler %s\n"
+                                     "frequency %u\nstart %" PRIu64 "\ndate %" PRIu64 "\nboot %s\ncommand",
+                      RECORDING_VERSION, 0, OWN_MACHINE, setup->sampler, setup->frequency, monotonic_now(),
                       nanoseconds(wall), boot_id()));
     size_t command = text.count;
     for (char *const *word = setup->argv; *word; word++)
@@ -116,25 +64,45 @@ static int write_manifest(const char *folder, const struct recording_setup *setu
     return error;
 }
 
+static void note_error(const struct recording_writer *writer)
+{
+    char *path = format_text("%s/" RECORDING_MANIFEST, writer->folder.path);
+    FILE *manifest = fopen(path, "r+e");
+    if (manifest) {
+        fprintf(manifest, MANIFEST_START, RECORDING_VERSION, -writer->error);
+        fclose(manifest);
+    }
+    free(path);
+}
+
+static void check_write(struct recording_writer *writer, bool succeeded)
+{
+    if (succeeded || writer->error)
+        return;
+    writer->error = -errno;
+    note_error(writer);
+}
+
 static int create_files(struct recording_writer *writer, const struct recording_setup *setup)
 {
-    int error = write_manifest(writer->folder, setup);
-    writer->jit = format_text("%s/" RECORDING_JIT, writer->folder);
-    char *events = format_text("%s/" RECORDING_EVENTS, writer->folder);
-    if (!error && (mkdir(writer->jit, 0700) != 0 || !(writer->events = fopen(events, "wxe"))))
+    int error = write_manifest(writer->folder.path, setup), descriptor = -1;
+    writer->jit = format_text("%s/" RECORDING_JIT, writer->folder.path);
+    char *events = format_text("%s/" RECORDING_EVENTS, writer->folder.path);
+    if (!error && ((mkdir(writer->jit, 0700) != 0 && errno != EEXIST) ||
+                   (descriptor = open(events, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0))
         error = -errno;
     free(events);
     if (error)
-        say("cannot create the recording %s: %s", writer->name, strerror(-error));
+        say("cannot create the recording %s: %s", writer->folder.name, strerror(-error));
+    else
+        writer->events = must_have(fdopen(descriptor, "w"));
     return error;
 }
 
 static void writer_free(struct recording_writer *writer)
 {
-    free(writer->name);
-    free(writer->folder);
+    recording_folder_close(&writer->folder);
     free(writer->jit);
-    free(writer->previous);
     vec_free(&writer->event);
     vec_free(&writer->key);
     intern_free(&writer->functions);
@@ -142,27 +110,28 @@ static void writer_free(struct recording_writer *writer)
     free(writer);
 }
 
+void recording_keep(struct recording_writer *writer)
+{
+    recording_folder_keep(&writer->folder);
+}
+
 void recording_discard(struct recording_writer *writer)
 {
     if (writer->events)
         fclose(writer->events);
-    if (writer->folder)
-        (writer->made_folder ? folder_remove : folder_empty)(writer->folder);
-    if (writer->previous)
-        rename(writer->previous, writer->name);
+    recording_folder_restore(&writer->folder);
     writer_free(writer);
 }
 
 struct recording_writer *recording_create(const char *path, const struct recording_setup *setup)
 {
-    struct recording_writer *writer = must_have(calloc(1, sizeof *writer));
-    size_t length = strlen(path);
-    while (length > 1 && path[length - 1] == '/')
-        length--;
-    writer->name = must_have(strndup(path, length));
-    if (make_folder(writer) == 0 && create_files(writer, setup) == 0)
+    struct recording_writer *writer = zeroed(1, sizeof *writer);
+    if (recording_folder_open(&writer->folder, path) != 0)
+        writer_free(writer);
+    else if (create_files(writer, setup) != 0)
+        recording_discard(writer);
+    else
         return writer;
-    recording_discard(writer);
     return NULL;
 }
 
@@ -174,8 +143,8 @@ const char *recording_jit_folder(const struct recording_writer *writer)
 static void write_event(struct recording_writer *writer, const struct bytes *event)
 {
     writer->size += event->count;
-    if (!writer->error && fwrite(event->items, event->count, 1, writer->events) != 1)
-        writer->error = -errno;
+    if (!writer->error)
+        check_write(writer, fwrite(event->items, event->count, 1, writer->events) == 1);
 }
 
 static const struct bytes *encode(struct recording_writer *writer, struct event event, struct event_body body)
@@ -286,18 +255,13 @@ void recording_dropped(struct recording_writer *writer, uint64_t count)
 
 void recording_flush(struct recording_writer *writer)
 {
-    if (fflush(writer->events) != 0 && !writer->error)
-        writer->error = -errno;
+    check_write(writer, fflush(writer->events) == 0);
 }
 
 int recording_finish(struct recording_writer *writer)
 {
-    int error = fclose(writer->events) == 0 || writer->error ? writer->error : -errno;
-    if (error)
-        say("the recording %s lacks its end: %s", writer->name, strerror(-error));
-    if (writer->previous)
-        keep_previous(writer);
-    int sealed = recording_seal(writer->name);
+    check_write(writer, fclose(writer->events) == 0);
+    int error = writer->error;
     writer_free(writer);
-    return error ? error : sealed;
+    return error;
 }

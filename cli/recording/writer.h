@@ -1,5 +1,5 @@
 /* Writes a recording. Both samplers hand over raw events, in any order, with times on CLOCK_MONOTONIC and
- * the pids that name the processes' dumps. The first error sticks, and recording_finish reports it. */
+ * the pids that name the processes' dumps. The first error sticks, and recording_finish returns it. */
 #pragma once
 
 #include "cli/recording/format.h"
@@ -13,9 +13,12 @@ struct recording_setup {
     char *const *argv;   /* the command, ending in NULL */
 };
 
-/* Creates the folder. An earlier recording there becomes `path`.old; anything else but an empty folder is
- * left alone. Returns NULL after saying why. All its descriptors are close-on-exec. */
+/* Creates the folder, or takes one that is empty or holds a recording. Returns NULL after saying why. All its
+ * descriptors are close-on-exec. */
 struct recording_writer *recording_create(const char *path, const struct recording_setup *setup);
+
+/* Call once the command has started: an earlier recording becomes `path`.old. */
+void recording_keep(struct recording_writer *writer);
 
 /* The absolute path to give the library as JITSPY_DIR. */
 const char *recording_jit_folder(const struct recording_writer *writer);
@@ -62,9 +65,7 @@ void recording_dropped(struct recording_writer *writer, uint64_t count);
 /* Writes out what is buffered, so that the recording can be read even if we are killed. */
 void recording_flush(struct recording_writer *writer);
 
-/* Call once the command has ended. Copies in the symbols of the native code that was sampled, and the
- * processes' own dumps and perf maps, so that the folder opens anywhere. Then says how many samples there
- * are, with advice if they have few names, and frees `writer`. Returns 0, or -errno after saying why. */
+/* Frees `writer`. Returns 0, or the first error, which is also in the manifest for recording_open to tell. */
 int recording_finish(struct recording_writer *writer);
 
 /* Removes the recording of a command that never started, puts the earlier one back, and frees `writer`. */

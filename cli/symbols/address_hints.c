@@ -5,7 +5,7 @@
 
 static int compare_places(const void *left, const void *right)
 {
-    const struct placement *a = left, *b = right;
+    const struct routine_placement *a = left, *b = right;
     return a->pid != b->pid ? (a->pid > b->pid) - (a->pid < b->pid)
                             : compare_leading_u64(&a->address, &b->address);
 }
@@ -16,15 +16,16 @@ static int compare_places_then_times(const void *left, const void *right)
 }
 
 /* The placements at one address, in order of time. The result is not to be freed. */
-static struct placements placements_at(struct address_hints *hints, uint32_t pid, uint64_t address)
+static struct routine_placements placements_at(struct address_hints *hints, uint32_t pid, uint64_t address)
 {
-    struct placements *all = &hints->by_address;
+    struct routine_placements *all = &hints->by_address;
     if (!all->count) {
         must(vec_append(all, hints->generated->placements.items, hints->generated->placements.count));
         vec_sort(all, compare_places_then_times);
     }
-    struct placement wanted = {.pid = pid, .address = address};
-    struct placements found = {bsearch(&wanted, all->items, all->count, sizeof wanted, compare_places), 0, 0};
+    struct routine_placement wanted = {.pid = pid, .address = address};
+    struct routine_placements found = {
+        bsearch(&wanted, all->items, all->count, sizeof wanted, compare_places), 0, 0};
     while (found.items && found.items > all->items && compare_places(found.items - 1, &wanted) == 0)
         found.items--;
     while (found.items && found.items + found.count < all->items + all->count &&
@@ -37,7 +38,7 @@ static struct placements placements_at(struct address_hints *hints, uint32_t pid
 static struct hint_match choose(struct address_hints *hints, uint32_t pid, const struct occupant *copy)
 {
     struct address_users lines = {0}, occupants = {0};
-    struct placements placements = placements_at(hints, copy->routine->pid, copy->base);
+    struct routine_placements placements = placements_at(hints, copy->routine->pid, copy->base);
     size_t which = 0;
     vec_each (placement, &placements) {
         const struct routine *routine = &hints->generated->routines.items[placement->routine];
@@ -48,7 +49,7 @@ static struct hint_match choose(struct address_hints *hints, uint32_t pid, const
             which = occupants.count;
         must(vec_push(&occupants, (struct address_user){routine->code.size, routine->name}));
     }
-    hint_files_starting_at(hints->files, pid, copy->base, &lines);
+    given_hints_starting_at(hints->files, pid, copy->base, &lines);
     struct hint_match match = hint_for_occupant(&lines, &occupants, which);
     vec_free(&lines);
     vec_free(&occupants);
@@ -59,7 +60,7 @@ static struct hint_match choose(struct address_hints *hints, uint32_t pid, const
 static bool has_rival_at(struct address_hints *hints, const struct occupant *copy, uint64_t start)
 {
     struct range own = {copy->base, copy->base + copy->routine->code.size};
-    struct placements placements = placements_at(hints, copy->routine->pid, start);
+    struct routine_placements placements = placements_at(hints, copy->routine->pid, start);
     vec_each (placement, &placements) {
         const struct routine *rival = &hints->generated->routines.items[placement->routine];
         if (placement->stamp != copy->time && rival->entry != copy->routine->entry &&
@@ -72,7 +73,7 @@ static bool has_rival_at(struct address_hints *hints, const struct occupant *cop
 struct hint_match address_hints_find(struct address_hints *hints, uint32_t pid, uint64_t address,
                                      const struct occupant *copy)
 {
-    const struct address_line *line = hint_files_at(hints->files, pid, address);
+    const struct address_line *line = given_hints_at(hints->files, pid, address);
     struct hint_match match = {line ? line->name : NULL, HINT_ADDRESS, false};
     if (!line || !copy || !has_rival_at(hints, copy, line->range.start))
         return match;

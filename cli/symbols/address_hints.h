@@ -2,15 +2,15 @@
 #pragma once
 
 #include "cli/symbols/generated.h"
-#include "cli/symbols/hint_files.h"
+#include "cli/symbols/given_hints.h"
 #include "cli/symbols/space.h"
 
 /* Set the first two members, and zero the others. */
 struct address_hints {
-    struct hint_files *files;
+    struct given_hints *files;
     const struct generated *generated;
-    struct placements by_address; /* once needed */
-    struct intern copies;         /* those whose line has been chosen */
+    struct routine_placements by_address; /* once needed */
+    struct intern copies;                 /* those whose line has been chosen */
     struct chosen_hints VEC(struct hint_match) chosen;
 };
 

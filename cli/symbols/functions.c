@@ -10,7 +10,7 @@ enum closeness { MATCH_NONE, MATCH_PART, MATCH_WORD, MATCH_WHOLE };
 static const char *const origins[FUNCTION_KINDS] = {"[unknown]", "[native]", "[interpreted]",
                                                     ORIGIN_GENERATED};
 
-static void free_texts(const struct function *function)
+static void free_texts(const struct profile_function *function)
 {
     free((char *)function->name);
     free((char *)function->origin);
@@ -18,7 +18,7 @@ static void free_texts(const struct function *function)
     free((char *)function->language);
 }
 
-static struct function clean_copy(struct function function)
+static struct profile_function clean_copy(struct profile_function function)
 {
     function.name = clean_text(function.name);
     if (!*function.name) {
@@ -32,7 +32,7 @@ static struct function clean_copy(struct function function)
     return function;
 }
 
-uint32_t functions_add(struct functions *functions, struct function function)
+uint32_t functions_add(struct function_table *functions, struct profile_function function)
 {
     function = clean_copy(function);
     char *key = format_text("%s\n%s\n%s\n%u", function.name, *function.language ? "" : function.origin,
@@ -43,14 +43,14 @@ uint32_t functions_add(struct functions *functions, struct function function)
         must(vec_push(&functions->list, function));
         return id;
     }
-    struct function known = functions->list.items[id];
+    struct profile_function known = functions->list.items[id];
     if (function.kind > known.kind)
         functions->list.items[id] = function;
     free_texts(function.kind > known.kind ? &known : &function);
     return id;
 }
 
-uint32_t functions_add_frame(struct functions *functions, struct profile_frame frame, const char *tier)
+uint32_t functions_add_frame(struct function_table *functions, struct profile_frame frame, const char *tier)
 {
     char *clean = clean_text(tier ? tier : "");
     frame.tier = intern_text(&functions->tiers, clean);
@@ -63,7 +63,7 @@ uint32_t functions_add_frame(struct functions *functions, struct profile_frame f
     return id;
 }
 
-void functions_free(struct functions *functions)
+void functions_free(struct function_table *functions)
 {
     vec_each (function, &functions->list)
         free_texts(function);
@@ -74,7 +74,7 @@ void functions_free(struct functions *functions)
     intern_free(&functions->tiers);
 }
 
-const char *functions_tier(const struct functions *functions, const struct profile_frame *frame)
+const char *functions_tier(const struct function_table *functions, const struct profile_frame *frame)
 {
     return intern_key(&functions->tiers, frame->tier, NULL);
 }
@@ -114,7 +114,7 @@ static enum closeness closeness(const char *name, const char *text)
     return best;
 }
 
-bool *functions_match(const struct functions *functions, const char *text)
+bool *functions_match(const struct function_table *functions, const char *text)
 {
     enum closeness best = MATCH_NONE;
     vec_each (function, &functions->list)

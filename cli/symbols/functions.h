@@ -17,7 +17,7 @@ enum function_kind {
 #define ORIGIN_GENERATED "[jit]"
 
 /* In a table, texts are clean and never NULL. */
-struct function {
+struct profile_function {
     const char *name;   /* never empty */
     const char *origin; /* a native file's name, or a word in brackets */
     enum function_kind kind;
@@ -36,34 +36,34 @@ struct profile_frame {
     enum function_role role;
 };
 
-struct functions {
+struct function_table {
     struct intern keys, frame_keys, tiers;
-    struct function_list VEC(struct function) list;
+    struct function_list VEC(struct profile_function) list;
     struct profile_frames VEC(struct profile_frame) frames;
 };
 
 /* Copies the texts, which need not be clean, and may be NULL but for the name. A source function needs no
  * origin. */
-uint32_t functions_add(struct functions *functions, struct function function);
+uint32_t functions_add(struct function_table *functions, struct profile_function function);
 
 /* Numbers the frame. It takes its tier from `tier`, which may be NULL, and is plumbing if its function is. */
-uint32_t functions_add_frame(struct functions *functions, struct profile_frame frame, const char *tier);
+uint32_t functions_add_frame(struct function_table *functions, struct profile_frame frame, const char *tier);
 
-void functions_free(struct functions *functions);
+void functions_free(struct function_table *functions);
 
 /* As "C2", or "". */
-const char *functions_tier(const struct functions *functions, const struct profile_frame *frame);
+const char *functions_tier(const struct function_table *functions, const struct profile_frame *frame);
 
 const char *function_kind_name(enum function_kind kind);
 const char *execution_name(enum execution execution);
 const char *certainty_name(enum certainty certainty);
 
 /* By a symbol, a runtime or a hint, not by the scanner or by its place. */
-static inline bool function_is_named(const struct function *function)
+static inline bool function_is_named(const struct profile_function *function)
 {
     return function->certainty != CERTAINTY_FINGERPRINT;
 }
 
 /* Which functions a user means by `text`: those of that name, else those with it as a word in their names,
  * else those with it anywhere. Returns a flag for each function, which the caller frees, or NULL for none. */
-bool *functions_match(const struct functions *functions, const char *text);
+bool *functions_match(const struct function_table *functions, const char *text);

@@ -17,8 +17,9 @@ struct dump_loader {
 
 static void place(struct dump_loader *loader, uint64_t stamp, uint32_t routine, uint64_t address)
 {
-    struct placements *placements = &loader->generated->placements;
-    must(vec_push(placements, (struct placement){stamp, placements->count, routine, address, loader->pid}));
+    struct routine_placements *placements = &loader->generated->placements;
+    must(vec_push(placements,
+                  (struct routine_placement){stamp, placements->count, routine, address, loader->pid}));
 }
 
 static void add_routine(struct dump_loader *loader, struct routine routine, uint32_t entry)
@@ -122,7 +123,7 @@ static void load_map(struct dump_loader *loader, const struct jit_file *file)
 
 int compare_placements(const void *left, const void *right)
 {
-    const struct placement *a = left, *b = right;
+    const struct routine_placement *a = left, *b = right;
     return a->stamp != b->stamp ? (a->stamp < b->stamp ? -1 : 1)
                                 : (a->order > b->order) - (a->order < b->order);
 }
@@ -141,7 +142,7 @@ void generated_load(struct generated *generated, const struct recording *recordi
         generated->routines.items[i].entry = &generated->routines.items[loader.entries.items[i]];
     vec_free(&loader.entries);
     if (generated->placements.count)
-        qsort(generated->placements.items, generated->placements.count, sizeof(struct placement),
+        qsort(generated->placements.items, generated->placements.count, sizeof(struct routine_placement),
               compare_placements);
 }
 

@@ -6,7 +6,7 @@
 #include "cli/symbols/routine.h"
 #include "function.h"
 
-struct placement {
+struct routine_placement {
     uint64_t stamp;
     uint32_t order; /* at one stamp, the later record holds */
     uint32_t routine;
@@ -16,7 +16,7 @@ struct placement {
 
 struct generated {
     struct routines routines;
-    struct placements VEC(struct placement) placements; /* in order of time */
+    struct routine_placements VEC(struct routine_placement) placements; /* in order of time */
     struct texts made_names;
     struct intern note_words; /* of the runtimes that left notes */
 };

@@ -31,15 +31,16 @@ int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recor
 {
     *symbolizer = (struct symbolizer){.decoder = decoder_open(recording->machine),
                                       .cache = zeroed(1 << CACHE_BITS, sizeof(struct remembered))};
-    symbolizer->unknown = functions_add(
-        &symbolizer->functions, (struct function){.name = UNKNOWN_NAME, .certainty = CERTAINTY_FINGERPRINT});
+    symbolizer->unknown =
+        functions_add(&symbolizer->functions,
+                      (struct profile_function){.name = UNKNOWN_NAME, .certainty = CERTAINTY_FINGERPRINT});
     objects_open(&symbolizer->objects, recording);
     generated_load(&symbolizer->generated, recording);
     notice_runtimes(symbolizer, recording);
     symbolizer->address_hints =
         (struct address_hints){.files = &symbolizer->hints, .generated = &symbolizer->generated};
-    int error = hint_files_open(&symbolizer->hints, hint_paths);
-    if (!error && hint_files_any(&symbolizer->hints))
+    int error = given_hints_open(&symbolizer->hints, hint_paths);
+    if (!error && given_hints_any(&symbolizer->hints))
         generated_find_twins(&symbolizer->generated, symbolizer->decoder);
     return error;
 }
@@ -50,7 +51,7 @@ void symbolizer_close(struct symbolizer *symbolizer)
     objects_close(&symbolizer->objects);
     generated_free(&symbolizer->generated);
     address_hints_free(&symbolizer->address_hints);
-    hint_files_close(&symbolizer->hints);
+    given_hints_close(&symbolizer->hints);
     vec_free(&symbolizer->runtimes);
     decoder_close(symbolizer->decoder);
     free(symbolizer->cache);
@@ -60,12 +61,12 @@ void symbolizer_close(struct symbolizer *symbolizer)
 static uint32_t add_native(struct symbolizer *symbolizer, char *name, const char *origin,
                            enum certainty certainty)
 {
-    struct function function = {.name = name,
-                                .origin = origin,
-                                .kind = FUNCTION_NATIVE,
-                                .certainty = certainty,
-                                .role = runtime_of_plumbing(name) ? ROLE_PLUMBING : ROLE_PROGRAM,
-                                .in_runtime = runtime_of_file(origin) != NULL};
+    struct profile_function function = {.name = name,
+                                        .origin = origin,
+                                        .kind = FUNCTION_NATIVE,
+                                        .certainty = certainty,
+                                        .role = runtime_of_plumbing(name) ? ROLE_PLUMBING : ROLE_PROGRAM,
+                                        .in_runtime = runtime_of_file(origin) != NULL};
     uint32_t id = functions_add(&symbolizer->functions, function);
     free(name);
     return id;
@@ -75,7 +76,7 @@ static uint32_t add_native(struct symbolizer *symbolizer, char *name, const char
 static void name_generated(struct symbolizer *symbolizer, struct routine *routine, const char *name,
                            enum certainty certainty)
 {
-    struct function function = {.name = name, .kind = FUNCTION_GENERATED, .certainty = certainty};
+    struct profile_function function = {.name = name, .kind = FUNCTION_GENERATED, .certainty = certainty};
     struct name_fields fields = {0};
     const struct runtime_naming *runtime = NULL;
     uint64_t fingerprint;
@@ -113,12 +114,12 @@ static char *name_of_match(struct hint_match match, bool is_shared)
 static char *hinted_name(struct symbolizer *symbolizer, const struct routine *routine)
 {
     uint64_t fingerprint = UINT64_MAX;
-    if (!hint_files_any(&symbolizer->hints))
+    if (!given_hints_any(&symbolizer->hints))
         return NULL;
     generated_fingerprint(routine, symbolizer->decoder, &fingerprint);
     struct code entry = routine->entry->code;
     entry.size = entry.bytes ? entry.size : 0;
-    struct hint_match match = hint_files_match(&symbolizer->hints, routine->pid, fingerprint, entry);
+    struct hint_match match = given_hints_match(&symbolizer->hints, routine->pid, fingerprint, entry);
     return name_of_match(match, routine->entry->shares_shape);
 }
 
@@ -182,7 +183,7 @@ static struct code_position look_up(struct symbolizer *symbolizer, const struct 
 static uint32_t apply_address_hint(struct symbolizer *symbolizer, struct code_position position,
                                    const struct space *space, uint32_t pid, uint64_t address)
 {
-    struct function function = symbolizer->functions.list.items[position.function];
+    struct profile_function function = symbolizer->functions.list.items[position.function];
     if (function.kind == FUNCTION_NATIVE && function_is_named(&function))
         return position.function;
     const struct occupant *copy =
@@ -201,7 +202,7 @@ struct code_position symbolizer_find(struct symbolizer *symbolizer, const struct
                                      uint64_t address)
 {
     struct code_position position = look_up(symbolizer, space, address);
-    if (hint_files_any(&symbolizer->hints))
+    if (given_hints_any(&symbolizer->hints))
         position.function = apply_address_hint(symbolizer, position, space, pid, address);
     return position;
 }
@@ -219,7 +220,7 @@ static uint32_t line_at(struct code_position position, const char *file)
 
 static uint32_t add_frame(struct symbolizer *symbolizer, struct code_position position)
 {
-    const struct function *function = &symbolizer->functions.list.items[position.function];
+    const struct profile_function *function = &symbolizer->functions.list.items[position.function];
     struct profile_frame frame = {.function = position.function};
     const struct routine *routine = position.routine;
     if (function->kind == FUNCTION_GENERATED)

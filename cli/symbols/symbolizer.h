@@ -13,10 +13,10 @@ struct code_position {
 };
 
 struct symbolizer {
-    struct functions functions;
+    struct function_table functions;
     struct objects objects;
     struct generated generated;
-    struct hint_files hints;
+    struct given_hints hints;
     struct address_hints address_hints;
     struct runtime_set runtimes;
     struct decoder *decoder; /* NULL if the recording's instruction set is not supported */

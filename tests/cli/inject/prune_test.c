@@ -19,12 +19,12 @@ static void put_load(uint64_t stamp, uint64_t index, uint64_t address, const cha
 }
 
 /* Checks the pruned dump: a load as its name, a move as '>', unwind tables as '^'. */
-static void expect(struct sighting *seen, size_t count, const char *expected)
+static void expect(struct sampled_address *seen, size_t count, const char *expected)
 {
     struct pruned_dump dump;
     struct bytes out = {0}, kinds = {0};
     ck_assert_int_eq(pruned_dump_parse(&dump, file.items, file.count), 0);
-    pruned_dump_choose(&dump, &(struct sightings){seen, count, count});
+    pruned_dump_choose(&dump, &(struct sampled_addresses){seen, count, count});
     pruned_dump_write(&dump, 77, &out);
     struct jitdump_record record;
     ck_assert_int_eq(bytes_printf(&kinds, "%s", ""), 0);
@@ -47,9 +47,9 @@ START_TEST(reused_address_keeps_only_the_sampled_occupants)
     put_load(10, 1, 0x1000, "a");
     put_load(20, 2, 0x1000, "b");
     put_load(20, 4, 0x1000, "d");
-    expect((struct sighting[]){{5, 0x1004}}, 1, "");
-    expect((struct sighting[]){{15, 0x1004}, {35, 0x1004}}, 2, "ca");
-    expect((struct sighting[]){{20, 0x1004}}, 1, "d");
+    expect((struct sampled_address[]){{5, 0x1004}}, 1, "");
+    expect((struct sampled_address[]){{15, 0x1004}, {35, 0x1004}}, 2, "ca");
+    expect((struct sampled_address[]){{20, 0x1004}}, 1, "d");
 }
 
 START_TEST(return_address_keeps_the_function_that_ends_there)
@@ -57,7 +57,7 @@ START_TEST(return_address_keeps_the_function_that_ends_there)
     start_dump();
     put_load(1, 1, 0x1000, "a");
     put_load(1, 2, 0x2000, "b");
-    expect((struct sighting[]){{2, 0x1010}, {2, 0x2011}}, 2, "a");
+    expect((struct sampled_address[]){{2, 0x1010}, {2, 0x2011}}, 2, "a");
 }
 
 START_TEST(move_keeps_its_load_and_tables)
@@ -70,7 +70,7 @@ START_TEST(move_keeps_its_load_and_tables)
         struct jitdump_move move = {1, 1, index, index << 12, index << 20, 16};
         ck_assert_int_eq(jitdump_put_move(&file, 1, &move), 0);
     }
-    expect((struct sighting[]){{2, (2 << 20) + 4}}, 1, "^b>");
+    expect((struct sampled_address[]){{2, (2 << 20) + 4}}, 1, "^b>");
 }
 
 void unit_tests(TCase *tests)

@@ -227,16 +227,6 @@ def test_hints_are_found_from_any_folder_and_stay_in_the_recording(box):
     assert "misspelt" in recorded.run.stderr
 
 
-@pytest.mark.parametrize("folder", ["jitspy.data", "jitspy.data.old"])
-def test_hint_file_in_a_recording_that_would_be_replaced_is_refused(box, folder):
-    for _ in range(2):
-        box.bare([JITSPY, "record", "true"])
-    names = box.dir / folder / "names"
-    names.write_text("jit_0123456789 = mine\n")
-    run = box.bare([JITSPY, "record", "-o", "jitspy.data/", "--hints", names, "true"], check=False)
-    assert names.exists() and run.status == 2
-
-
 @pytest.mark.parametrize(("script", "log"), [(":", "warn"), (":", "off"), ("kill -KILL $$", "warn")])
 def test_missing_hint_file_is_told_once(box, script, log):
     argv, flags = ["sh", "-c", script], ["--hints", "nope.hints"]

@@ -1,5 +1,5 @@
 /* Feeds hint files to codemap's reader and table. */
-#include "cli/symbols/hint_files.h"
+#include "cli/symbols/given_hints.h"
 
 #include "cli/files.h"
 #include "cli/terminal.h"
@@ -76,9 +76,9 @@ static int read_file(struct hint_set *hints, const char *path, bool optional)
     return 0;
 }
 
-int hint_files_open(struct hint_files *files, const struct texts *paths)
+int given_hints_open(struct given_hints *files, const struct texts *paths)
 {
-    *files = (struct hint_files){.paths = paths};
+    *files = (struct given_hints){.paths = paths};
     if (!paths || !paths->count)
         return 0;
     files->common = set_open();
@@ -92,7 +92,7 @@ int hint_files_open(struct hint_files *files, const struct texts *paths)
     return error;
 }
 
-void hint_files_close(struct hint_files *files)
+void given_hints_close(struct given_hints *files)
 {
     vec_each (table, &files->tables)
         set_close(*table);
@@ -111,7 +111,7 @@ static void read_for_process(struct hint_set *hints, const char *pattern, uint32
     vec_free(&path);
 }
 
-static const struct hint_set *own_hints(struct hint_files *files, uint32_t pid)
+static const struct hint_set *own_hints(struct given_hints *files, uint32_t pid)
 {
     uint32_t id = intern_add(&files->pids, &pid, sizeof pid);
     if (id == files->tables.count) {
@@ -129,14 +129,14 @@ static const struct address_line *line_at(const struct hint_set *set, uint64_t a
     return entry ? &set->lines.items[entry->number] : NULL;
 }
 
-const struct address_line *hint_files_at(struct hint_files *files, uint32_t pid, uint64_t address)
+const struct address_line *given_hints_at(struct given_hints *files, uint32_t pid, uint64_t address)
 {
     const struct address_line *line = files->by_process ? line_at(own_hints(files, pid), address) : NULL;
     return line || !files->common ? line : line_at(files->common, address);
 }
 
-void hint_files_starting_at(struct hint_files *files, uint32_t pid, uint64_t address,
-                            struct address_users *lines)
+void given_hints_starting_at(struct given_hints *files, uint32_t pid, uint64_t address,
+                             struct address_users *lines)
 {
     const struct hint_set *set = files->by_process ? own_hints(files, pid) : files->common;
     if (!hashmap_find(&set->by_start, address))
@@ -153,8 +153,8 @@ void hint_files_starting_at(struct hint_files *files, uint32_t pid, uint64_t add
     }
 }
 
-struct hint_match hint_files_match(struct hint_files *files, uint32_t pid, uint64_t fingerprint,
-                                   struct code entry)
+struct hint_match given_hints_match(struct given_hints *files, uint32_t pid, uint64_t fingerprint,
+                                    struct code entry)
 {
     struct hint_match match = {0};
     if (files->by_process)

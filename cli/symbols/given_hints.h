@@ -21,7 +21,7 @@ struct hint_set {
     struct hashmap by_start;  /* to the last line's number, plus 1 */
 };
 
-struct hint_files {
+struct given_hints {
     const struct texts *paths;
     bool by_process;
     struct intern pids;
@@ -31,22 +31,22 @@ struct hint_files {
 
 /* `paths` may be NULL. Says what is wrong with each bad line. Returns 0, or a negative errno after saying
  * which file cannot be read. */
-int hint_files_open(struct hint_files *files, const struct texts *paths);
-void hint_files_close(struct hint_files *files);
+int given_hints_open(struct given_hints *files, const struct texts *paths);
+void given_hints_close(struct given_hints *files);
 
 /* In these three, a process's own files go before the common ones. The last line that covers `address`, or
  * NULL. */
-const struct address_line *hint_files_at(struct hint_files *files, uint32_t pid, uint64_t address);
+const struct address_line *given_hints_at(struct given_hints *files, uint32_t pid, uint64_t address);
 
 /* Fills `lines`, which is empty, in their order. */
-void hint_files_starting_at(struct hint_files *files, uint32_t pid, uint64_t address,
-                            struct address_users *lines);
+void given_hints_starting_at(struct given_hints *files, uint32_t pid, uint64_t address,
+                             struct address_users *lines);
 
 /* As hints_match. */
-struct hint_match hint_files_match(struct hint_files *files, uint32_t pid, uint64_t fingerprint,
-                                   struct code entry);
+struct hint_match given_hints_match(struct given_hints *files, uint32_t pid, uint64_t fingerprint,
+                                    struct code entry);
 
-static inline bool hint_files_any(const struct hint_files *files)
+static inline bool given_hints_any(const struct given_hints *files)
 {
     return files->common != NULL;
 }

@@ -1,7 +1,8 @@
 /* Copies into a recording what its samples need from outside it, and sums it up. */
-#include "cli/recording/seal.h"
+#include "cli/record/seal.h"
 
 #include "cli/profile/advice.h"
+#include "cli/profile/sources.h"
 #include "cli/terminal.h"
 #include "jitdump.h"
 
@@ -80,10 +81,11 @@ static void copy_host_maps(struct recording *recording)
     intern_free(&served);
 }
 
-static int store_symbols(const struct profile *profile)
+static int store_symbols(const struct profile *profile, bool with_source)
 {
     struct bytes symbols = {0};
     objects_store(&profile->symbolizer.objects, &symbols);
+    sources_store(profile, with_source, &symbols);
     char *path = format_text("%s/" RECORDING_SYMBOLS, profile->recording.path);
     int error = contents_save(path, symbols.items, symbols.count);
     if (error)
@@ -103,7 +105,7 @@ static void sum_up(const struct profile *profile)
     profile_advise_on_samples(profile);
 }
 
-int recording_seal(const char *path)
+int recording_seal(const char *path, bool with_source)
 {
     struct profile profile = {0};
     int error = recording_open(&profile.recording, path);
@@ -114,7 +116,7 @@ int recording_seal(const char *path)
         error = profile_build(&profile, &(struct profile_request){.with_code = true});
     }
     if (!error) {
-        error = store_symbols(&profile);
+        error = store_symbols(&profile, with_source);
         sum_up(&profile);
     }
     profile_close(&profile);
