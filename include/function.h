@@ -38,6 +38,10 @@ enum frame_kind {
 /* Whether `entry` starts by linking a frame into the chain of frame pointers. It takes constant time. */
 bool function_opens_frame(struct decoder *decoder, struct code entry);
 
+/* Whether `entry` starts by copying the link of a frame that is already there, as an on-stack replacement
+ * does. Its frame pointer then has no return address behind it. It takes constant time. */
+bool function_takes_over_frame(struct decoder *decoder, struct code entry);
+
 /* Whether function_unwind would return FRAME_POINTER. Quicker, if the function cannot have one. */
 bool function_has_frame_pointer(struct decoder *decoder, struct body body);
 

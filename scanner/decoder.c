@@ -73,6 +73,11 @@ bool function_opens_frame(struct decoder *decoder, struct code entry)
     return unwind_opens_frame(&decoder->cache, entry);
 }
 
+bool function_takes_over_frame(struct decoder *decoder, struct code entry)
+{
+    return unwind_takes_over_frame(&decoder->cache, entry);
+}
+
 bool function_has_frame_pointer(struct decoder *decoder, struct body body)
 {
     return unwind_has_frame_pointer(&decoder->trace, body);

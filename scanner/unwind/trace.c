@@ -10,7 +10,6 @@ struct spread {
     const struct convention *convention;
     struct frame_evidence *evidence;
     uint32_t first_frame; /* lower ones belong to earlier spreads */
-    bool starts_with_link;
     int error;
 };
 
@@ -69,9 +68,6 @@ static void note_effect(struct spread *spread, const struct frame *frame, struct
     if (effect.kind == EFFECT_MOVE && effect.reg == convention->stack_pointer &&
         effect.base == convention->frame_pointer && frame_depth_of(frame, convention, effect.base) == UNKNOWN)
         evidence->leaves_chain = true;
-    if (effect.kind == EFFECT_MOVE && effect.reg == convention->frame_pointer &&
-        effect.base == convention->stack_pointer && !effect.amount)
-        evidence->relinks |= spread->starts_with_link;
     if (effect.kind == EFFECT_LOAD && effect.reg == convention->frame_pointer &&
         effect.base == convention->stack_pointer && frame->stack != UNKNOWN)
         evidence->restore_depth = frame->stack - effect.amount;
@@ -200,23 +196,9 @@ static bool is_a_path(const struct trace *trace, struct arrival arrival)
     return known == NO_FRAME || trace->frames.items[known].stack == trace->frames.items[arrival.frame].stack;
 }
 
-/* Whether the step loads the word that the frame pointer points at: the link to the caller's frame. */
-static bool starts_with_link(struct trace *trace, uint16_t number)
-{
-    struct decode_cache *cache = trace->listing->cache;
-    struct effect effects[MOST_EFFECTS];
-    size_t offset;
-    const struct step *step = &trace->listing->steps.items[number];
-    const struct code *part = listing_locate(trace->listing, step->position, &offset);
-    return !number && step->insn.flow == FLOW_NEXT && cache->isa->effects(cache, part, offset, effects) &&
-           effects->kind == EFFECT_LOAD && effects->base == cache->isa->convention.frame_pointer &&
-           !effects->amount;
-}
-
 int trace_spread(struct trace *trace, uint16_t step, struct frame frame, struct frame_evidence *out)
 {
-    struct spread spread = {
-        trace, trace_convention(trace), out, trace->frames.count, starts_with_link(trace, step), 0};
+    struct spread spread = {trace, trace_convention(trace), out, trace->frames.count, 0};
     *out = (struct frame_evidence){.return_depth = UNKNOWN, .restore_depth = UNKNOWN};
     trace->entered.count = trace->pending.count = trace->after_calls.count = 0;
     defer(&spread, &trace->pending, step, keep(&spread, &frame, NO_FRAME));

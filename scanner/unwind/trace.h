@@ -18,7 +18,6 @@ struct frame_evidence {
     uint32_t inner;        /* the frame at the last unchained call or indirect jump, or NO_FRAME */
     bool calls_unchained;
     bool saves_frame_pointer;
-    bool relinks;      /* points the frame pointer at a copy of the link of a frame that it took over */
     bool leaves_chain; /* takes the stack pointer from a frame pointer that the function did not set */
 };
 

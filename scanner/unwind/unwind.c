@@ -154,7 +154,7 @@ static int derive(struct trace *trace, size_t part, struct cfi_writer *writer)
         return error;
     if (writer)
         write_cfi(trace, part, has_body_frame ? evidence.chained : NO_FRAME, writer);
-    return evidence.relinks || (evidence.chained && !evidence.calls_unchained) ? FRAME_POINTER : FRAME_RULES;
+    return evidence.chained && !evidence.calls_unchained ? FRAME_POINTER : FRAME_RULES;
 }
 
 bool unwind_opens_frame(struct decode_cache *cache, struct code entry)
@@ -174,6 +174,14 @@ bool unwind_opens_frame(struct decode_cache *cache, struct code entry)
         offset += insn.size;
     }
     return false;
+}
+
+bool unwind_takes_over_frame(struct decode_cache *cache, struct code entry)
+{
+    struct effect effects[MOST_EFFECTS];
+    return entry.size && cache->isa->next(cache, &entry, 0).flow == FLOW_NEXT &&
+           cache->isa->effects(cache, &entry, 0, effects) && effects->kind == EFFECT_LOAD &&
+           effects->base == cache->isa->convention.frame_pointer && !effects->amount;
 }
 
 bool unwind_has_frame_pointer(struct trace *trace, struct body body)

@@ -128,7 +128,7 @@ START_TEST(code_that_takes_over_a_frame_is_measured_from_its_return)
     expect(EM_X86_64, code, FRAME_RULES, "0:r7+48,fp@16 6:r7+16,fp@16 7:r7+8");
 }
 
-START_TEST(code_that_copies_the_link_of_its_frame_stays_in_the_chain)
+START_TEST(code_that_copies_the_link_of_its_frame_needs_cfi)
 {
     const char *code = "488b4500 " /* mov rax, [rbp] */
                        "50 "       /* push rax */
@@ -136,7 +136,12 @@ START_TEST(code_that_copies_the_link_of_its_frame_stays_in_the_chain)
                        "4883c428 " /* add rsp, 40 */
                        "5d "       /* pop rbp */
                        "c3 " /* ret */;
-    expect(EM_X86_64, code, FRAME_POINTER, "0:r7+48,fp@16 5:r7+56,fp@16 8:r6+56,fp@16 13:r7+8");
+    expect(EM_X86_64, code, FRAME_RULES, "0:r7+48,fp@16 5:r7+56,fp@16 8:r6+56,fp@16 13:r7+8");
+    struct sample copying = sample_open(EM_X86_64, code), called = sample_open(EM_X86_64, "55 4889e5 c9 c3");
+    ck_assert(function_takes_over_frame(copying.decoder, sample_body(&copying).parts[0]));
+    ck_assert(!function_takes_over_frame(called.decoder, sample_body(&called).parts[0]));
+    sample_close(&copying);
+    sample_close(&called);
 }
 
 START_TEST(a_later_entry_has_cfi_though_the_first_has_none)
@@ -288,7 +293,7 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, cases_of_a_switch_get_the_frame_of_the_jump);
     tcase_add_test(tests, a_second_entry_starts_afresh);
     tcase_add_test(tests, code_that_takes_over_a_frame_is_measured_from_its_return);
-    tcase_add_test(tests, code_that_copies_the_link_of_its_frame_stays_in_the_chain);
+    tcase_add_test(tests, code_that_copies_the_link_of_its_frame_needs_cfi);
     tcase_add_test(tests, a_later_entry_has_cfi_though_the_first_has_none);
     tcase_add_test(tests, code_whose_frame_a_helper_builds_follows_the_frame_pointer);
     tcase_add_test(tests, a_trace_that_never_returns_gets_no_cfi);
