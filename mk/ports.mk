@@ -27,7 +27,7 @@ old-glibc: $(LIBRARY)
 # The library for a machine whose instructions the scanner does not know, with the libraries in SYSROOT.
 PPC64EL := $(BUILD)/ppc64el
 ppc64el:
-	$(MAKE) BUILD=$(PPC64EL) CC=powerpc64le-linux-gnu-gcc CFLAGS=-O1 SUPPORT= \
+	$(MAKE) BUILD=$(PPC64EL) CC=powerpc64le-linux-gnu-gcc CFLAGS=-O0 SUPPORT= \
 		CAPSTONE_LIBS=$(SYSROOT)/usr/lib/powerpc64le-linux-gnu/libcapstone.a \
 		$(PPC64EL)/libjitspy.so $(PPC64EL)/tests/ports/copier
 
@@ -35,7 +35,7 @@ ppc64el:
 # and the toy JITs, `arm64-record` the command and the samplers' hosts. Tests run them under qemu-user.
 ARM64_ROOT ?= $(or $(JITSPY_ARM64_ROOT),/opt/jitspy-arm64)
 ARM64_LIBS = $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu
-ARM64_SETTINGS = BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar CFLAGS='-O2 -g' \
+ARM64_SETTINGS = BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar CFLAGS=-O1 \
     CAPSTONE_CFLAGS='-isystem $(ARM64_ROOT)/usr/include/capstone' CAPSTONE_LIBS=$(ARM64_LIBS)/libcapstone.a
 
 .PHONY: arm64 arm64-record

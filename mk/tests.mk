@@ -4,7 +4,7 @@ PYTHON ?= /usr/bin/python3
 RUN_PYTHON = BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -B
 PYTEST = $(RUN_PYTHON) -m pytest -q $(PYTEST_FLAGS)
 
-.PHONY: test unit e2e e2e-quick programs toys corpus-tools faults tsan
+.PHONY: test unit unit-programs e2e e2e-quick programs toys corpus-tools faults tsan asan asan-programs with-clang
 test: unit e2e-quick
 
 e2e-quick: all programs
@@ -32,8 +32,10 @@ $(BUILD)/tests/preload/heap_test: $(call objects,preload/heap.c)
 $(BUILD)/tests/preload/engine/ring_test: $(call objects,preload/engine/ring.c)
 $(BUILD)/tests/preload/engine/pace_test: $(call objects,preload/engine/pace.c)
 
-unit: $(UNIT_TESTS)
-	@set -e; for program in $^; do $$program; done
+unit-programs: $(UNIT_TESTS)
+unit: $(UNIT_TESTS:%=%.run)
+%_test.run: %_test
+	@$<
 
 NO_PROGRAMS := $(addsuffix /%,$(addprefix tests/,fuzz support runtimes/workloads scanner/corpus))
 PROGRAM_SOURCES := $(filter-out $(NO_PROGRAMS) $(UNIT_SOURCES),$(call sources,tests) $(shell find tests -name '*.cc'))
@@ -81,9 +83,18 @@ $(BUILD)/tests/faulty_lib.so: $(call objects,tests/support/fault.c) $(LIBRARY)
 faults: programs
 	FAULT_STEP=1 $(PYTEST) tests/preload/test_faults.py
 
+# The unit tests under ASan and UBSan, and all programs with the other compiler.
+ASAN_SETTINGS = BUILD=$(BUILD)/asan CC=gcc CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+asan:
+	$(MAKE) $(ASAN_SETTINGS) unit
+asan-programs:
+	$(MAKE) $(ASAN_SETTINGS) unit-programs
+with-clang:
+	$(MAKE) BUILD=$(BUILD)/clang CC=clang CXX=clang++ CFLAGS=-O0 all programs
+
 # The library, a threaded toy JIT and the ring's unit test under ThreadSanitizer.
 tsan:
-	$(MAKE) BUILD=$(BUILD)/tsan CC=gcc CFLAGS='-O1 -g -fsanitize=thread' \
+	$(MAKE) BUILD=$(BUILD)/tsan CC=gcc CFLAGS='-O1 -g -fsanitize=thread' CLI_ARCHIVE= \
 		$(addprefix $(BUILD)/tsan/,libjitspy.so tests/toys/medley tests/preload/engine/ring_test)
 
 # What scripts/corpus runs: a library that logs the tracker's calls, and their player.

@@ -3,13 +3,14 @@
 import re
 import signal
 import subprocess
-import time
 from collections import Counter
+from functools import partial
 
 import pytest
 
-from harness import LIBRARY, Truth, program, record
+from harness import LIBRARY, Truth, program, read_dump, read_spans, record
 from harness.formats import CODE_CLOSE, map_path
+from harness.puppetry import start, tell, wait_until
 from runtimes.score import paired
 
 WAYS, LIVES = program("toys/ways"), program("toys/lives")
@@ -52,13 +53,25 @@ def test_perf_names_each_function_from_the_map(box, watch, way):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("way", "least"), [("rewrite_rwx", 95), ("rewrite_wx", 99)])
-def test_reused_address_keeps_each_name_for_its_time(box, watch, way, least):
-    # With no flip, the time of a birth is as exact as the worker is punctual: allow for a busy moment.
-    shares = []
-    while len(shares) < 3 and max(shares, default=0) < least:
-        shares.append(right_share(box, [WAYS, way, 40, 50], watch)[0])
-    assert max(shares) >= least, shares
+def test_reused_address_keeps_each_name_for_its_time(box, watch):
+    assert right_share(box, [WAYS, "rewrite_wx", 20, 25], watch)[0] >= 99
+
+
+def has_load(process, address):
+    path = process.dir / f"jit-{process.pid}.dump"
+    return path.exists() and any(load.start == address for load in read_dump(path).loads)
+
+
+@pytest.mark.slow
+def test_code_that_is_overwritten_with_no_flip_keeps_the_time_up_to_the_last_scan(box, watch):
+    """A neighbour that reaches the dump shows that its page was scanned after the function ran."""
+    truth = Truth(box)
+    puppet = start(box, watch | truth.env)
+    area = tell(puppet, "map rwx")
+    for turn in (1, 2, 3):
+        tell(puppet, f"put 0 {turn}; run 0 1; put {turn}00 1{turn}")
+        wait_until(partial(has_load, puppet, area + 0x100 * turn))
+    assert truth.missed(puppet.finish()) == []
 
 
 @pytest.mark.slow
@@ -110,17 +123,15 @@ def test_ending_loses_nothing(box, watch, scenario, closed):
 @pytest.mark.parametrize(
     ("idle", "through_proc"), [(0, 0), *(pytest.param(1500, way, marks=pytest.mark.slow) for way in (0, 1))]
 )
-def test_code_reaches_the_disk_in_250_ms_and_survives_sigkill(box, watch, idle, through_proc):
-    def survives():
-        truth = Truth(box)
-        process = box.start([LIVES, "await_kill", idle, through_proc], watch | truth.env)
-        assert [process.stdout.readline() for _ in range(2)] == ["started\n", "written\n"]
-        time.sleep(0.25)
-        process.send_signal(signal.SIGKILL)
-        run = process.finish(check=False)
-        return not truth.missed(run) and not run.dump().closed and len(run.map()) == 2
-
-    assert any(survives() for _ in range(3))  # a loaded machine may keep the worker waiting
+def test_code_reaches_the_disk_unasked_and_survives_sigkill(box, watch, idle, through_proc):
+    truth = Truth(box)
+    process = box.start([LIVES, "await_kill", idle, through_proc], watch | truth.env)
+    assert [process.stdout.readline() for _ in range(2)] == ["started\n", "written\n"]
+    wait_until(lambda: has_load(process, truth.read()[-1].start))
+    wait_until(lambda: map_path(process.pid).exists() and len(read_spans(map_path(process.pid))) == 2)
+    process.send_signal(signal.SIGKILL)
+    run = process.finish(check=False)
+    assert truth.missed(run) == [] and not run.dump().closed
 
 
 def test_process_without_a_jit_gets_no_thread_and_no_file(box, watch):

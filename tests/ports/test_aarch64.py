@@ -41,7 +41,7 @@ def test_luajit_traces_are_found(box):
     workload = (WORK / "work.lua").read_text().replace("for _ = 1, 45 do", "for _ = 1, 2 do")
     run = emulate(box, [ARM64_ROOT / "usr/bin/luajit", "-e", workload], {"TRUTH": "truth"})
     covered, started = agreement(run.dump(), read_spans(box.dir / "truth"))
-    assert covered >= 99 and started >= 90
+    assert covered >= 99 and started >= 96
 
 
 def test_v8_functions_are_found(box):
@@ -55,7 +55,7 @@ def test_v8_functions_are_found(box):
         each for each in read_spans(map_path(run.pid)) if each.start >> 27 in areas and ":~" not in each.name
     ]
     covered, started = agreement(run.dump(), functions)
-    assert covered >= 99 and started >= 90
+    assert covered >= 99 and started >= 96
 
 
 @pytest.mark.parametrize("page_size", [4096, 16384, 65536])

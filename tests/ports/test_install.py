@@ -21,7 +21,7 @@ def products():
     with Box() as box:
         (box.dir / ".gitconfig").write_text("[safe]\ndirectory = *\n")
         box.bare(["git", "clone", "-q", ROOT.as_uri(), "clone"])
-        make = ["make", "-sC", "clone", "CFLAGS=-O1", "BUILD=build"]
+        make = ["make", "-sC", "clone", f"-j{os.cpu_count()}", "CFLAGS=-O0", "BUILD=build"]
         box.bare([*make, "install", f"PREFIX={box.dir}/my prefix"], timeout=900)
         box.bare([*make, "dist", "deb"])
         for package in (box.dir / "clone/build").glob("jitspy[-_]*"):

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness import LIBRARY, Box, Run, Sample, Span, record
+from harness import LIBRARY, Box, Recording, Run, Sample, Span, record
 from harness.formats import map_path
 from runtimes.table import RUNTIMES, Runtime
 
@@ -24,6 +24,16 @@ class Profile(NamedTuple):
     truth: list[Span]  # the runtime's own list, if it ran with its flag
 
 
+def own_samples(recording: Recording, inject: bool = True) -> list[Sample]:
+    """Those in the main process's generated code."""
+    if inject:  # the names must come from the dump
+        map_path(recording.pid).unlink(missing_ok=True)
+    samples = [sample for sample in recording.generated(inject) if sample.pid == recording.pid]
+    if len(samples) < 100:
+        raise RuntimeError(f"only {len(samples)} samples in generated code")
+    return samples
+
+
 def profile(
     box: Box,
     runtime: Runtime,
@@ -34,12 +44,7 @@ def profile(
 ) -> Profile:
     recording = record(box, runtime.argv(own_flag), runtime.environment(box, own_flag) | env, **options)
     truth = runtime.truth(box.dir, recording.pid) if own_flag else []
-    if inject:  # the names must come from the dump
-        map_path(recording.pid).unlink(missing_ok=True)
-    samples = [sample for sample in recording.generated(inject) if sample.pid == recording.pid]
-    if len(samples) < 100:
-        raise RuntimeError(f"only {len(samples)} samples in generated code")
-    return Profile(recording.run, samples, truth)
+    return Profile(recording.run, own_samples(recording, inject), truth)
 
 
 def shares(samples: list[Sample]) -> dict[str, float]:

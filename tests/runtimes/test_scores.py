@@ -4,14 +4,15 @@ import itertools
 
 import pytest
 
-from runtimes.score import SCAN, covered, matched, named, profile
+from harness import record
+from runtimes.score import SCAN, covered, matched, named, own_samples, profile
 from runtimes.table import HERTZ, RUNTIMES
 
 pytestmark = pytest.mark.slow
 
-# Below what docs/performance.md shows, since a loaded machine delays looks and so blurs births.
-LEAST_MATCHED = 80
-LEAST_NAMED = 90
+# A few points below what docs/performance.md shows, since runtimes compile differently in each run.
+LEAST_MATCHED = 95
+LEAST_NAMED = 95
 
 TELLING = ["node", "node-tsc", "java", "java-jdeps", "dotnet", "julia", "erlang", "onednn"]
 
@@ -29,15 +30,15 @@ def test_polling_covers_an_ordinary_users_run_and_changes_no_output(box, runtime
     assert covered(polled.samples) >= 99
 
 
-@pytest.mark.parametrize("runtime", [name for name, row in RUNTIMES.items() if row.has_map], indirect=True)
-def test_map_alone_names_the_samples_in_disjoint_lines(box, runtime):
-    mapped = profile(box, runtime, {}, inject=False, hertz=HERTZ)
-    assert covered(mapped.samples) >= 99
-    assert mapped.run.warnings == []
-    spans = sorted(mapped.run.map(mapped.samples[0].pid))
-    assert all(one.start + one.size <= two.start for one, two in itertools.pairwise(spans))
-
-
-@pytest.mark.parametrize("runtime", TELLING, indirect=True)
-def test_runtime_that_can_tell_gives_source_names_with_no_flag(box, runtime):
-    assert named(profile(box, runtime, {}).samples, runtime) >= LEAST_NAMED
+@pytest.mark.parametrize("name", [name for name, row in RUNTIMES.items() if row.has_map or name in TELLING])
+def test_default_settings_name_the_samples_by_the_map_and_by_the_dump(box, name):
+    """The map alone covers them, in disjoint lines. The dump has source names, where the runtime can tell."""
+    runtime = RUNTIMES[name].prepare(box)
+    recording = record(box, runtime.argv(), runtime.environment(box), hertz=HERTZ)
+    assert recording.run.warnings == []
+    if runtime.has_map:
+        assert covered(own_samples(recording, inject=False)) >= 99
+        spans = sorted(recording.run.map(recording.pid))
+        assert all(one.start + one.size <= two.start for one, two in itertools.pairwise(spans))
+    if name in TELLING:
+        assert named(own_samples(recording), runtime) >= LEAST_NAMED

@@ -211,25 +211,13 @@ static void raw(void)
     compile_and_run(write_in_place);
 }
 
-static struct toy overwrite(size_t offset, unsigned id)
-{
-    (void)offset;
-    return write_in_place(0, id);
-}
-
-/* Each function replaces the last one. */
-static void rewrite_rwx(void)
-{
-    map_area(MIB, RWX, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    compile_and_run(overwrite);
-}
-
 static struct toy flip_and_overwrite(size_t offset, unsigned id)
 {
     (void)offset;
     return flip_whole_area(0, id);
 }
 
+/* Each function replaces the last one. */
 static void rewrite_wx(void)
 {
     map_area(MIB, RW, MAP_PRIVATE | MAP_ANONYMOUS, -1);
@@ -237,5 +225,4 @@ static void rewrite_wx(void)
 }
 
 SCENARIO_MAIN(PLAY(rwx), PLAY(wx), PLAY(lasting_alias), PLAY(passing_alias), PLAY(shared), PLAY(proc_mem),
-              PLAY(heap), PLAY(core_file), PLAY(through_syscall), PLAY(raw), PLAY(rewrite_rwx),
-              PLAY(rewrite_wx))
+              PLAY(heap), PLAY(core_file), PLAY(through_syscall), PLAY(raw), PLAY(rewrite_wx))

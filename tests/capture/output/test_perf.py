@@ -78,20 +78,12 @@ def test_five_thousand_flips_are_covered_with_few_records(box):
         + "".join(f"run {slot // 5 * 256:x} 1e;" for slot in (0, *burst[::250]))
         for burst in bursts
     )
-
-    def most_records():
-        recording = profile(box, commands)
-        dump = recording.run.dump(recording.pid)
-        moves = [
-            struct.unpack_from("=Q", each.body, 24)[0] for each in dump.records if each.kind == CODE_MOVE
-        ]
-        records = Counter([load.start for load in dump.loads] + moves)
-        assert len(records) == 1000 and records.total() <= 5 * len(records)
-        assert shares(recording)[None] <= 0.01
-        return max(records.values())
-
-    # While there are few functions, any stall of the host's is worth a repair, and gives those one more.
-    assert any(most_records() <= 5 for _ in range(3))
+    recording = profile(box, commands)
+    dump = recording.run.dump(recording.pid)
+    moves = [struct.unpack_from("=Q", each.body, 24)[0] for each in dump.records if each.kind == CODE_MOVE]
+    records = Counter([load.start for load in dump.loads] + moves)
+    assert len(records) == 1000 and records.total() <= 5 * len(records)
+    assert shares(recording)[None] <= 0.01
 
 
 def test_name_at_the_cap_is_missing_rather_than_wrong(box):

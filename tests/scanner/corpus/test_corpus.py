@@ -16,7 +16,7 @@ def test_replay_of_a_capture_scores_as_the_run_does(box, runtime):
     corpus_run = corpus(box, "score", "luajit")
     name, covered, matched, cut_right, *_ = corpus_run.stdout.splitlines()[-1].strip("| ").split(" | ")
     assert name == "luajit"
-    assert float(covered) >= 99 and float(matched) >= 95 and float(cut_right) >= 90
+    assert float(covered) >= 99 and float(matched) >= 98 and float(cut_right) >= 95
 
 
 def test_foreign_file_is_refused(box):
