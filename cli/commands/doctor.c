@@ -20,6 +20,13 @@ enum { USER_MODE_ONLY = 1, ASYNC_PROTECTION = 1 << 15 };
 /* The kernel gives its first pid namespace this inode number. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
+/* The first with asynchronous write protection: AArch64 had no write protection for userfaultfd before. */
+#if defined(__aarch64__)
+#define WATCHER_KERNEL "6.10"
+#else
+#define WATCHER_KERNEL "6.7"
+#endif
+
 enum verdict { GOOD, LIMITED, BROKEN };
 
 /* Prints one finding, and the `fix` below it unless that is NULL. Returns whether it is good. */
@@ -134,7 +141,8 @@ static void check_watcher(void)
     else if (!error)
         report(GOOD, topic, NULL, "userfaultfd");
     else
-        report(LIMITED, topic, error == -EINVAL ? "run Linux 6.7 or later" : "allow userfaultfd",
+        report(LIMITED, topic,
+               error == -EINVAL ? "run Linux " WATCHER_KERNEL " or later" : "allow userfaultfd",
                "polls, which costs a little more (userfaultfd: %s)", strerror(-error));
 }
 

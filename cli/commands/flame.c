@@ -43,8 +43,9 @@ static int run(int argc, char **argv)
 const struct command flame_command = {
     .name = "flame",
     .summary = "Draw an interactive flame graph as one SVG file",
-    .details = "Generated code is green and native code orange. In a browser, click a frame to zoom,\n"
-               "press / to search and Escape to start over.\n",
+    .details = "Generated code is green, and paler where inlined; interpreted code is blue and native\n"
+               "code orange. In a browser, click a frame to zoom, press / to search and Escape\n"
+               "to start over.\n",
     .examples = "  jitspy flame -o flame.svg\n"
                 "  jitspy flame --by thread --from 10 -o steady.svg\n",
     .run = run,

@@ -47,11 +47,42 @@ char *lasting_name(const char *name)
     return lasting;
 }
 
-static uint32_t row_for(struct comparison *comparison, const struct profile_function *function)
+/* Names such as "<module>" that stand in several source files. */
+static struct intern find_ambiguous_names(const struct comparison *comparison)
+{
+    struct intern ambiguous = {0};
+    for (int side = 0; side < SIDES; side++) {
+        struct intern names = {0}, places = {0};
+        vec_each (function, &comparison->profiles[side]->symbolizer.functions.list) {
+            if (!*function->file)
+                continue;
+            uint32_t known_names = intern_count(&names), known_places = intern_count(&places);
+            char *place = format_text("%s\n%s", function->name, path_leaf(function->file));
+            bool is_new_place = intern_text(&places, place) == known_places;
+            if (intern_text(&names, function->name) < known_names && is_new_place)
+                intern_text(&ambiguous, function->name);
+            free(place);
+        }
+        intern_free(&names);
+        intern_free(&places);
+    }
+    return ambiguous;
+}
+
+static char *row_name(const struct profile_function *function, const struct intern *ambiguous)
+{
+    if (*function->file && intern_find(ambiguous, function->name, strlen(function->name)) != NO_ID)
+        return format_text("%s (%s)", function->name, path_leaf(function->file));
+    if (function->kind == FUNCTION_GENERATED && function_is_named(function) && !*function->language)
+        return lasting_name(function->name);
+    return format_text("%s", function->name);
+}
+
+static uint32_t row_for(struct comparison *comparison, const struct profile_function *function,
+                        const struct intern *ambiguous)
 {
     bool generated = function->kind == FUNCTION_GENERATED;
-    char *name = generated && function_is_named(function) ? lasting_name(function->name)
-                                                          : format_text("%s", function->name);
+    char *name = row_name(function, ambiguous);
     size_t size = generated && !function_is_named(function) ? strcspn(name, " ")
                                                             : strlen(name); /* the fingerprint alone */
     uint32_t row = intern_add(&comparison->keys, name, size);
@@ -67,13 +98,15 @@ static uint32_t row_for(struct comparison *comparison, const struct profile_func
 
 static void pair_functions(struct comparison *comparison)
 {
+    struct intern ambiguous = find_ambiguous_names(comparison);
     for (int side = 0; side < SIDES; side++) {
         const struct profile *profile = comparison->profiles[side];
         comparison->row_of[side] = zeroed(profile_function_count(profile), sizeof(uint32_t));
         for (uint32_t id = 0; id < profile_function_count(profile); id++)
-            comparison->row_of[side][id] = row_for(comparison, profile_function(profile, id));
+            comparison->row_of[side][id] = row_for(comparison, profile_function(profile, id), &ambiguous);
         comparison->whole.side[side] = (struct amount){profile->samples.count, profile->weight};
     }
+    intern_free(&ambiguous);
 }
 
 /* Fills in the rows, and returns the same with each function's callees. */

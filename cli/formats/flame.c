@@ -31,11 +31,13 @@ struct legend_entry {
     struct tint tint;
 };
 
+enum { INLINED = FUNCTION_KINDS };
 static const struct legend_entry by_kind[] = {
     [FUNCTION_UNKNOWN] = {"other", {-1, 80}},
     [FUNCTION_NATIVE] = {"native", {28, 68}},
     [FUNCTION_INTERPRETED] = {"interpreted", {185, 68}},
     [FUNCTION_GENERATED] = {"generated", {125, 66}},
+    [INLINED] = {"inlined", {85, 78}},
 };
 
 enum { SAME, SLOWER, FASTER };
@@ -44,14 +46,15 @@ static const struct legend_entry by_change[] = {
 
 static void put_fill(FILE *out, struct tint tint)
 {
-    int saturation = tint.hue < 0 ? 0 : tint.hue > 90 && tint.hue < 200 ? 52 : 88; /* full green glares */
+    int saturation = tint.hue < 0 ? 0 : tint.hue > 60 && tint.hue < 200 ? 52 : 88; /* full green glares */
     fprintf(out, "fill=\"hsl(%d,%d%%,%d%%)\"", MAX(tint.hue, 0), saturation, tint.lightness);
 }
 
 /* Neighbours differ a little, and a function has one colour everywhere. */
-static struct tint tint_by_kind(const struct profile_function *label)
+static struct tint tint_by_kind(const struct node *node, const struct profile_function *label)
 {
-    struct tint tint = by_kind[label->kind].tint;
+    struct tint tint =
+        by_kind[2 * node->inlined > node->total[AFTER].weight ? INLINED : (int)label->kind].tint;
     uint64_t hash = hash_bytes(label->name, strlen(label->name));
     if (tint.hue >= 0)
         tint = (struct tint){tint.hue - 12 + (int)(hash % 25), tint.lightness - 4 + (int)(hash / 25 % 11)};
@@ -105,7 +108,11 @@ static void put_tooltip(FILE *out, const struct flame *flame, uint32_t id)
         fputs("; new", out);
     else if (*label->origin)
         fputs(", in ", out);
-    put_xml(out, flame->drift ? "" : label->origin);
+    char *place = function_place(label, label->first_line);
+    put_xml(out, flame->drift ? "" : place);
+    free(place);
+    if (node->inlined)
+        fprintf(out, ", inlined for %.0f%% of that time", percent_of(node->inlined, total.weight));
     fputs("</title>", out);
 }
 
@@ -121,7 +128,7 @@ static void put_frame(FILE *out, const struct flame *flame, uint32_t id, uint64_
             node->depth);
     put_tooltip(out, flame, id);
     fprintf(out, "<rect x=\"%.1f\" y=\"%d\" width=\"%.2f\" height=\"%d\" ", x, y, width, ROW - 1);
-    put_fill(out, flame->drift ? tint_by_change(node, flame->drift) : tint_by_kind(label));
+    put_fill(out, flame->drift ? tint_by_change(node, flame->drift) : tint_by_kind(node, label));
     fprintf(out, "/><text x=\"%.1f\" y=\"%d\">", x + PADDING, y + ROW - 5);
     put_fitted(out, label->name, (int)((width - 2 * PADDING) / LETTER_WIDTH));
     fputs("</text></g>\n", out);

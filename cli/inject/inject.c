@@ -1,7 +1,7 @@
 /* jitspy inject: gives perf inject a copy of the recording whose markers lead to pruned dumps. */
 #include "cli/files.h"
-#include "cli/inject/perf_data.h"
-#include "cli/inject/prune.h"
+#include "cli/inject/addresses.h"
+#include "cli/inject/build_ids.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/program.h"
@@ -18,6 +18,7 @@
 /* Marks a folder as made by this command, and so as ours to replace. */
 #define FOLDER_TAG "jitspy-inject"
 #define COPY_NAME "input"
+#define LIST_NAME "files"
 /* perf takes a mapping of this name for no dump. */
 #define NO_DUMP "/jitspy/no-dump"
 
@@ -101,29 +102,15 @@ static void open_dump(const struct job *job, struct marker *marker)
     free(path);
 }
 
-/* Any word of a sample may be an address: in its call chain, its branches, or its registers and stack. */
-static void find_sightings(const struct job *job, struct sampled_addresses *out)
+static void find_addresses(const struct job *job, struct sampled_addresses *out)
 {
     struct rangemap code = {0};
     vec_each (marker, &job->markers)
         vec_each (placement, &marker->dump.timeline.placements)
             if (range_size(placement->range))
                 must(rangemap_assign(&code, (struct range_entry){.range = placement->range}));
-    const struct range_entry *first = rangemap_from(&code, 0), *last = rangemap_before(&code, UINT64_MAX);
-
-    size_t time_offset = job->data.time_offset;
-    for (const struct perf_event_header *record = NULL;
-         first && (record = perf_data_next(&job->data, record));) {
-        if (record->type != PERF_RECORD_SAMPLE || record->size <= time_offset)
-            continue;
-        const uint64_t *words = (const uint64_t *)record;
-        for (size_t i = 1; i < record->size / sizeof *words; i++)
-            if (words[i] >= first->range.start && words[i] <= last->range.end &&
-                rangemap_overlap(&code, (struct range){words[i] - 1, words[i] + 1}))
-                must(vec_push(out, (struct sampled_address){words[time_offset / sizeof *words], words[i]}));
-    }
+    addresses_find(&job->data, &code, out);
     rangemap_free(&code);
-    vec_sort(out, compare_leading_u64);
 }
 
 static void save_or_fail(const char *path, const void *bytes, size_t size)
@@ -136,8 +123,8 @@ static void save_or_fail(const char *path, const void *bytes, size_t size)
 static bool is_injected_file(const char *name)
 {
     uint32_t pid;
-    return strcmp(name, COPY_NAME) == 0 || path_to_pid(name, "jit-", ".dump", &pid) ||
-           fnmatch("jitted-[0-9]*-[0-9]*.so", name, 0) == 0;
+    return strcmp(name, COPY_NAME) == 0 || strcmp(name, LIST_NAME) == 0 ||
+           path_to_pid(name, "jit-", ".dump", &pid) || fnmatch("jitted-[0-9]*-[0-9]*.so", name, 0) == 0;
 }
 
 /* The tag stays for as long as the folder does. */
@@ -180,21 +167,21 @@ static size_t write_pruned(const struct job *job, struct marker *marker)
 
 static void prune_dumps(struct job *job)
 {
-    struct sampled_addresses sightings = {0};
+    struct sampled_addresses addresses = {0};
     if (job->data.time_offset)
-        find_sightings(job, &sightings);
+        find_addresses(job, &addresses);
     size_t kept = 0, all = 0;
     vec_each (marker, &job->markers) {
         if (!marker->usable)
             continue;
         pruned_dump_choose(&marker->dump,
-                           job->data.time_offset && !marker->dump.timeline.header.tsc ? &sightings : NULL);
+                           job->data.time_offset && !marker->dump.timeline.header.tsc ? &addresses : NULL);
         kept += write_pruned(job, marker);
         all += marker->dump.timeline.loads.count;
     }
     if (all)
         say("injecting %zu of %zu functions, into %s", kept, all, job->folder);
-    vec_free(&sightings);
+    vec_free(&addresses);
 }
 
 static const char *redirect(void *context, uint32_t pid, const char *path)
@@ -203,21 +190,46 @@ static const char *redirect(void *context, uint32_t pid, const char *path)
     return !marker ? NULL : marker->pruned ?: NO_DUMP;
 }
 
-static bool run_perf(const struct job *job, const char *input)
+/* Returns its wait status. */
+static int spawn_perf(const char *const *argv)
 {
-    const char *argv[] = {"perf", "inject", "--jit", "-f", "-i", input, "-o", job->output, NULL};
     pid_t pid;
     int status, error = posix_spawnp(&pid, argv[0], NULL, NULL, (char **)argv, environ);
-    if (error || waitpid(pid, &status, 0) < 0) {
-        say("cannot run perf: %s", strerror(error ?: errno));
-        return false;
-    }
-    if (!status)
+    if (error || waitpid(pid, &status, 0) < 0)
+        fail("cannot run perf: %s", strerror(error ?: errno));
+    return status;
+}
+
+/* perf's cache is off, as the files' build ids are not yet their own. */
+static bool run_perf(const struct job *job, const char *input)
+{
+    const char *argv[] = {"perf", "--buildid-dir", "/dev/null", "inject",    "--jit", "-f",
+                          "-i",   input,           "-o",        job->output, NULL};
+    if (!spawn_perf(argv))
         return true;
     say("perf inject failed. Unless it said why: it needs a recording made with -k mono, every dump in its "
         "place, and a perf built with libelf. A dump stamped by the TSC fails where perf cannot convert "
         "that");
     return false;
+}
+
+/* perf archive takes the files from the cache. */
+static bool cache_files(const struct job *job)
+{
+    struct bytes paths = {0};
+    int error = build_ids_renew(job->output, job->folder, &paths);
+    if (error)
+        say("cannot set the build ids in %s: %s", job->output, strerror(-error));
+    if (!error && paths.count) {
+        char *list = format_text("%s/" LIST_NAME, job->folder), *address = format_text("file://%s", list);
+        save_or_fail(list, paths.items, paths.count);
+        spawn_perf((const char *[]){"perf", "buildid-cache", "--add", address, NULL});
+        unlink(list);
+        free(address);
+        free(list);
+    }
+    vec_free(&paths);
+    return !error;
 }
 
 static bool inject_pruned(struct job *job)
@@ -244,7 +256,7 @@ static bool inject_pruned(struct job *job)
     FILE *out = output_create(copy);
     perf_data_copy(&job->data, out, redirect, job);
     output_finish(out, copy);
-    bool done = run_perf(job, copy);
+    bool done = run_perf(job, copy) && cache_files(job);
     unlink(copy);
     free(copy);
     if (!done || !usable)

@@ -37,22 +37,22 @@ void pruned_dump_free(struct pruned_dump *dump)
     free(dump->kept);
 }
 
-void pruned_dump_choose(struct pruned_dump *dump, const struct sampled_addresses *sightings)
+void pruned_dump_choose(struct pruned_dump *dump, const struct sampled_addresses *addresses)
 {
     struct code_timeline *timeline = &dump->timeline;
     const struct code_placements *placements = &timeline->placements;
     dump->kept = zeroed(placements->count, sizeof *dump->kept);
-    for (size_t i = 0; sightings && i < sightings->count; i++) {
-        must(timeline_advance(timeline, sightings->items[i].stamp));
+    for (size_t i = 0; addresses && i < addresses->count; i++) {
+        must(timeline_advance(timeline, addresses->items[i].stamp));
         /* A return address counts as the byte before it. */
-        rangemap_each (entry, &timeline->present, span(sightings->items[i].address - 1, 2))
+        rangemap_each (entry, &timeline->present, span(addresses->items[i].address - 1, 2))
             dump->kept[entry->number] = true;
     }
     /* A move needs its load, which comes before it. */
     bool *needed = zeroed(timeline->loads.count, sizeof *needed);
     for (size_t i = placements->count; i--;) {
         const struct code_placement *placement = &placements->items[i];
-        dump->kept[i] |= !sightings || (needed[placement->load] && !placement_is_move(timeline, placement));
+        dump->kept[i] |= !addresses || (needed[placement->load] && !placement_is_move(timeline, placement));
         needed[placement->load] |= dump->kept[i];
     }
     free(needed);

@@ -21,8 +21,8 @@ struct pruned_dump {
 int pruned_dump_parse(struct pruned_dump *dump, const uint8_t *bytes, size_t size);
 void pruned_dump_free(struct pruned_dump *dump);
 
-/* Keeps the code that holds a sighting at its time. `sightings` is in order of time, or NULL to keep all. */
-void pruned_dump_choose(struct pruned_dump *dump, const struct sampled_addresses *sightings);
+/* Keeps the code that holds an address at its time. `addresses` is in order of time, or NULL to keep all. */
+void pruned_dump_choose(struct pruned_dump *dump, const struct sampled_addresses *addresses);
 
 /* Appends a dump of what is kept, as written by `pid`. Returns how many functions it has. */
 size_t pruned_dump_write(const struct pruned_dump *dump, uint32_t pid, struct bytes *out);

@@ -3,8 +3,6 @@
 
 #include "cli/terminal.h"
 
-#include <ctype.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 
 enum {
@@ -14,85 +12,69 @@ enum {
     NOTABLE_LOSS = 1,
 };
 
-#define PYTHON_REMEDY "CPython 3.12.3 and later show their functions in the stacks, unless run with -E or -I."
-#define RUBY_REMEDY "Run ruby with --yjit, and with --yjit-perf for its methods' names."
-#define PHP_REMEDY                                                                                           \
-    "Run php with -d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M."
-#define GENERAL_REMEDY "Turn on the runtime's JIT compiler if it has one; if not, use its own profiler."
-
-/* Distributions strip their interpreters, so most go by their file. The first row that applies is taken. */
-static const struct interpreter {
-    const char *stem;     /* the letters that its file's name starts with, behind any "lib" */
-    const char *function; /* or else a pattern */
-    const char *remedy;
-} interpreters[] = {
-    {"python", NULL, PYTHON_REMEDY},
-    {"ruby", NULL, RUBY_REMEDY},
-    {"php", NULL, PHP_REMEDY},
-    {"luajit", NULL, "See with 'luajit -jv' why its traces abort."},
-    {"lua", NULL, "Run the script with LuaJIT, or use a profiler for Lua."},
-    {"perl", NULL, GENERAL_REMEDY},
-    {"tcl", NULL, GENERAL_REMEDY},
-    {"bash", NULL, GENERAL_REMEDY},
-    {"dash", NULL, GENERAL_REMEDY},
-    {"gawk", NULL, GENERAL_REMEDY},
-    {"mawk", NULL, GENERAL_REMEDY},
-    {NULL, "Builtins_*Handler", "Run it for longer, and without --jitless."},
-    {NULL, "*[Ii]nterpret*", GENERAL_REMEDY},
-    {NULL, "*[Vv][Mm]_[Ee]xec*", GENERAL_REMEDY},
-    {NULL, "*[Bb]ytecode*", GENERAL_REMEDY},
-};
+/* For interpreters that no folder of runtimes/ knows: they tend to name their loops alike. */
+#define INTERPRETER_LOOPS "*[Ii]nterpret* *[Vv][Mm]_[Ee]xec* *[Bb]ytecode*"
+#define GENERAL_ADVICE "Turn on the runtime's JIT compiler if it has one; if not, use its own profiler."
 
 struct shares {
     const struct profile *profile;
     struct time_spent *tallies;
 };
 
-static bool is_interpreter(const struct interpreter *interpreter, const struct profile_function *function)
+/* The advice for time in this function, or NULL if it is no interpreter's. */
+static const char *interpreter_advice(const struct profile_function *function)
 {
-    if (!interpreter->stem)
-        return fnmatch(interpreter->function, function->name, 0) == 0;
-    const char *file = function->origin + (strncmp(function->origin, "lib", 3) == 0 ? 3 : 0);
-    size_t length = strlen(interpreter->stem);
-    return strncmp(file, interpreter->stem, length) == 0 && !isalpha((uint8_t)file[length]);
+    if (*function->language)
+        return NULL;
+    const struct runtime_naming *runtime =
+        runtime_of_plumbing(function->name) ?: runtime_of_file(function->origin);
+    if (runtime)
+        return runtime->advice;
+    return matches_any(INTERPRETER_LOOPS, function->name) ? GENERAL_ADVICE : NULL;
 }
 
-/* The share of samples that have generated code, other than this interpreter, anywhere on their stacks. */
-static double compiled_share(const struct profile *profile, const struct interpreter *interpreter)
+/* The share of samples that have any of the program's functions on their stacks. */
+static double program_share(const struct profile *profile)
 {
-    uint32_t *compiled = zeroed(profile_function_count(profile), sizeof *compiled);
+    uint32_t *is_programs = zeroed(profile_function_count(profile), sizeof *is_programs);
     for (uint32_t id = 0; id < profile_function_count(profile); id++) {
         const struct profile_function *function = profile_function(profile, id);
-        compiled[id] = function->kind == FUNCTION_GENERATED && !is_interpreter(interpreter, function);
+        is_programs[id] = function->kind >= FUNCTION_INTERPRETED && function->role == ROLE_PROGRAM &&
+                          !interpreter_advice(function);
     }
-    struct time_spent *tallies = profile_tally(profile, compiled, 2);
+    struct time_spent *tallies = profile_tally(profile, is_programs, 2);
     double share = percent_of(tallies[1].total.weight, profile->weight);
     free(tallies);
-    free(compiled);
+    free(is_programs);
     return share;
 }
 
-static bool advise_on_interpreter(struct shares shares, const struct interpreter *interpreter)
+static bool advise_on_interpreter(struct shares shares)
 {
     const struct profile *profile = shares.profile;
-    uint64_t weight = 0;
-    for (uint32_t id = 0; id < profile_function_count(profile); id++)
-        if (shares.tallies[id].self.weight && is_interpreter(interpreter, profile_function(profile, id)))
-            weight += shares.tallies[id].self.weight;
+    const char *advice = NULL;
+    uint64_t weight = 0, most = 0;
+    for (uint32_t id = 0; id < profile_function_count(profile); id++) {
+        uint64_t self = shares.tallies[id].self.weight;
+        const char *own = self ? interpreter_advice(profile_function(profile, id)) : NULL;
+        weight += own ? self : 0;
+        if (own && self > most) {
+            most = self;
+            advice = own;
+        }
+    }
     double share = percent_of(weight, profile->weight);
-    if (share < MOSTLY || compiled_share(profile, interpreter) >= HARDLY)
+    if (share < MOSTLY || program_share(profile) >= HARDLY)
         return false;
-    say("%.0f%% of the time is inside an interpreter, whose loop looks the same whichever of your functions "
-        "it\n"
-        "runs. %s",
-        share, interpreter->remedy);
+    say("%.0f%% of the time is inside an interpreter, with none of your functions on the stack.\n%s", share,
+        advice);
     return true;
 }
 
 static void advise_on_names(struct shares shares)
 {
     const struct profile *profile = shares.profile;
-    uint64_t unnamed[FUNCTION_GENERATED + 1] = {0};
+    uint64_t unnamed[FUNCTION_KINDS] = {0};
     uint32_t hottest_native = NO_ID;
     for (uint32_t id = 0; id < profile_function_count(profile); id++) {
         const struct profile_function *function = profile_function(profile, id);
@@ -144,10 +126,7 @@ void profile_advise_on_samples(const struct profile *profile)
     if (profile->samples.count < ENOUGH_SAMPLES)
         return;
     struct shares shares = {profile, profile_tally(profile, NULL, profile_function_count(profile))};
-    bool advised = false;
-    for (size_t i = 0; i < COUNT_OF(interpreters) && !advised; i++)
-        advised = advise_on_interpreter(shares, &interpreters[i]);
-    if (!advised)
+    if (!advise_on_interpreter(shares))
         advise_on_names(shares);
     free(shares.tallies);
 }

@@ -34,15 +34,25 @@ const char *profile_thread_name(const struct profile *profile, uint32_t thread)
                               : intern_key(&profile->names, own->name, NULL);
 }
 
-struct time_spent *profile_tally_frames(const struct profile *profile, const uint32_t *group_of, size_t count)
+static size_t innermost_source(const struct profile *profile, struct call_stack stack)
+{
+    for (size_t i = 0; i < stack.depth; i++)
+        if (*profile_function(profile, stack_function(profile, stack, i))->file)
+            return i;
+    return 0;
+}
+
+struct time_spent *profile_tally_frames(const struct profile *profile, const uint32_t *group_of, size_t count,
+                                        enum self_rule rule)
 {
     struct time_spent *tallies = zeroed(count, sizeof *tallies);
     uint32_t *counted_in = zeroed(count, sizeof *counted_in); /* the last stack, plus 1 */
     for (uint32_t id = 0; id < intern_count(&profile->stacks); id++) {
         struct call_stack stack = profile_stack(profile, id);
+        size_t self = rule == SELF_INNERMOST ? 0 : innermost_source(profile, stack);
         for (size_t i = 0; i < stack.depth; i++) {
             uint32_t group = group_of[stack.frames[i]];
-            if (i == 0)
+            if (i == self)
                 amount_add(&tallies[group].self, profile->stack_amounts[id]);
             if (counted_in[group] != id + 1)
                 amount_add(&tallies[group].total, profile->stack_amounts[id]);
@@ -60,7 +70,7 @@ struct time_spent *profile_tally(const struct profile *profile, const uint32_t *
         uint32_t function = profile_frame(profile, id)->function;
         groups[id] = group_of ? group_of[function] : function;
     }
-    struct time_spent *tallies = profile_tally_frames(profile, groups, count);
+    struct time_spent *tallies = profile_tally_frames(profile, groups, count, SELF_INNERMOST);
     free(groups);
     return tallies;
 }

@@ -103,9 +103,13 @@ struct time_spent {
  * which the caller frees. */
 struct time_spent *profile_tally(const struct profile *profile, const uint32_t *group_of, size_t count);
 
+/* Whose self time a sample is: its innermost frame's, or that of the innermost with a file if there is one.
+ */
+enum self_rule { SELF_INNERMOST, SELF_INNERMOST_SOURCE };
+
 /* The same by `group_of[frame]`. */
-struct time_spent *profile_tally_frames(const struct profile *profile, const uint32_t *group_of,
-                                        size_t count);
+struct time_spent *profile_tally_frames(const struct profile *profile, const uint32_t *group_of, size_t count,
+                                        enum self_rule rule);
 
 static inline void amount_add(struct amount *sum, struct amount more)
 {

@@ -49,8 +49,12 @@ void tree_add(struct tree *tree, enum side side, const struct profile *profile, 
         uint32_t node = enter(tree, NO_ID, all, side, path->amount);
         if (path->thread != NO_ID)
             node = enter(tree, node, thread_labels[path->thread], side, path->amount);
-        for (size_t depth = path->stack.depth; depth--;)
-            node = enter(tree, node, labels[stack_function(profile, path->stack, depth)], side, path->amount);
+        for (size_t depth = path->stack.depth; depth--;) {
+            const struct profile_frame *frame = profile_frame(profile, path->stack.frames[depth]);
+            node = enter(tree, node, labels[frame->function], side, path->amount);
+            if (side == AFTER && frame->execution == EXECUTION_INLINED)
+                tree->nodes.items[node].inlined += path->amount.weight;
+        }
         amount_add(&tree->nodes.items[node].self[side], path->amount);
     }
     progress_end();

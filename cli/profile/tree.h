@@ -9,6 +9,7 @@ struct node {
     uint32_t parent, label, depth;
     uint32_t first_child, next_sibling; /* in order of name; 0 for none */
     struct amount self[SIDES], total[SIDES];
+    uint64_t inlined; /* the weight, of AFTER, with which it was inlined into its parent */
 };
 
 /* A zeroed one is empty. Node 0 is the root, "all". */

@@ -1,6 +1,7 @@
 /* Interns functions, and finds them by what a user typed. */
 #include "cli/symbols/functions.h"
 
+#include "cli/files.h"
 #include "cli/terminal.h"
 
 #include <ctype.h>
@@ -77,6 +78,12 @@ void functions_free(struct function_table *functions)
 const char *functions_tier(const struct function_table *functions, const struct profile_frame *frame)
 {
     return intern_key(&functions->tiers, frame->tier, NULL);
+}
+
+char *function_place(const struct profile_function *function, uint32_t line)
+{
+    const char *file = *function->file ? path_leaf(function->file) : function->origin;
+    return line ? format_text("%s:%u", file, line) : format_text("%s", file);
 }
 
 const char *function_kind_name(enum function_kind kind)

@@ -54,6 +54,9 @@ void functions_free(struct function_table *functions);
 /* As "C2", or "". */
 const char *functions_tier(const struct function_table *functions, const struct profile_frame *frame);
 
+/* As "orders.py:12", with no line for 0; or its origin if it has no file. The caller frees it. */
+char *function_place(const struct profile_function *function, uint32_t line);
+
 const char *function_kind_name(enum function_kind kind);
 const char *execution_name(enum execution execution);
 const char *certainty_name(enum certainty certainty);

@@ -57,7 +57,7 @@ void symbolizer_close(struct symbolizer *symbolizer)
     free(symbolizer->cache);
 }
 
-/* Frees `name`. */
+/* Frees `name`. A runtime's function with no symbol says less than the function that called it. */
 static uint32_t add_native(struct symbolizer *symbolizer, char *name, const char *origin,
                            enum certainty certainty)
 {
@@ -65,8 +65,9 @@ static uint32_t add_native(struct symbolizer *symbolizer, char *name, const char
                                         .origin = origin,
                                         .kind = FUNCTION_NATIVE,
                                         .certainty = certainty,
-                                        .role = runtime_of_plumbing(name) ? ROLE_PLUMBING : ROLE_PROGRAM,
                                         .in_runtime = runtime_of_file(origin) != NULL};
+    if (function_is_named(&function) ? runtime_of_plumbing(name) != NULL : function.in_runtime)
+        function.role = ROLE_PLUMBING;
     uint32_t id = functions_add(&symbolizer->functions, function);
     free(name);
     return id;
