@@ -114,10 +114,9 @@ static bool check_builtin_sampler(void)
     if (error == -ENOTSUP)
         return report(LIMITED, topic, NULL, "not for this architecture");
     if (error)
-        return report(LIMITED, topic, "allow shmget, shmat and shmctl; see also sysctl kernel.shmmni",
-                      "no System V shared memory: %s", strerror(-error));
-    return report(GOOD, topic, NULL, "up to %u samples a second",
-                  (unsigned)(SECOND / MAX(builtin_shortest_period(), 1)));
+        return report(LIMITED, topic, "allow memfd_create, and files of 64 MiB (ulimit -f)",
+                      "no shared memory: %s", strerror(-error));
+    return report(GOOD, topic, NULL, "up to %u samples a second", (unsigned)(SECOND / MAX(tick_period(), 1)));
 }
 
 static int try_userfaultfd(void)

@@ -78,7 +78,7 @@ static void play_mapping(struct replay *replay, const struct event *event)
 {
     struct event_body body = event_body(event);
     struct range range = {body.words[0], body.words[1]};
-    struct object *object = objects_get(&replay->profile->symbolizer.objects, body.text);
+    struct native_object *object = objects_get(&replay->profile->symbolizer.objects, event);
     struct occupant file = {event->time, range.start - body.words[2], object, NULL};
     struct profile_process *process = process_of(replay, event->pid);
     process->space = space_map(process->space, range, object ? add_occupant(replay, file) : NULL);

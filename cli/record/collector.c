@@ -1,79 +1,51 @@
-/* A queue of notes in order of time, and the processes that they describe. */
+/* Puts notes in order of time, and hands each to the image that it belongs to. */
 #include "cli/record/collector.h"
 
-#include "cli/record/unwind/process.h"
-#include "cli/recording/reader.h"
+#include "cli/record/file_search.h"
+#include "cli/record/image.h"
 #include "cli/terminal.h"
+#include "hashmap.h"
 #include "jitdump.h"
-#include "rangemap.h"
 
 #include <dirent.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* New code is in its dump within 250 ms, and a new library in the built-in sampler's maps within 350. */
+/* New code is in its dump within 250 ms, and a new library in the list that a host sends within 350. */
 #define HOLD (450 * MILLISECOND)
 #define SWEEP_INTERVAL (10 * SECOND)
 enum { QUEUE_LIMIT = 256 << 20 };
 
-struct process {
-    struct recorded_process *recorded;
-    unsigned extra_threads;
-};
-
 struct collector {
-    struct recording_writer *writer;
-    uint64_t period, limit, posted, next_sweep;
-    struct notes VEC(struct note *) queue;
-    size_t queued_bytes;
-    struct rangemap processes; /* by pid */
-    struct totals totals;
+    struct image_context context;
+    bool follows_tasks;
+    uint64_t posted, next_sweep;
+    struct notes unsorted;
+    struct images VEC(struct program_image *) images;
+    struct hashmap running; /* those of them that have not ended, by pid */
 };
 
-struct collector *collector_open(struct recording_writer *writer, uint64_t period, uint64_t limit)
+struct collector *collector_open(struct recording_writer *writer, struct hosts *hosts, uint64_t limit,
+                                 bool follows_tasks)
 {
-    struct collector *collector = must_have(mem_zalloc(sizeof *collector));
-    collector->writer = writer;
-    collector->period = period;
-    collector->limit = limit;
+    struct collector *collector = must_have(mem_alloc(sizeof *collector));
+    *collector = (struct collector){.context = {.writer = writer, .hosts = hosts, .limit = limit},
+                                    .follows_tasks = follows_tasks};
     return collector;
 }
 
-static struct process *add_process(struct collector *collector, uint64_t pid,
-                                   struct recorded_process *recorded)
+uint64_t collector_close(struct collector *collector)
 {
-    struct process *process = must_have(mem_zalloc(sizeof *process));
-    process->recorded = recorded;
-    must(rangemap_insert(&collector->processes,
-                         (struct range_entry){.range = {pid, pid + 1}, .pointer = process}));
-    return process;
-}
-
-static struct process *get_process(struct collector *collector, uint64_t pid)
-{
-    const struct range_entry *entry = rangemap_at(&collector->processes, pid);
-    return entry ? entry->pointer
-                 : add_process(collector, pid, process_open(collector->writer, NULL, pid, 0));
-}
-
-static void forget_process(struct collector *collector, uint64_t pid)
-{
-    struct process *process = get_process(collector, pid);
-    process_close(process->recorded);
-    mem_free(process);
-    rangemap_remove(&collector->processes, pid);
-}
-
-void collector_close(struct collector *collector)
-{
-    for (const struct range_entry *entry; (entry = rangemap_from(&collector->processes, 0));)
-        forget_process(collector, entry->range.start);
-    rangemap_free(&collector->processes);
-    vec_each (note, &collector->queue)
+    uint64_t weight = collector->context.weight;
+    vec_each (image, &collector->images)
+        image_close(*image);
+    vec_each (note, &collector->unsorted)
         mem_free(*note);
-    vec_free(&collector->queue);
+    vec_free(&collector->images);
+    vec_free(&collector->unsorted);
+    hashmap_free(&collector->running);
     mem_free(collector);
+    return weight;
 }
 
 void collector_post(struct collector *collector, const struct note *note, const void *bytes)
@@ -83,107 +55,148 @@ void collector_post(struct collector *collector, const struct note *note, const 
     copy->order = collector->posted++;
     if (note->size)
         memcpy(copy->bytes, bytes, note->size);
-    must(vec_push(&collector->queue, copy));
-    collector->queued_bytes += note->size;
+    must(vec_push(&collector->unsorted, copy));
 }
 
-static void record_sample(struct collector *collector, const struct note *note)
+static void end_image(struct collector *collector, uint32_t pid)
 {
-    struct thread_sample sample = {.stamp = note->stamp,
-                                   .weight = collector->period,
-                                   .tid = note->tid,
-                                   .stack = {note->stack_start, note->bytes, note->size}};
-    memcpy(sample.registers, note->registers, sizeof sample.registers);
-    process_record_sample(get_process(collector, note->pid)->recorded, &sample);
-    collector->totals.samples++;
-    collector->totals.bytes = recording_size(collector->writer);
+    struct program_image *image = hashmap_pointer(&collector->running, pid);
+    if (image)
+        image->has_ended = true;
+    hashmap_remove(&collector->running, pid);
 }
 
-/* A process in a pid namespace of its own names its dump by another pid than the one that perf tells. */
-static void adopt_dump(struct collector *collector, uint32_t pid, const char *path)
+static struct program_image *begin_image(struct collector *collector, uint32_t pid, uint64_t since,
+                                         struct program_image *parent)
 {
-    const char *folder = recording_jit_folder(collector->writer);
-    uint32_t named_pid;
-    if (strncmp(path, folder, strlen(folder)) != 0 || !path_to_pid(path, "jit-", ".dump", &named_pid) ||
-        named_pid == pid)
+    end_image(collector, pid);
+    struct program_image *image = image_open(&collector->context, pid, since, parent);
+    must(vec_push(&collector->images, image));
+    must(hashmap_put(&collector->running, (struct hashmap_entry){pid, {image}}));
+    return image;
+}
+
+static struct program_image *get_image(struct collector *collector, uint32_t pid)
+{
+    return hashmap_pointer(&collector->running, pid) ?: begin_image(collector, pid, 0, NULL);
+}
+
+/* The kernel takes perf's events from a process that gains a privilege, and tells that as an exit. */
+static void explain_if_alive(uint32_t pid)
+{
+    enum { PF_EXITING = 4 };
+    char *path = format_text("/proc/%u/stat", pid), text[256] = "";
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (!file)
         return;
-    char *alias = format_text("%s/jit-%u.dump", folder, pid);
-    if (link(path, alias) != 0 && errno != EEXIST)
-        say("the generated code of process %u stays unnamed: cannot link %s: %s", pid, alias,
-            strerror(errno));
-    free(alias);
-}
-
-static void record_mapping(struct collector *collector, const struct note *note,
-                           const struct message_mapping *mapping)
-{
-    enum map_change change = process_map(get_process(collector, note->pid)->recorded, mapping->range,
-                                         mapping->offset, mapping->path, mapping->inode);
-    if (change == MAPPING_SAME)
+    char *name = fgets(text, sizeof text, file) ? strchr(text, '(') : NULL, *rest = strrchr(text, ')');
+    fclose(file);
+    char flags[16];
+    if (!name || !rest || sscanf(rest, ") %*c %*s %*s %*s %*s %*s %15s", flags) != 1 ||
+        strtoul(flags, NULL, 10) & PF_EXITING)
         return;
-    /* A mapping that was seen in the making is no parent's, left over from a fork. */
-    if (note->seen == note->stamp)
-        adopt_dump(collector, note->pid, mapping->path);
-    /* Between the two times a sample may belong to either file, so it gets the name of neither. */
-    bool unsure = change == MAPPING_REPLACED && note->seen > note->stamp;
-    if (unsure)
-        recording_mapping(collector->writer, note->stamp, note->pid, mapping->range, 0, "");
-    recording_mapping(collector->writer, unsure ? note->seen : note->stamp, note->pid, mapping->range,
-                      mapping->offset, mapping->path);
+    *rest = '\0';
+    char *clean = clean_text(name + 1);
+    say("lost process %u (%s) and its children: the kernel lets no one sample a program that is setuid, "
+        "setgid or unreadable, or has capabilities. Record as the user that it runs as",
+        pid, clean);
+    free(clean);
 }
 
-/* The bytes come from a host's memory, which any bug there may have spoilt. */
-static void record_maps(struct collector *collector, const struct note *note)
+/* Takes over `note`. */
+static void route(struct collector *collector, struct note *note)
 {
-    for (size_t at = 0; note->size - at > sizeof(struct message_mapping);) {
-        const struct message_mapping *mapping = (const struct message_mapping *)(note->bytes + at);
-        if (mapping->size <= sizeof *mapping || mapping->size > note->size - at || mapping->size % 8 ||
-            !memchr(mapping->path, 0, mapping->size - sizeof *mapping))
-            return;
-        if (mapping->range.start < mapping->range.end)
-            record_mapping(collector, note, mapping);
-        at += mapping->size;
-    }
-}
-
-static void record_note(struct collector *collector, const struct note *note)
-{
+    struct recording_writer *writer = collector->context.writer;
+    uint32_t pid = note->pid;
+    struct program_image *image = NULL;
     switch (note->kind) {
     case NOTE_SAMPLE:
-        if (collector->totals.bytes < collector->limit)
-            record_sample(collector, note);
-        break;
-    case NOTE_MAPS:
-        record_maps(collector, note);
+    case NOTE_MAPPING:
+        image = get_image(collector, pid);
+        image->last_note = note->stamp;
+        image->snapshot.is_stale = !collector->follows_tasks;
+        image_queue(image, note);
+        return;
+    case NOTE_SNAPSHOT:
+        snapshot_take_message(get_image(collector, pid), note->stamp, note->bytes, note->size);
         break;
     case NOTE_NAME:
-        recording_thread(collector->writer, note->stamp, note->pid, note->tid, (const char *)note->bytes);
+        recording_thread(writer, note->stamp, pid, note->tid, (const char *)note->bytes);
         break;
     case NOTE_FORK:
-        forget_process(collector, note->pid);
-        add_process(collector, note->pid,
-                    process_fork(get_process(collector, note->parent)->recorded, note->pid, note->stamp));
-        recording_fork(collector->writer, note->stamp, note->pid, note->parent);
+        begin_image(collector, pid, note->stamp, get_image(collector, note->fork.parent));
+        recording_fork(writer, note->stamp, pid, note->fork.parent);
         break;
     case NOTE_EXEC:
-        forget_process(collector, note->pid);
-        add_process(collector, note->pid, process_open(collector->writer, NULL, note->pid, note->stamp));
-        recording_exec(collector->writer, note->stamp, note->pid);
+        begin_image(collector, pid, note->stamp, NULL);
+        recording_exec(writer, note->stamp, pid);
         break;
     case NOTE_THREAD:
-        get_process(collector, note->pid)->extra_threads++;
+        get_image(collector, pid)->extra_threads++;
         break;
     case NOTE_EXIT:
-        if (!get_process(collector, note->pid)->extra_threads--)
-            forget_process(collector, note->pid);
+        if (!get_image(collector, pid)->extra_threads--) {
+            end_image(collector, pid);
+            explain_if_alive(pid);
+        }
         break;
     }
+    mem_free(note);
+}
+
+static int compare_notes(const void *left, const void *right)
+{
+    const struct note *a = *(struct note *const *)left, *b = *(struct note *const *)right;
+    return a->stamp != b->stamp ? compare_leading_u64(&a->stamp, &b->stamp)
+                                : compare_leading_u64(&a->order, &b->order);
+}
+
+/* A later note may follow from one that another CPU has yet to hand in. */
+static void route_until(struct collector *collector, uint64_t now)
+{
+    struct notes *notes = &collector->unsorted;
+    if (!notes->count)
+        return;
+    vec_sort(notes, compare_notes);
+    size_t done = 0;
+    while (done < notes->count && notes->items[done]->stamp <= now)
+        route(collector, notes->items[done++]);
+    notes->count -= done;
+    memmove(notes->items, notes->items + done, notes->count * sizeof *notes->items);
+}
+
+void collector_hear(struct collector *collector, const struct host_news *news, uint64_t now)
+{
+    if (news->kind == HOST_STARTED && !collector->follows_tasks) {
+        struct note note = {.stamp = news->stamp,
+                            .kind = news->parent ? NOTE_FORK : NOTE_EXEC,
+                            .pid = news->pid,
+                            .fork.parent = news->parent};
+        collector_post(collector, &note, NULL);
+    }
+    route_until(collector, now);
+    struct program_image *image = hashmap_pointer(&collector->running, news->pid);
+    if (!image || news->kind == HOST_STARTED)
+        return;
+    if (news->kind == HOST_ENDING)
+        snapshot_refresh(image, false);
+    else
+        snapshot_before_change(image, news->stamp, news->kind == HOST_LOADING);
+    if (!image->is_sampled)
+        return;
+    image_hold_files(image);
+    /* When the last process ends, no one is left to write to its files. */
+    if (news->kind == HOST_UNLOADING || (news->kind == HOST_ENDING && collector->running.count > 1))
+        image_preserve_files(image);
+    if (news->kind == HOST_ENDING)
+        image_run(image, NEVER);
 }
 
 /* Every process makes a dump, and in a build nearly all end with just a header and CODE_CLOSE. */
 static void remove_empty_dumps(const struct collector *collector)
 {
-    DIR *folder = opendir(recording_jit_folder(collector->writer));
+    DIR *folder = opendir(recording_jit_folder(collector->context.writer));
     if (!folder)
         return;
     struct stat status;
@@ -198,34 +211,37 @@ static void sweep(struct collector *collector, uint64_t now)
 {
     collector->next_sweep = now + SWEEP_INTERVAL;
     remove_empty_dumps(collector);
+    vec_each (image, &collector->images)
+        if (!(*image)->has_ended && (*image)->last_note + SWEEP_INTERVAL < now &&
+            process_is_gone((*image)->pid))
+            end_image(collector, (*image)->pid);
 }
 
-static int compare_notes(const void *left, const void *right)
+static void close_done_images(struct collector *collector)
 {
-    const struct note *a = *(struct note *const *)left, *b = *(struct note *const *)right;
-    return a->stamp != b->stamp ? compare_leading_u64(&a->stamp, &b->stamp)
-                                : compare_leading_u64(&a->order, &b->order);
+    size_t kept = 0;
+    vec_each (image, &collector->images)
+        if (image_is_done(*image))
+            image_close(*image);
+        else
+            collector->images.items[kept++] = *image;
+    collector->images.count = kept;
 }
 
-struct totals collector_work(struct collector *collector, uint64_t now)
+void collector_work(struct collector *collector, uint64_t now)
 {
-    struct notes *queue = &collector->queue;
-    vec_sort(queue, compare_notes);
-    size_t done = 0;
-    for (; done < queue->count; done++) {
-        struct note *note = queue->items[done];
-        if (now != NEVER && note->stamp + HOLD > now && collector->queued_bytes <= QUEUE_LIMIT)
-            break;
-        record_note(collector, note);
-        collector->queued_bytes -= note->size;
-        mem_free(note);
+    route_until(collector, now);
+    vec_each (image, &collector->images) {
+        if (!(*image)->has_ended)
+            snapshot_refresh(*image, now != NEVER);
+        if ((*image)->is_sampled)
+            image_hold_files(*image);
     }
-    if (done) {
-        queue->count -= done;
-        memmove(queue->items, queue->items + done, queue->count * sizeof *queue->items);
-        recording_flush(collector->writer);
-    }
+    bool takes_all = now == NEVER || collector->context.queued_bytes > QUEUE_LIMIT;
+    vec_each (image, &collector->images)
+        image_run(*image, takes_all ? NEVER : now - MIN(HOLD, now));
+    recording_flush(collector->context.writer);
     if (now >= collector->next_sweep)
         sweep(collector, now);
-    return collector->totals;
+    close_done_images(collector);
 }

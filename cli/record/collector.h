@@ -2,42 +2,24 @@
  * and then unwinds the samples into the recording. */
 #pragma once
 
+#include "cli/record/hosts.h"
+#include "cli/record/note.h"
 #include "cli/recording/writer.h"
-#include "sample_ring.h"
-
-enum note_kind {
-    NOTE_SAMPLE, /* `bytes` is the stack from `stack_start` up */
-    NOTE_MAPS,   /* `bytes` is some `struct message_mapping`, made between `stamp` and `seen` */
-    NOTE_NAME,   /* `bytes` is the thread's name, with its NUL */
-    NOTE_FORK,
-    NOTE_EXEC,
-    NOTE_EXIT, /* of one thread */
-    NOTE_THREAD,
-};
-
-struct note {
-    uint64_t stamp, order;
-    enum note_kind kind;
-    uint32_t pid, tid, parent;
-    uint64_t seen, stack_start;
-    uint64_t registers[REGISTER_COUNT];
-    size_t size;
-    uint8_t bytes[];
-};
-
-struct totals {
-    uint64_t samples;
-    uint64_t bytes; /* that they take in the recording */
-};
 
 struct collector;
 
-/* Each sample stands for `period` of CPU time. Once they take `limit` bytes, later ones are left out. */
-struct collector *collector_open(struct recording_writer *writer, uint64_t period, uint64_t limit);
+/* Once the recording takes `limit` bytes, later samples are left out. With `follows_tasks`, the sampler tells
+ * of each fork, exec, exit and mapping; without, the hosts' news and snapshots do. `hosts` may be NULL. */
+struct collector *collector_open(struct recording_writer *writer, struct hosts *hosts, uint64_t limit,
+                                 bool follows_tasks);
 
 /* Copies `note` and its `size` bytes. Sets `order` itself. */
 void collector_post(struct collector *collector, const struct note *note, const void *bytes);
 
-/* Records the notes that are old enough at `now`, which is NEVER for all of them. */
-struct totals collector_work(struct collector *collector, uint64_t now);
-void collector_close(struct collector *collector);
+/* For these two, all notes from before the stamp `now` have been posted. The first does what must be done
+ * before a waiting host goes on. The second records the notes that are old enough, or all for NEVER. */
+void collector_hear(struct collector *collector, const struct host_news *news, uint64_t now);
+void collector_work(struct collector *collector, uint64_t now);
+
+/* Returns the CPU time that was recorded. */
+uint64_t collector_close(struct collector *collector);

@@ -12,8 +12,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum sampler { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_BUILTIN };
-
 /* Enough for diff to see a change of a few percent in a run of seconds, and in step with no round period. */
 enum { DEFAULT_FREQUENCY = 499, MAX_FREQUENCY = 20000, DEFAULT_MAX_MIB = 1024 };
 
@@ -77,18 +75,11 @@ static struct request parse_request(int argc, char **argv)
 
 static struct source *open_source(const struct request *request)
 {
-    const struct source_kind *kind = request->sampler == SAMPLER_BUILTIN ? &builtin_source : &perf_source;
-    int error = kind->check();
-    if (error && request->sampler == SAMPLER_AUTO)
-        error = (kind = &builtin_source)->check();
     bool chosen = request->frequency != UINT_MAX;
     uint64_t period = SECOND / (chosen ? request->frequency : DEFAULT_FREQUENCY);
-    struct source *source = error ? NULL : kind->open(period);
-    if (!source)
-        say("the %s sampler cannot work here: %s. 'jitspy doctor' says what would", kind->name,
-            strerror(error ? -error : errno));
-    else if (chosen && source->period > period)
-        say("this kernel gives the %s sampler at most %u samples a second", kind->name,
+    struct source *source = source_open(request->sampler, period);
+    if (source && chosen && source->period > period)
+        say("this kernel gives the %s sampler at most %u samples a second", source->kind->name,
             (unsigned)(SECOND / source->period));
     return source;
 }
@@ -128,10 +119,7 @@ static int start_command(struct session *session)
     }
     uint64_t start = monotonic_now() + request->delay;
     session->window = (struct range){start, request->duration == NEVER ? NEVER : start + request->duration};
-    error = session->source->kind->attach(session->source, session->child.pid, session->window);
-    if (error) {
-        say("cannot sample through perf: %s. Try --sampler builtin",
-            error == -ENOBUFS ? "no more memory may be locked (ulimit -l)" : strerror(-error));
+    if (!source_attach(session->source, session->child.pid, session->window)) {
         child_cancel(&session->child);
         return EXIT_CANNOT_RECORD;
     }
@@ -151,29 +139,27 @@ static void await(struct child *child, const struct waits *others, int timeout_m
     child_tend(child);
 }
 
-/* Returns how many samples were recorded. */
+/* Returns the CPU time that was recorded. */
 static uint64_t sample(struct session *session)
 {
     /* Code that ran just before the end needs this long to reach its dump. */
     const uint64_t grace = 300 * MILLISECOND, limit = (uint64_t)session->request->max_mib << 20;
     struct source *source = session->source;
-    struct collector *collector = collector_open(session->writer, source->period, limit);
-    struct totals totals = {0};
+    struct collector *collector = collector_open(session->writer, NULL, limit, source->kind == &perf_source);
     uint64_t end = session->window.end == NEVER ? NEVER : session->window.end + grace;
-    for (uint64_t now = 0; !session->child.ended && now < end && totals.bytes < limit;) {
-        await(&session->child, &source->waits, DRAIN_INTERVAL / MILLISECOND);
-        now = monotonic_now();
-        source->kind->drain(source, collector);
-        totals = collector_work(collector, now);
+    for (uint64_t now = 0; !session->child.ended && now < end && recording_size(session->writer) < limit;) {
+        await(&session->child, &source->waits, (int)(source_interval(source) / MILLISECOND));
+        now = source_drain(source, collector);
+        collector_work(collector, now);
     }
-    totals = collector_work(collector, NEVER);
-    collector_close(collector);
-    if (totals.bytes >= limit) {
+    collector_work(collector, NEVER);
+    uint64_t recorded = collector_close(collector);
+    if (recording_size(session->writer) >= limit) {
         say("the samples take %u MiB, so the recording ends here: raise --max-size, or lower -F",
             session->request->max_mib);
         session->sees_all = false;
     }
-    return totals.samples;
+    return recorded;
 }
 
 static uint64_t duration_of(struct timeval time)
@@ -193,15 +179,13 @@ static void explain_missing_time(const struct rusage *usage, uint64_t explained,
             (double)(user - explained) / SECOND, (double)user / SECOND);
 }
 
-static void finish(struct session *session, uint64_t samples)
+static void finish(struct session *session, uint64_t recorded)
 {
-    struct source source = *session->source;
-    uint64_t dropped = source.kind->close(session->source);
-    recording_dropped(session->writer, dropped);
-    /* The kernel books all the time of a process that met no tick as user time. */
-    uint64_t explained = (samples + dropped) * source.period + source.timers * builtin_shortest_period();
+    bool builtin = session->source->kind == &builtin_source;
+    struct source_losses losses = source_close(session->source);
+    recording_dropped(session->writer, losses.samples);
     if (session->sees_all && session->child.ended)
-        explain_missing_time(&session->child.usage, explained, source.kind == &builtin_source);
+        explain_missing_time(&session->child.usage, recorded + losses.time, builtin);
 }
 
 /* Says what the library could not. It tells of a missing file at the exit, since one may come late, and of
@@ -222,8 +206,6 @@ static int record(const struct request *request)
 {
     struct session session = {.request = request, .sees_all = !request->delay && request->duration == NEVER};
     environment_hints(&request->hints);
-    /* It would be that of a recording around this one. */
-    unsetenv(SAMPLE_RING_VARIABLE);
     if (!(session.source = open_source(request)))
         return EXIT_CANNOT_RECORD;
     unsigned frequency = (SECOND + session.source->period / 2) / session.source->period;
@@ -234,7 +216,7 @@ static int record(const struct request *request)
         status = start_command(&session);
     }
     if (status) {
-        session.source->kind->close(session.source);
+        source_close(session.source);
         if (session.writer)
             recording_discard(session.writer);
         return status;

@@ -3,6 +3,7 @@
 
 #include "cli/profile/advice.h"
 #include "cli/profile/sources.h"
+#include "cli/record/held_files.h"
 #include "cli/terminal.h"
 #include "jitdump.h"
 
@@ -111,6 +112,7 @@ int recording_seal(const char *path, bool with_source)
     int error = recording_open(&profile.recording, path);
     if (!error) {
         profile.recording.made_here = true;
+        profile.recording.open_file = held_file_open;
         copy_host_dumps(&profile.recording);
         copy_host_maps(&profile.recording);
         error = profile_build(&profile, &(struct profile_request){.with_code = true});

@@ -1,7 +1,7 @@
 /* A sampler, as `jitspy record` sees it. Both sample the time that threads spend in user mode. */
 #pragma once
 
-#include "cli/record/collector.h"
+#include "cli/record/inbox.h"
 
 #include <poll.h>
 #include <sys/types.h>
@@ -9,7 +9,8 @@
 struct source {
     const struct source_kind *kind;
     uint64_t period;                       /* may be longer than was asked for */
-    uint64_t timers;                       /* how many threads the built-in sampler has given one */
+    struct range window;                   /* the stamps between which samples are wanted */
+    struct inbox *inbox;                   /* for the threads that sample themselves; may be NULL */
     struct waits VEC(struct pollfd) waits; /* readable when a drain is urgent */
 };
 
@@ -19,17 +20,34 @@ struct source_kind {
     int (*check)(void);
     /* Before the command is started, so it may set variables for it. Returns NULL and sets errno. */
     struct source *(*open)(uint64_t period);
-    /* `command` has been forked and waits to exec. Samples are wanted between the stamps in `window`. */
-    int (*attach)(struct source *source, pid_t command, struct range window);
+    /* These two are for a sampler that has more than the inbox. `command` has been forked and waits to exec.
+     */
+    int (*attach)(struct source *source, pid_t command);
     void (*drain)(struct source *source, struct collector *collector);
-    /* Stops sampling, says what was lost and why, and returns how many samples that was. */
+    /* Frees all but the inbox, says what was lost and why, and returns how many samples that was. */
     uint64_t (*close)(struct source *source);
 };
 
 extern const struct source_kind builtin_source, perf_source;
 
-/* The longest that a drain may wait. */
-#define DRAIN_INTERVAL (100 * MILLISECOND)
+enum sampler { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_BUILTIN };
 
-/* The built-in sampler takes no more than a sample for each tick of the kernel's clock. */
-uint64_t builtin_shortest_period(void);
+/* Returns NULL after saying why. */
+struct source *source_open(enum sampler sampler, uint64_t period);
+
+/* Returns false after saying why. */
+bool source_attach(struct source *source, pid_t command, struct range window);
+
+/* The longest that a drain may wait. */
+uint64_t source_interval(const struct source *source);
+
+/* Posts what has come in. Returns a stamp before which all has. */
+uint64_t source_drain(struct source *source, struct collector *collector);
+
+struct source_losses {
+    uint64_t samples;
+    uint64_t time; /* in user mode: theirs, and what threads may have spent before their first tick */
+};
+
+/* Stops sampling, and says what was lost and why. */
+struct source_losses source_close(struct source *source);

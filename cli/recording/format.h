@@ -18,12 +18,12 @@ enum { RECORDING_MAX_DEPTH = 1024 };
 
 enum event_kind {
     EVENT_ADDRESSES = 1, /* a sample of version 1: weight, then addresses */
-    EVENT_MAPPING,       /* start, end, offset; path */
+    EVENT_MAPPING,       /* start, end, offset; path; then 32 bits for the file's number, or nothing */
     EVENT_FORK,          /* the parent's pid */
     EVENT_EXEC,
     EVENT_THREAD,   /* name */
     EVENT_DROPPED,  /* count */
-    EVENT_OBJECT,   /* path. Starts the symbols of a file, which hold for mappings from `time` on. */
+    EVENT_OBJECT,   /* path; then as in a mapping. Starts a file's symbols, good from `time` on. */
     EVENT_SYMBOL,   /* offset, address, size; name, which may be empty; then the code, or nothing */
     EVENT_FUNCTION, /* first line, role, certainty; name; then file and language. Numbered from 1. */
     EVENT_FRAME,    /* address, function, line, execution, role; tier. Numbered from 0. */

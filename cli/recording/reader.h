@@ -27,6 +27,8 @@ struct recording {
     unsigned machine, frequency;
     uint64_t start; /* on the events' clock */
     uint64_t date;  /* the same moment, in nanoseconds since 1970 */
+    /* For the recorder: a new descriptor for the file of this number, or -1. */
+    int (*open_file)(uint32_t number);
     bool made_here; /* on this machine, since it last started */
 
     struct timed_events VEC(struct timed_event) timeline; /* at one time, samples come last */

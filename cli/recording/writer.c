@@ -225,10 +225,11 @@ uint64_t recording_size(const struct recording_writer *writer)
 }
 
 void recording_mapping(struct recording_writer *writer, uint64_t time, uint32_t pid, struct range range,
-                       uint64_t offset, const char *path)
+                       uint64_t offset, const char *path, uint32_t file)
 {
     uint64_t words[] = {range.start, range.end, offset};
-    put_event(writer, (struct event){EVENT_MAPPING, 0, time, pid, pid}, words, COUNT_OF(words), path);
+    struct event_body body = {words, COUNT_OF(words), path, (const uint8_t *)&file, sizeof file};
+    write_event(writer, encode(writer, (struct event){EVENT_MAPPING, 0, time, pid, pid}, body));
 }
 
 void recording_fork(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t parent)

@@ -44,9 +44,10 @@ uint64_t recording_size(const struct recording_writer *writer);
 
 /* From `time` on, `range` is executable and holds `path` from `offset`. `path` is as in /proc/PID/maps
  * ("[vdso]", "" or "//anon"). A mapping learnt of late is stamped no later than its first sample. The
- * mapping of a jit-<pid>.dump outside the recording gets that dump copied in. */
+ * mapping of a jit-<pid>.dump outside the recording gets that dump copied in. `file` numbers the contents, as
+ * one path may hold several in turn; it is 0 for anonymous memory. */
 void recording_mapping(struct recording_writer *writer, uint64_t time, uint32_t pid, struct range range,
-                       uint64_t offset, const char *path);
+                       uint64_t offset, const char *path, uint32_t file);
 
 /* A new process, never a thread. It starts with its parent's mappings, generated code and name. */
 void recording_fork(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t parent);

@@ -14,7 +14,7 @@
 
 enum { PLT_ENTRY = 16 };
 
-struct candidate {
+struct elf_symbol {
     uint64_t address, size;
     const char *name;
     unsigned rank; /* among aliases, the lowest is the name to show */
@@ -25,8 +25,8 @@ struct elf_file {
     Elf *elf;
     const uint8_t *image;
     size_t size;
-    struct segments VEC(GElf_Phdr) segments;
-    struct candidates VEC(struct candidate) symbols;
+    struct elf_segments VEC(GElf_Phdr) segments;
+    struct candidates VEC(struct elf_symbol) symbols;
     struct texts made_names;
     struct rangemap taken;
     struct routines *out;
@@ -76,7 +76,7 @@ static void add_gaps(struct elf_file *file, struct range range, const char *name
 
 static int compare_candidates(const void *left, const void *right)
 {
-    const struct candidate *a = left, *b = right;
+    const struct elf_symbol *a = left, *b = right;
     if (a->address != b->address)
         return a->address < b->address ? -1 : 1;
     return a->rank != b->rank ? (a->rank < b->rank ? -1 : 1) : strcmp(a->name, b->name);
@@ -103,7 +103,7 @@ static void read_symbols(struct elf_file *file, Dwfl_Module *module, GElf_Addr b
         int type = GELF_ST_TYPE(symbol.st_info);
         if (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && symbol.st_size))
             must(vec_push(&file->symbols,
-                          (struct candidate){address - bias, symbol.st_size, name, rank_of(&symbol, name)}));
+                          (struct elf_symbol){address - bias, symbol.st_size, name, rank_of(&symbol, name)}));
     }
     if (file->symbols.count)
         qsort(file->symbols.items, file->symbols.count, sizeof *file->symbols.items, compare_candidates);
@@ -132,7 +132,7 @@ static void add_unsized(struct elf_file *file)
     if (!find_section(file, ".symtab", &header))
         return;
     for (size_t i = 0; i + 1 < file->symbols.count; i++) {
-        const struct candidate *symbol = &file->symbols.items[i];
+        const struct elf_symbol *symbol = &file->symbols.items[i];
         struct range range = {symbol->address, symbol[1].address};
         if (symbol->size || !range_size(range) || rangemap_at(&file->taken, range.start))
             continue;

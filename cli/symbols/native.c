@@ -1,4 +1,4 @@
-/* Native objects by path, and the file in which their symbols travel. */
+/* Native objects, and the file in which their symbols travel. */
 #include "cli/symbols/native.h"
 
 #include "cli/symbols/elf.h"
@@ -10,20 +10,27 @@
 /* Larger "functions" are whole sections under one symbol, which nobody reads as a listing. */
 enum { STORED_CODE_LIMIT = 1 << 20 };
 
-struct object *objects_get(struct objects *objects, const char *path)
+struct native_object *objects_get(struct native_objects *objects, const struct event *event)
 {
-    if (!mapping_has_file(path))
+    struct event_body body = event_body(event);
+    uint32_t number = 0;
+    if (body.rest_size >= sizeof number)
+        memcpy(&number, body.rest, sizeof number);
+    if (!number && !mapping_has_file(body.text))
         return NULL;
-    uint32_t id = intern_text(&objects->paths, path);
+    char *key = format_text("%u %s", number, body.text);
+    uint32_t id = intern_text(&objects->keys, key);
+    free(key);
     if (id == objects->list.count) {
-        struct object *object = zeroed(1, sizeof *object);
-        object->path = format_text("%s", path);
+        struct native_object *object = zeroed(1, sizeof *object);
+        object->path = format_text("%s", body.text);
+        object->number = number;
         must(vec_push(&objects->list, object));
     }
     return objects->list.items[id];
 }
 
-static void add_stored_symbol(struct object *object, struct event_body body)
+static void add_stored_symbol(struct native_object *object, struct event_body body)
 {
     uint64_t offset = body.words[0], size = body.words[2];
     struct routines *routines = &object->routines;
@@ -33,15 +40,15 @@ static void add_stored_symbol(struct object *object, struct event_body body)
     must(vec_push(routines, (struct routine){code, body.text, .offset = offset, .function = NO_ID}));
 }
 
-void objects_open(struct objects *objects, const struct recording *recording)
+void objects_open(struct native_objects *objects, const struct recording *recording)
 {
-    *objects = (struct objects){.recording = recording};
-    struct object *object = NULL;
+    *objects = (struct native_objects){.recording = recording};
+    struct native_object *object = NULL;
     size_t offset = 0, size = recording->symbols.size;
     for (const struct event *event; (event = event_next(recording->symbols.bytes, size, &offset));) {
         if (event->kind == EVENT_SYMBOL && object)
             add_stored_symbol(object, event_body(event));
-        if (event->kind == EVENT_OBJECT && (object = objects_get(objects, event_body(event).text))) {
+        if (event->kind == EVENT_OBJECT && (object = objects_get(objects, event))) {
             object->loaded = object->is_elf = true;
             object->since = event->time;
         }
@@ -52,7 +59,7 @@ void objects_open(struct objects *objects, const struct recording *recording)
             recording->path, offset, size);
 }
 
-void objects_close(struct objects *objects)
+void objects_close(struct native_objects *objects)
 {
     vec_each (object, &objects->list) {
         routines_free(&(*object)->routines);
@@ -61,18 +68,18 @@ void objects_close(struct objects *objects)
         free(*object);
     }
     vec_free(&objects->list);
-    intern_free(&objects->paths);
+    intern_free(&objects->keys);
 }
 
-/* On the events' clock, or 0 if that was before the recording. Copying can set the first time to any value,
- * and a chmod moves the second. */
+/* On the events' clock, or 0 if that was before the recording. Copying or renaming keeps the time of
+ * modification, so we go by that of the last change of any kind. */
 static uint64_t last_written(const struct recording *recording, const struct stat *status)
 {
-    uint64_t date = MIN(nanoseconds(status->st_mtim), nanoseconds(status->st_ctim));
+    uint64_t date = nanoseconds(status->st_ctim);
     return date > recording->date ? recording->start + (date - recording->date) : 0;
 }
 
-void objects_load(const struct objects *objects, struct object *object)
+void objects_load(const struct native_objects *objects, struct native_object *object)
 {
     const struct recording *recording = objects->recording;
     if (object->loaded || recording->finished || !recording->made_here)
@@ -80,7 +87,9 @@ void objects_load(const struct objects *objects, struct object *object)
     object->loaded = true;
     struct stat status;
     int descriptor = -1;
-    if (object->path[0] != '/') {
+    if (recording->open_file) {
+        descriptor = recording->open_file(object->number);
+    } else if (object->path[0] != '/') {
         descriptor = vdso_open();
     } else if (stat(object->path, &status) == 0 && S_ISREG(status.st_mode)) {
         object->since = last_written(recording, &status);
@@ -91,7 +100,7 @@ void objects_load(const struct objects *objects, struct object *object)
     object->is_elf = object->file != NULL;
 }
 
-struct routine *object_routine(const struct object *object, uint64_t offset)
+struct routine *object_routine(const struct native_object *object, uint64_t offset)
 {
     size_t low = 0, high = object->routines.count;
     while (low < high) {
@@ -114,14 +123,16 @@ static void store_symbol(const struct routine *routine, struct bytes *out)
                                   with_code ? routine->code.size : 0});
 }
 
-void objects_store(const struct objects *objects, struct bytes *out)
+void objects_store(const struct native_objects *objects, struct bytes *out)
 {
     vec_each (entry, &objects->list) {
-        const struct object *object = *entry;
+        const struct native_object *object = *entry;
         if (!object->is_elf)
             continue;
         event_put(out, (struct event){.kind = EVENT_OBJECT, .time = object->since},
-                  (struct event_body){.text = object->path});
+                  (struct event_body){.text = object->path,
+                                      .rest = (const uint8_t *)&object->number,
+                                      .rest_size = sizeof object->number});
         vec_each (routine, &object->routines)
             if (routine->function != NO_ID)
                 store_symbol(routine, out);

@@ -5,31 +5,33 @@
 #include "cli/recording/reader.h"
 #include "cli/symbols/routine.h"
 
-struct object {
+struct native_object {
     char *path;
+    uint32_t number; /* that the recorder gave to its contents, or 0 */
     bool loaded, is_elf;
     uint64_t since; /* a mapping from before this time held another file of that name */
     struct routines routines;
     struct elf_file *file;
 };
 
-struct objects {
+struct native_objects {
     const struct recording *recording;
-    struct intern paths;
-    struct object_list VEC(struct object *) list;
+    struct intern keys;
+    struct object_list VEC(struct native_object *) list;
 };
 
-void objects_open(struct objects *objects, const struct recording *recording);
-void objects_close(struct objects *objects);
+void objects_open(struct native_objects *objects, const struct recording *recording);
+void objects_close(struct native_objects *objects);
 
-/* Reads no file. Returns NULL for memory that no file backs. */
-struct object *objects_get(struct objects *objects, const char *path);
+/* The one that a mapping or an object event means. Reads no file. Returns NULL for memory that no file backs.
+ */
+struct native_object *objects_get(struct native_objects *objects, const struct event *event);
 
 /* Reads the object's functions, unless that is done. */
-void objects_load(const struct objects *objects, struct object *object);
+void objects_load(const struct native_objects *objects, struct native_object *object);
 
 /* The function at this offset in the file, or NULL. */
-struct routine *object_routine(const struct object *object, uint64_t offset);
+struct routine *object_routine(const struct native_object *object, uint64_t offset);
 
 /* Appends a recording's `symbols` file: the functions that were met, and the code of those sampled. */
-void objects_store(const struct objects *objects, struct bytes *out);
+void objects_store(const struct native_objects *objects, struct bytes *out);

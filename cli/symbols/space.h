@@ -9,7 +9,7 @@
 struct occupant {
     uint64_t time;
     uint64_t base; /* the address of the file's or the routine's first byte */
-    struct object *object;
+    struct native_object *object;
     struct routine *routine;
 };
 

@@ -140,7 +140,7 @@ uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine)
     return routine->function;
 }
 
-static uint32_t name_native(struct symbolizer *symbolizer, const struct object *object,
+static uint32_t name_native(struct symbolizer *symbolizer, const struct native_object *object,
                             const struct routine *routine)
 {
     const char *origin = path_leaf(object->path);
@@ -152,7 +152,7 @@ static uint32_t name_native(struct symbolizer *symbolizer, const struct object *
 static struct code_position native_frame(struct symbolizer *symbolizer, const struct occupant *file,
                                          uint64_t address)
 {
-    struct object *object = file->object;
+    struct native_object *object = file->object;
     uint64_t offset = address - file->base;
     struct routine *routine = file->time >= object->since ? object_routine(object, offset) : NULL;
     if (!routine) {

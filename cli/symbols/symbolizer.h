@@ -14,7 +14,7 @@ struct code_position {
 
 struct symbolizer {
     struct function_table functions;
-    struct objects objects;
+    struct native_objects objects;
     struct generated generated;
     struct given_hints hints;
     struct address_hints address_hints;

@@ -1,4 +1,4 @@
-/* The timers' signal: its handler, and the hooks that share it with the host.
+/* The timers' signal: its handler, and how it is shared with the host.
  * SIGURG does nothing by default, so a host that resets its handlers behind libc's back survives it.
  * But two pending SIGURGs merge into one, so for a host that uses it we move to a signal that queues. */
 #include "sampler.h"
@@ -7,18 +7,11 @@
 
 #include <stdatomic.h>
 
-/* Clear of those that libcs and most programs take from the bottom, and the JVM, valgrind and qemu-user
- * from the top. */
-enum { FIRST_SIGNAL = SIGURG, SECOND_SIGNAL = 56 };
-
 /* What the host believes is installed. */
 static struct sigaction first_action, second_action;
 static _Atomic int timer_signal;
-/* By signal: the timers' signals that we added to the mask of the host's handler. */
-static uint64_t added_to_mask[64];
 
 DECLARE_NEXT(sigaction);
-DECLARE_NEXT(signal);
 
 int action_signal(void)
 {
@@ -30,11 +23,6 @@ static struct sigaction *host_action(int signal)
     if (signal == FIRST_SIGNAL && timer_signal)
         return &first_action;
     return signal == SECOND_SIGNAL && timer_signal == SECOND_SIGNAL ? &second_action : NULL;
-}
-
-static bool has_handler(const struct sigaction *action)
-{
-    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context);
@@ -64,9 +52,13 @@ static void move_to_second_signal(void)
 
 bool action_install(void)
 {
+    static atomic_flag tried = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&tried))
+        return timer_signal;
     if (NEXT(sigaction)(FIRST_SIGNAL, NULL, &first_action) || install(FIRST_SIGNAL))
         return false;
     timer_signal = FIRST_SIGNAL;
+    onstack_wrap_installed();
     if (has_handler(&first_action))
         move_to_second_signal();
     return true;
@@ -75,7 +67,7 @@ bool action_install(void)
 /* A host with a handler of its own must be able to return from it, and so can we. */
 void action_withdraw(void)
 {
-    if (!has_handler(&first_action))
+    if (timer_signal && !has_handler(&first_action))
         NEXT(sigaction)(FIRST_SIGNAL, &first_action, NULL);
     if (timer_signal == SECOND_SIGNAL && !has_handler(&second_action))
         NEXT(sigaction)(SECOND_SIGNAL, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
@@ -121,23 +113,20 @@ static void deliver(int signal, siginfo_t *info, ucontext_t *context)
                         (action.sa_flags & SA_NODEFER ? 0 : signal_bit(signal));
         sys(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
     }
-    if (action.sa_flags & SA_SIGINFO)
-        action.sa_sigaction(signal, info, context);
+    if (action.sa_flags & SA_ONSTACK)
+        altstack_run_handler(action.sa_sigaction, signal, info, context);
     else
-        action.sa_handler(signal);
+        action.sa_sigaction(signal, info, context);
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
-    if (!timer_sent(info)) {
-        (timer_hides_block(signal) ? defer : deliver)(signal, info, context);
+    if (thread_answer_call(info, context))
         return;
-    }
-    sigset_t *restored = &((ucontext_t *)context)->uc_sigmask;
-    if (sampler_capture(context, info->si_overrun))
-        timer_follow(restored);
+    if (!timer_sent(info))
+        (timer_hides_block(signal) ? defer : deliver)(signal, info, context);
     else
-        timer_retire(restored);
+        altstack_run_ours(timer_expired, signal, info, context);
 }
 
 static int change_shared_action(int signal, const struct sigaction *wanted, struct sigaction *old)
@@ -158,61 +147,18 @@ static int change_shared_action(int signal, const struct sigaction *wanted, stru
     return 0;
 }
 
-/* A signal stack may have room for only one frame, so no sample interrupts a handler that runs on one. */
-static int change_other_action(int signal, const struct sigaction *wanted, struct sigaction *old)
-{
-    struct sigaction guarded;
-    uint64_t missing = 0;
-    if (wanted && wanted->sa_flags & SA_ONSTACK && has_handler(wanted)) {
-        missing = (signal_bit(timer_signal) | signal_bit(SECOND_SIGNAL)) & ~signal_bits(&wanted->sa_mask);
-        guarded = *wanted;
-        signal_set_bits(&guarded.sa_mask, signal_bits(&wanted->sa_mask) | missing);
-        wanted = &guarded;
-    }
-    if (NEXT(sigaction)(signal, wanted, old))
-        return -1;
-    if (old)
-        signal_set_bits(&old->sa_mask, signal_bits(&old->sa_mask) & ~added_to_mask[signal - 1]);
-    if (wanted)
-        added_to_mask[signal - 1] = missing;
-    return 0;
-}
-
 /* A child of vfork has no timer, and shares our memory with a parent whose actions must not change. */
-static bool is_sampled(void)
+bool action_is_installed(void)
 {
-    return timer_signal && sys(SYS_getpid) == outbox_pid();
+    return timer_signal && sys(SYS_getpid) == outbox_own_pid();
 }
 
-static int change_action(int signal, const struct sigaction *wanted, struct sigaction *old)
+bool action_is_shared(int signal)
 {
-    return (host_action(signal) ? change_shared_action : change_other_action)(signal, wanted, old);
+    return host_action(signal) && action_is_installed();
 }
 
-HOOK int sigaction(int signal, const struct sigaction *wanted, struct sigaction *old)
+int action_change(int signal, const struct sigaction *wanted, struct sigaction *old)
 {
-    return (is_sampled() ? change_action : NEXT(sigaction))(signal, wanted, old);
+    return (host_action(signal) ? change_shared_action : onstack_change_action)(signal, wanted, old);
 }
-
-static sighandler_t change_handler(int signal, sighandler_t handler, int flags)
-{
-    struct sigaction wanted = {.sa_handler = handler, .sa_flags = flags}, old;
-    return change_action(signal, &wanted, &old) ? SIG_ERR : old.sa_handler;
-}
-
-HOOK sighandler_t signal(int number, sighandler_t handler)
-{
-    return host_action(number) && is_sampled() ? change_handler(number, handler, SA_RESTART)
-                                               : NEXT(signal)(number, handler);
-}
-
-#ifdef __GLIBC__
-DECLARE_NEXT(__sysv_signal);
-
-/* What signal() is in a program built for strict ISO C. */
-HOOK sighandler_t __sysv_signal(int number, sighandler_t handler)
-{
-    return host_action(number) && is_sampled() ? change_handler(number, handler, SA_RESETHAND | SA_NODEFER)
-                                               : NEXT(__sysv_signal)(number, handler);
-}
-#endif

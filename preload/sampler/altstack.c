@@ -1,11 +1,13 @@
-/* A signal stack for each thread that has no adequate one, and the hook that hides it from the host.
- * Runtimes run code on stacks far too small for a signal's frame. */
+/* A signal stack of ours for each thread that samples itself. Runtimes run code on stacks far too small for a
+ * signal's frame, and a host may free its own signal stack without telling the kernel. So the kernel knows
+ * the host's only while a handler of the host's runs on it. */
 #include "sampler.h"
 
+#include "os/stack.h"
 #include "os/sys.h"
 
+#include <stdatomic.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 #ifndef AT_MINSIGSTKSZ
 #define AT_MINSIGSTKSZ 51
@@ -17,44 +19,100 @@ enum {
     /* The kernel's frame with AVX-512 or 512-bit SVE, for kernels that do not tell. */
     USUAL_FRAME_SIZE = 5 * 1024,
     HANDLER_SIZE = 1536,
-    KERNEL_MINIMUM = 2048,
+    SPARE_STACKS = 8,
+};
+
+struct handler_call {
+    signal_handler *handler;
+    int signal;
+    siginfo_t *info;
+    ucontext_t *context;
+    uint64_t mask;
 };
 
 static THREAD_LOCAL void *own;
-/* What the host asked for, while ours is in its place. */
-static THREAD_LOCAL stack_t replaced;
-static size_t adequate_size;
-
-DECLARE_NEXT(sigaltstack);
+/* What the host asked for. */
+static THREAD_LOCAL stack_t hosts;
+/* Set while all signals are blocked. */
+static THREAD_LOCAL const struct handler_call *pending_call;
+/* Of threads that have ended: mapping a stack costs more than a short thread does. */
+static void *_Atomic spares[SPARE_STACKS];
 
 void *altstack_map(void)
 {
-    uint8_t *memory = sys_map(sys_page_size() + ALTSTACK_SIZE);
-    if (!memory)
-        return NULL;
-    sys(SYS_mprotect, memory, sys_page_size(), PROT_NONE);
-    return memory + sys_page_size();
+    for (size_t i = 0; i < SPARE_STACKS; i++) {
+        void *spare = atomic_exchange(&spares[i], NULL);
+        if (spare)
+            return spare;
+    }
+    struct stack stack;
+    return stack_map(&stack, ALTSTACK_SIZE) ? stack.base : NULL;
 }
 
 void altstack_unmap(void *memory)
 {
+    for (size_t i = 0; i < SPARE_STACKS; i++)
+        if (atomic_compare_exchange_strong(&spares[i], &(void *){NULL}, memory))
+            return;
     sys_unmap((uint8_t *)memory - sys_page_size(), sys_page_size() + ALTSTACK_SIZE);
 }
 
-static bool is_adequate(const stack_t *stack)
+static stack_t ours(void)
 {
-    return !(stack->ss_flags & SS_DISABLE) && stack->ss_size >= adequate_size;
+    return (stack_t){.ss_sp = own, .ss_size = ALTSTACK_SIZE};
 }
 
-void altstack_begin(void *memory)
+static bool holds(stack_t stack, const void *address)
 {
-    if (!adequate_size)
-        adequate_size = MAX(getauxval(AT_MINSIGSTKSZ), USUAL_FRAME_SIZE) + HANDLER_SIZE;
+    return (uintptr_t)address - (uintptr_t)stack.ss_sp < stack.ss_size;
+}
+
+static void install_ours(void)
+{
+    stack_t stack = ours();
+    sys(SYS_sigaltstack, &stack, NULL);
+}
+
+/* A stack with other flags is for handlers that switch contexts, whose frames must stay where they are. */
+static bool can_be_hidden(stack_t stack)
+{
+    return stack.ss_flags == 0 || stack.ss_flags & SS_DISABLE;
+}
+
+static bool hosts_is_adequate(void)
+{
+    static size_t adequate;
+    if (!adequate)
+        adequate = MAX(getauxval(AT_MINSIGSTKSZ), USUAL_FRAME_SIZE) + HANDLER_SIZE;
+    return !hosts.ss_flags && hosts.ss_size >= adequate;
+}
+
+/* A handler of the host's that leaves by longjmp leaves the kernel with the host's stack. This must run on
+ * another, since the kernel refuses to change the one that the thread stands on. */
+static void reclaim(ucontext_t *context)
+{
+    if (hosts.ss_flags || context->uc_stack.ss_sp != hosts.ss_sp ||
+        holds(hosts, (const void *)capture_stack_pointer(context)))
+        return;
+    install_ours();
+    context->uc_stack = ours();
+}
+
+bool altstack_is_ours(void)
+{
+    return own;
+}
+
+void altstack_begin(void *memory, ucontext_t *context)
+{
     own = memory;
-    replaced = (stack_t){.ss_flags = SS_DISABLE};
-    sys(SYS_sigaltstack, NULL, &replaced);
-    if (!is_adequate(&replaced))
-        sys(SYS_sigaltstack, (&(stack_t){.ss_sp = own, .ss_size = ALTSTACK_SIZE}), NULL);
+    hosts = (stack_t){.ss_flags = SS_DISABLE};
+    sys(SYS_sigaltstack, NULL, &hosts);
+    hosts.ss_flags &= ~SS_ONSTACK;
+    if (!context && can_be_hidden(hosts))
+        install_ours();
+    else if (context && hosts.ss_flags & SS_DISABLE)
+        context->uc_stack = ours();
 }
 
 void altstack_end(void)
@@ -64,26 +122,71 @@ void altstack_end(void)
     own = NULL;
     /* A thread that ends while it stands on the stack keeps it. */
     if (memory && !sys(SYS_sigaltstack, NULL, &current) &&
-        (current.ss_sp != memory || !sys(SYS_sigaltstack, &replaced, NULL)))
+        (current.ss_sp != memory || !sys(SYS_sigaltstack, &hosts, NULL)))
         altstack_unmap(memory);
 }
 
-HOOK int sigaltstack(const stack_t *wanted, stack_t *old)
+int altstack_change(int (*next)(const stack_t *, stack_t *), const stack_t *wanted, stack_t *old)
 {
     if (!own)
-        return NEXT(sigaltstack)(wanted, old);
-
-    stack_t ours = {.ss_sp = own, .ss_size = ALTSTACK_SIZE}, was, hidden = replaced;
-    bool disable = wanted && wanted->ss_flags == SS_DISABLE;
-    bool replace =
-        disable || (wanted && !wanted->ss_flags && wanted->ss_size >= KERNEL_MINIMUM && !is_adequate(wanted));
-    if (NEXT(sigaltstack)(replace ? &ours : wanted, &was))
-        return -1;
-    if (replace)
-        replaced = disable ? (stack_t){.ss_flags = SS_DISABLE} : *wanted;
+        return next(wanted, old);
+    /* The kernel judges the request, and no signal comes while it has the host's stack. */
+    uint64_t mask = sys_block_signals();
+    stack_t was, hidden = hosts;
+    int result = next(wanted, &was);
+    if (!result && wanted && !sys(SYS_sigaltstack, NULL, &hosts) && can_be_hidden(hosts))
+        install_ours();
+    sys_restore_signals(mask);
+    if (result || !old)
+        return result;
     if (was.ss_sp == own && hidden.ss_size)
         hidden.ss_flags = was.ss_flags;
-    if (old)
-        *old = was.ss_sp == own ? hidden : was;
+    *old = was.ss_sp == own ? hidden : was;
     return 0;
+}
+
+static void call_on_hosts_stack(void)
+{
+    struct handler_call call = *pending_call;
+    sys(SYS_sigaltstack, &hosts, NULL);
+    sys_restore_signals(call.mask);
+    call.handler(call.signal, call.info, call.context);
+}
+
+void altstack_run_handler(signal_handler *handler, int signal, siginfo_t *info, ucontext_t *context)
+{
+    if (!own || !holds(ours(), __builtin_frame_address(0)) || !holds(ours(), context) ||
+        !hosts_is_adequate()) {
+        handler(signal, info, context);
+        return;
+    }
+    struct handler_call call = {handler, signal, info, context, sys_block_signals()};
+    stack_t restored = context->uc_stack;
+    uintptr_t top = align_down((uintptr_t)hosts.ss_sp + hosts.ss_size, 16);
+    pending_call = &call;
+    context->uc_stack = hosts;
+    stack_call(&(struct stack){hosts.ss_sp, top - (uintptr_t)hosts.ss_sp}, call_on_hosts_stack);
+    pending_call = NULL;
+    /* The return from the signal puts it back. */
+    context->uc_stack = restored;
+}
+
+static void call_on_our_stack(void)
+{
+    struct handler_call call = *pending_call;
+    reclaim(call.context);
+    call.handler(call.signal, call.info, call.context);
+}
+
+void altstack_run_ours(signal_handler *handler, int signal, siginfo_t *info, ucontext_t *context)
+{
+    if (!own || holds(ours(), context)) {
+        handler(signal, info, context);
+        return;
+    }
+    /* The upper half may hold the frame of a handler that we have moved. */
+    struct handler_call call = {handler, signal, info, context, sys_block_signals()};
+    pending_call = &call;
+    stack_call(&(struct stack){own, ALTSTACK_SIZE / 2}, call_on_our_stack);
+    pending_call = NULL;
 }

@@ -18,7 +18,14 @@ bool outbox_attach(const char *address);
 void outbox_begin_image(bool forked);
 
 /* The process that the image belongs to. A child of vfork or a raw clone has another pid. */
-long outbox_pid(void);
+long outbox_own_pid(void);
+
+/* Whether the recorder knows our threads by the ids that we do. */
+bool outbox_shares_pids(void);
+
+/* Beside perf: thread `tid` has sampled itself since `from`, last at `now`; and it no longer does. */
+void outbox_take_over(uint32_t tid, bool for_process, uint64_t from, uint64_t now);
+void outbox_hand_back(uint32_t tid);
 
 /* A slot with its kind, stamp and image set, or NULL if none is free. */
 struct message *outbox_claim(struct outbox_ticket *ticket, enum message_kind kind, uint64_t now);

@@ -1,38 +1,40 @@
-/* The hooks that start sampling in each new thread, and its end. */
+/* The start of sampling in a thread, new or already running, and its end. */
 #include "sampler.h"
 
-#include "preload/engine/part.h"
+#include "os/sys.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
-#include <threads.h>
 
 /* Covers libc's frames above a thread's first function. */
 enum { ENTRY_FRAMES_SIZE = 1024 };
 
-/* It travels in the new thread's signal stack, so that nothing is allocated. */
-struct launch {
-    union {
-        void *(*posix)(void *);
-        thrd_start_t c11;
-    };
-    void *argument;
-    bool blocks;
-};
+/* glibc keeps the values of this many keys in the thread itself, and allocates for the others. */
+enum { INLINE_KEYS = 32 };
 
 static THREAD_LOCAL uint64_t stack_top;
 static pthread_key_t end_key;
 static bool have_key;
 
-DECLARE_NEXT(pthread_create);
 DECLARE_NEXT(pthread_key_create);
 DECLARE_NEXT(pthread_setspecific);
-DECLARE_NEXT(thrd_create);
 
 uint64_t thread_stack_top(void)
 {
-    return stack_top;
+    /* Each libc puts a thread's variables just above its stack. */
+    return stack_top ?: (uint64_t)&stack_top;
+}
+
+void thread_mark_first(void)
+{
+    /* The kernel puts these bytes above the main thread's frames. */
+    if (sys(SYS_gettid) == outbox_own_pid())
+        stack_top = getauxval(AT_RANDOM);
 }
 
 static void end_thread(void *unused)
@@ -40,17 +42,6 @@ static void end_thread(void *unused)
     (void)unused;
     timer_end();
     altstack_end();
-}
-
-static void begin_thread(void *altstack, uint64_t top, bool blocks)
-{
-    int host_errno = errno;
-    stack_top = top;
-    if (have_key)
-        NEXT(pthread_setspecific)(end_key, altstack);
-    altstack_begin(altstack);
-    timer_begin(blocks);
-    errno = host_errno;
 }
 
 /* Before glibc 2.34 the threads library may come late, or never. The process has one thread until then. */
@@ -61,79 +52,110 @@ static bool make_key(void)
     return have_key;
 }
 
+/* `altstack` is NULL for a thread that has ours. In a signal handler, `context` is its context. */
+static void begin_thread(void *altstack, bool blocks, ucontext_t *context)
+{
+    int host_errno = errno;
+    if (altstack && have_key)
+        NEXT(pthread_setspecific)(end_key, altstack);
+    if (altstack)
+        altstack_begin(altstack, context);
+    timer_begin(blocks, context ? &context->uc_sigmask : NULL);
+    errno = host_errno;
+}
+
+static void adopt(ucontext_t *context)
+{
+    void *altstack = altstack_is_ours() ? NULL : altstack_map();
+    if (altstack || altstack_is_ours())
+        begin_thread(altstack, false, context);
+    else
+        outbox_count_drops(DROP_THREAD, 1);
+}
+
 void thread_adopt(void)
 {
     make_key();
-    void *altstack = altstack_map();
-    /* The kernel puts these bytes above the main thread's frames. */
-    if (altstack)
-        begin_thread(altstack, getauxval(AT_RANDOM), false);
-    else
-        outbox_count_drops(DROP_THREAD, 1);
+    adopt(NULL);
+}
+
+/* A thread that blocks the signal or waits for any would take our call for the host's. */
+static bool is_open_to_call(int tasks, const char *name)
+{
+    char path[32], text[2048];
+    size_t length = strnlen(name, sizeof path - sizeof "/status");
+    memcpy(path, name, length);
+    memcpy(path + length, "/status", sizeof "/status");
+    long status = sys(SYS_openat, tasks, path, O_RDONLY | O_CLOEXEC);
+    if (status < 0)
+        return false;
+    long size = sys(SYS_read, status, text, sizeof text - 1);
+    sys(SYS_close, status);
+    text[MAX(size, 0)] = '\0';
+    const char *blocked = strstr(text, "\nSigBlk:");
+    /* sigwait shows the signals that it waits for as open, so any sign of a mask counts. */
+    return blocked && !strtoull(blocked + strlen("\nSigBlk:"), NULL, 16);
+}
+
+void thread_call_others(void)
+{
+    long tasks = have_key && end_key < INLINE_KEYS
+                     ? sys(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                     : -1;
+    if (tasks < 0)
+        return;
+    _Alignas(struct dirent) char entries[1024];
+    for (long size; (size = sys(SYS_getdents64, tasks, entries, sizeof entries)) > 0;)
+        for (long at = 0; at < size; at += ((const struct dirent *)(entries + at))->d_reclen) {
+            const char *name = entries + at + offsetof(struct dirent, d_name);
+            long tid = strtol(name, NULL, 10);
+            if (tid > 0 && tid != sys(SYS_gettid) && is_open_to_call((int)tasks, name))
+                call_timer_start(tid, action_signal());
+        }
+    sys(SYS_close, tasks);
+}
+
+bool thread_answer_call(const siginfo_t *info, ucontext_t *context)
+{
+    if (!call_timer_end(info))
+        return false;
+    adopt(context);
+    return true;
 }
 
 /* Not inlined, so that its callers end in a tail call and show in no stack. */
 __attribute__((noinline)) static void enter(struct launch *launch)
 {
-    begin_thread(launch, (uint64_t)__builtin_frame_address(0) + ENTRY_FRAMES_SIZE, launch->blocks);
+    stack_top = (uint64_t)__builtin_frame_address(0) + ENTRY_FRAMES_SIZE;
+    begin_thread(launch, launch->blocks, NULL);
 }
 
-static void *run_posix(void *memory)
+void *thread_run_posix(void *launch)
 {
-    struct launch launch = *(struct launch *)memory;
-    enter(memory);
-    return launch.posix(launch.argument);
+    struct launch copy = *(struct launch *)launch;
+    enter(launch);
+    return copy.posix(copy.argument);
 }
 
-static int run_c11(void *memory)
+int thread_run_c11(void *launch)
 {
-    struct launch launch = *(struct launch *)memory;
-    enter(memory);
-    return launch.c11(launch.argument);
+    struct launch copy = *(struct launch *)launch;
+    enter(launch);
+    return copy.c11(copy.argument);
 }
 
-/* NULL if the new thread is not to be sampled. Another library's constructor may come before ours. */
-static struct launch *prepare_launch(void *argument)
+/* Another library's constructor may come before ours. */
+struct launch *thread_prepare(void *argument)
 {
-    if (engine_owns_thread())
-        return NULL;
-    engine_safe_moment();
     if (!sampler_start())
         return NULL;
-    struct launch *launch = make_key() ? altstack_map() : NULL;
-    if (!launch) {
+    struct launch *launch = NULL;
+    if (sampler_wants_thread(false) && !(launch = make_key() ? altstack_map() : NULL))
         outbox_count_drops(DROP_THREAD, 1);
+    if (!launch)
         return NULL;
-    }
     timer_follow(NULL);
     launch->argument = argument;
     launch->blocks = timer_hides_block(action_signal());
     return launch;
-}
-
-HOOK int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
-                        void *argument)
-{
-    if (!NEXT(pthread_create))
-        return EAGAIN; /* a weak reference found us, and no threads library */
-    struct launch *launch = prepare_launch(argument);
-    if (!launch)
-        return NEXT(pthread_create)(thread, attributes, routine, argument);
-    launch->posix = routine;
-    int error = NEXT(pthread_create)(thread, attributes, run_posix, launch);
-    if (error)
-        altstack_unmap(launch);
-    return error;
-}
-
-HOOK int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
-{
-    struct launch *launch = prepare_launch(argument);
-    if (!launch)
-        return NEXT(thrd_create)(thread, routine, argument);
-    launch->c11 = routine;
-    int result = NEXT(thrd_create)(thread, run_c11, launch);
-    if (result != thrd_success)
-        altstack_unmap(launch);
-    return result;
 }

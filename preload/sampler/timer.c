@@ -1,55 +1,56 @@
-/* Each thread's CPU-time timer, and the signal mask hooks that keep its signal open while the host sees
- * the mask that it asked for. */
+/* Each thread's timer, and the signal mask that keeps its signal open while the host sees the mask that it
+ * asked for. A timer starts on the kernel's tick, which gives the shortest thread its fair chance. Beside
+ * perf, a thread that has come of age then gives it up, or with a walker moves to perf's rate. */
 #include "sampler.h"
 
 #include "hash.h"
 #include "os/sys.h"
 
 #include <stdatomic.h>
-#include <time.h>
 
-/* The kernel's number for "the calling thread's time in user mode". Such a timer comes due only at a tick
- * that interrupted user code, so its signal never ends a system call with EINTR. */
-enum { THREAD_USER_CLOCK = -3 };
+/* Perf misses up to a period at a thread's end, which is then at most a fifth of its time. */
+enum { YOUNG_SAMPLES = 4 };
 
 static THREAD_LOCAL struct {
-    int id;
     int signal; /* 0 while there is no timer */
+    int id;     /* of the tick timer, unless `fine` runs */
+    struct fine_timer fine;
+    uint32_t tid;
+    uint64_t since, samples;
     bool host_blocks;
 } timer;
 
-DECLARE_NEXT(pthread_sigmask);
-DECLARE_NEXT(sigprocmask);
-
-static struct timespec to_timespec(uint64_t duration)
+static void take_over(uint64_t now)
 {
-    return (struct timespec){duration / SECOND, duration % SECOND};
+    if (outbox->perf_period)
+        outbox_take_over(timer.tid, sampler_has_walker() && !outbox_shares_pids(), timer.since, now);
 }
 
 static bool start_timer(int signal)
 {
-    /* The kernel's layout: libcs differ in what they call the thread's member. */
-    struct {
-        void *value;
-        int signal, notify, tid, padding[11];
-    } event = {&outbox, signal, SIGEV_THREAD_ID, sys(SYS_gettid), {0}};
-    if (sys(SYS_timer_create, THREAD_USER_CLOCK, &event, &timer.id))
+    uint64_t now = sys_now(), period = outbox->timer_period;
+    timer.tid = sys(SYS_gettid);
+    timer.id = tick_timer_start(timer.tid, signal, 1 + hash_bytes(&now, sizeof now) % period, period);
+    if (timer.id < 0)
         return false;
-
-    /* With a random phase, a thread that lives for less than a period has its fair chance. */
-    uint64_t now = sys_now(), phase = 1 + hash_bytes(&now, sizeof now) % outbox->period;
-    struct itimerspec times = {to_timespec(outbox->period), to_timespec(phase)};
     timer.signal = signal;
-    if (sys(SYS_timer_settime, timer.id, 0, &times, NULL))
-        timer_end();
-    return timer.signal;
+    timer.since = now;
+    timer.samples = 0;
+    take_over(now);
+    return true;
 }
 
 void timer_end(void)
 {
-    if (timer.signal && sys(SYS_getpid) == outbox_pid())
-        sys(SYS_timer_delete, timer.id);
+    if (!timer.signal || sys(SYS_getpid) != outbox_own_pid())
+        return;
     timer.signal = 0;
+    if (timer.fine.page)
+        fine_timer_stop(&timer.fine);
+    else
+        sys(SYS_timer_delete, timer.id);
+    if (outbox->perf_period)
+        outbox_hand_back(timer.tid);
 }
 
 /* Blocks all signals, or sets the mask, and returns the mask that was. */
@@ -72,44 +73,90 @@ static uint64_t start_under(uint64_t mask)
     return mask & ~signal_bit(signal);
 }
 
-void timer_begin(bool blocks)
-{
-    swap_mask(start_under(swap_mask(UINT64_MAX) | (blocks ? signal_bit(action_signal()) : 0)));
-    if (timer.signal)
-        atomic_fetch_add_explicit(&outbox->threads, 1, memory_order_relaxed);
-}
-
 static uint64_t hidden_blocks(void)
 {
     return timer.signal && timer.host_blocks ? signal_bit(timer.signal) : 0;
 }
 
-void timer_retire(sigset_t *restored)
+/* `blocks` is what the host believes to be blocked beyond the real mask. */
+static void restart(uint64_t blocks, sigset_t *restored)
+{
+    uint64_t current = swap_mask(UINT64_MAX);
+    blocks |= hidden_blocks();
+    timer_end();
+    if (restored)
+        signal_set_bits(restored, start_under(signal_bits(restored) | blocks));
+    else
+        current = start_under(current | blocks);
+    swap_mask(current);
+}
+
+void timer_begin(bool blocks, sigset_t *restored)
+{
+    if (timer.signal)
+        return;
+    restart(blocks ? signal_bit(action_signal()) : 0, restored);
+    if (timer.signal)
+        atomic_fetch_add_explicit(&outbox->threads, 1, memory_order_relaxed);
+}
+
+void timer_follow(sigset_t *restored)
+{
+    if (timer.signal && timer.signal != action_signal() && sys(SYS_getpid) == outbox_own_pid())
+        restart(0, restored);
+}
+
+void timer_forked(void)
+{
+    uint64_t hidden = hidden_blocks();
+    timer.signal = 0;
+    timer.fine.page = NULL;
+    if (hidden)
+        sys(SYS_rt_sigprocmask, SIG_BLOCK, &hidden, NULL, sizeof hidden);
+}
+
+/* Ends the timer while the thread runs on, and blocks its signal if the host believes that it is. */
+static void retire(sigset_t *restored)
 {
     signal_set_bits(restored, signal_bits(restored) | hidden_blocks());
     timer_end();
 }
 
-void timer_forked(void)
+/* Returns the weight of the sample at hand, which stands for half a period on either side. Perf's next sample
+ * is already half a period away on average, and that of a new event a whole one. */
+static uint64_t come_of_age(sigset_t *restored)
 {
-    if (!timer.signal)
-        return;
-    uint64_t mask = swap_mask(UINT64_MAX) | hidden_blocks();
-    timer.signal = 0;
-    swap_mask(start_under(mask));
+    if (!sampler_has_walker()) {
+        retire(restored);
+        return outbox->timer_period / 2;
+    }
+    if (timer.signal != FIRST_SIGNAL || outbox->perf_period == outbox->timer_period ||
+        !fine_timer_start(&timer.fine, timer.tid, outbox->perf_period))
+        return outbox->timer_period;
+    sys(SYS_timer_delete, timer.id);
+    return (outbox->timer_period + outbox->perf_period) / 2;
 }
 
-void timer_follow(sigset_t *restored)
+void timer_expired(int signal, siginfo_t *info, void *interrupted)
 {
-    if (!timer.signal || timer.signal == action_signal() || sys(SYS_getpid) != outbox_pid())
+    (void)signal;
+    ucontext_t *context = interrupted;
+    uint64_t now = sys_now();
+    if (!timer.signal || now >= outbox->until) {
+        retire(&context->uc_sigmask);
         return;
-    uint64_t current = swap_mask(UINT64_MAX), hidden = hidden_blocks();
-    timer_end();
-    if (restored)
-        signal_set_bits(restored, start_under(signal_bits(restored) | hidden));
-    else
-        current = start_under(current | hidden);
-    swap_mask(current);
+    }
+    bool is_tick = tick_timer_sent(info);
+    uint64_t weight = is_tick ? outbox->timer_period : outbox->perf_period;
+    take_over(now);
+    if (outbox->perf_period && ++timer.samples == YOUNG_SAMPLES)
+        weight = come_of_age(&context->uc_sigmask);
+    if (now >= outbox->from) {
+        if (is_tick && info->si_overrun && !outbox->perf_period)
+            outbox_count_drops(DROP_BLOCKED, info->si_overrun);
+        capture_sample(context, timer.tid, now, weight);
+    }
+    timer_follow(&context->uc_sigmask);
 }
 
 bool timer_hides_block(int signal)
@@ -119,17 +166,18 @@ bool timer_hides_block(int signal)
 
 bool timer_sent(const siginfo_t *info)
 {
-    return info->si_code == SI_TIMER && info->si_value.sival_ptr == &outbox;
+    return tick_timer_sent(info) || fine_timer_sent(&timer.fine, info);
 }
 
-static int change_mask(int (*next)(int, const sigset_t *, sigset_t *), int how, const sigset_t *set,
-                       sigset_t *old)
+int timer_change_mask(int (*next)(int, const sigset_t *, sigset_t *), int how, const sigset_t *set,
+                      sigset_t *old)
 {
     timer_follow(NULL);
-    if (!timer.signal)
+    int signal = timer.signal;
+    if (!signal)
         return next(how, set, old);
 
-    uint64_t bit = signal_bit(timer.signal), hidden = hidden_blocks();
+    uint64_t bit = signal_bit(signal), hidden = hidden_blocks();
     bool named = set && signal_bits(set) & bit;
     sigset_t open;
     if (named && how != SIG_UNBLOCK) {
@@ -143,16 +191,8 @@ static int change_mask(int (*next)(int, const sigset_t *, sigset_t *), int how, 
     int result = next(how, set, old);
     if (!result && old)
         signal_set_bits(old, signal_bits(old) | hidden);
+    /* The timer has ended or moved meanwhile, and left the signal to the host. */
+    if (!result && timer.signal != signal && set == &open)
+        sys(SYS_rt_sigprocmask, SIG_BLOCK, &bit, NULL, sizeof bit);
     return result;
-}
-
-HOOK int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
-{
-    return timer.signal ? change_mask(NEXT(pthread_sigmask), how, set, old)
-                        : NEXT(pthread_sigmask)(how, set, old);
-}
-
-HOOK int sigprocmask(int how, const sigset_t *set, sigset_t *old)
-{
-    return timer.signal ? change_mask(NEXT(sigprocmask), how, set, old) : NEXT(sigprocmask)(how, set, old);
 }

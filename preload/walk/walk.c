@@ -49,8 +49,6 @@ static uint64_t loads_seen;
 static THREAD_LOCAL uint64_t memos[MOST_RUNTIMES][WALK_MEMO_WORDS];
 static THREAD_LOCAL bool is_loading;
 
-void sampler_follow_walker(void) __attribute__((weak));
-
 size_t walk_sample(const uint64_t *registers, uint64_t stack_top, void *out, size_t room)
 {
     /* Acquire: pairs with the increment in attach. */
@@ -142,7 +140,7 @@ void walk_recognise(void)
         objects_each(search_object, &loads);
         loads_seen = loads;
         is_searching = false;
-        if (found_count > before && sampler_follow_walker)
+        if (found_count > before)
             sampler_follow_walker();
     }
     errno = saved;

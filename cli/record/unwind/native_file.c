@@ -2,15 +2,13 @@
  */
 #include "cli/record/unwind/native_file.h"
 
-#include "cli/intern.h"
+#include "cli/record/held_files.h"
 #include "cli/record/unwind/derived_cfi.h"
 #include "cli/record/unwind/file_view.h"
 #include "cli/record/unwind/signal_frame.h"
-#include "cli/symbols/elf.h"
 #include "cli/terminal.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 struct native_file {
@@ -40,22 +38,16 @@ static void load(struct native_file *file, int descriptor)
     file->symbols = (struct symbol_table){.elf = file->elf, .type = SHT_SYMTAB};
 }
 
-struct native_file *native_file_get(const char *path, uint64_t inode)
+struct native_file *native_file_get(uint32_t held_number)
 {
-    static struct intern keys;
-    static struct native_files VEC(struct native_file *) files;
-    char *key = format_text("%llu %s", (unsigned long long)inode, path);
-    uint32_t id = intern_text(&keys, key);
-    free(key);
-    if (id == files.count) {
-        must(vec_push(&files, must_have(mem_zalloc(sizeof **files.items))));
-        int descriptor = strcmp(path, "[vdso]") == 0
-                             ? vdso_open()
-                             : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-        load(files.items[id], descriptor);
+    static struct hashmap files;
+    struct hashmap_entry *entry = must_have(hashmap_add(&files, held_number));
+    if (!entry->pointer) {
+        int descriptor = held_file_open(held_number);
+        load(entry->pointer = must_have(mem_zalloc(sizeof(struct native_file))), descriptor);
         close(descriptor);
     }
-    return files.items[id];
+    return entry->pointer;
 }
 
 /* A mapping starts at a page, and a segment may start behind that. */

@@ -5,7 +5,7 @@
 #include "cli/record/unwind/symbol_table.h"
 
 /* The same file gives the same pointer, for as long as we run. One that cannot be read is empty. */
-struct native_file *native_file_get(const char *path, uint64_t inode);
+struct native_file *native_file_get(uint32_t held_number);
 
 /* What the file calls the byte at `offset`: its address in an ELF file's code, or else the offset itself. */
 uint64_t native_file_address(const struct native_file *file, uint64_t offset);

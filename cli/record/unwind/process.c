@@ -1,7 +1,6 @@
 /* The map of a process, the attaching of runtimes, and the services that they get. */
 #include "cli/record/unwind/process.h"
 
-#include "cli/files.h"
 #include "cli/intern.h"
 #include "cli/record/unwind/jit_code.h"
 #include "cli/record/unwind/native_file.h"
@@ -94,28 +93,24 @@ static size_t add_placement(struct recorded_process *process, struct mapped_file
     return process->placements.count - 1;
 }
 
-enum map_change process_map(struct recorded_process *process, struct range range, uint64_t offset,
-                            const char *path, uint64_t inode)
+bool process_map(struct recorded_process *process, struct range range, uint64_t offset,
+                 const struct held_file *held)
 {
     size_t id = ANONYMOUS;
-    if (mapping_has_file(path)) {
-        struct native_file *contents = native_file_get(path, inode);
-        struct mapped_file file = {path, range, range.start - native_file_address(contents, offset),
-                                   contents};
+    if (held) {
+        struct native_file *contents = native_file_get(held_file_number(held));
+        struct mapped_file file = {held_file_path(held), range,
+                                   range.start - native_file_address(contents, offset), contents};
         id = add_placement(process, file, range.start - offset);
     }
     uint64_t known = 0;
-    bool replaces = false;
-    rangemap_each (entry, &process->mappings, range) {
+    rangemap_each (entry, &process->mappings, range)
         if (entry->number == id)
             known += range_size(range_clip(entry->range, range));
-        else if (entry->number != ANONYMOUS)
-            replaces = true;
-    }
     if (known == range_size(range))
-        return MAPPING_SAME;
+        return false;
     must(rangemap_assign(&process->mappings, (struct range_entry){range, .number = id}));
-    return replaces ? MAPPING_REPLACED : MAPPING_ADDED;
+    return true;
 }
 
 /* Returns the state of `part`, or NULL if its runtime is not there. */

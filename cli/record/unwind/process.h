@@ -1,7 +1,7 @@
 /* What the recorder knows of one program in one process: its files, its generated code and its runtimes. */
 #pragma once
 
-#include "cli/record/hosts.h"
+#include "cli/record/held_files.h"
 #include "cli/record/unwind/cfi.h"
 #include "cli/recording/writer.h"
 #include "vec.h"
@@ -14,15 +14,9 @@ struct recorded_process *process_fork(struct recorded_process *parent, uint32_t 
 /* Accepts NULL. */
 void process_close(struct recorded_process *process);
 
-enum map_change {
-    MAPPING_SAME,
-    MAPPING_ADDED,
-    MAPPING_REPLACED, /* another file was there */
-};
-
-/* `range` is executable from now on. */
-enum map_change process_map(struct recorded_process *process, struct range range, uint64_t offset,
-                            const char *path, uint64_t inode);
+/* `range` is executable from now on; `file` is NULL for anonymous memory. Returns whether that is news. */
+bool process_map(struct recorded_process *process, struct range range, uint64_t offset,
+                 const struct held_file *file);
 
 /* Unwinds the sample into the recording. Samples of one process come in order of time. */
 void process_record_sample(struct recorded_process *process, const struct thread_sample *sample);

@@ -1,0 +1,43 @@
+/* What a sampler tells the collector. */
+#pragma once
+
+#include "os/maps.h"
+#include "sample_ring.h"
+
+enum note_kind {
+    NOTE_SAMPLE,   /* `bytes` is what a walker wrote, padded to 8, and then the stack */
+    NOTE_MAPPING,  /* `bytes` is the path, with its NUL */
+    NOTE_SNAPSHOT, /* `bytes` is a `struct message_mapping` for each executable mapping */
+    NOTE_NAME,     /* `bytes` is the thread's name, with its NUL */
+    NOTE_FORK,
+    NOTE_EXEC,
+    NOTE_THREAD,
+    NOTE_EXIT, /* of one thread */
+};
+
+struct note {
+    uint64_t stamp, order;
+    enum note_kind kind;
+    uint32_t pid, tid;
+    union {
+        struct {
+            uint64_t weight, stack_start;
+            uint32_t walked;
+            bool has_stack_top;
+            uint64_t registers[REGISTER_COUNT];
+        } sample;
+        struct {
+            struct mapping mapping; /* but for its path */
+            bool is_held;
+            struct held_file *file;
+        } map;
+        struct {
+            uint32_t parent;
+            struct program_image *child;
+        } fork;
+    };
+    size_t size;
+    uint8_t bytes[];
+};
+
+struct notes VEC(struct note *);

@@ -1,0 +1,56 @@
+/* A thread that has fallen silent, as behind a signal that it blocks by a raw call, is perf's again. */
+#include "cli/record/takeovers.h"
+
+#include "cli/terminal.h"
+
+#include <stdatomic.h>
+
+/* In the kernel each timer skips its samples on its own. So many in a row are missed once in 2^12 times. */
+enum { SILENT_PERIODS = 12 };
+
+static bool holds(const struct takeover *takeover, uint32_t tid, uint64_t stamp)
+{
+    return takeover->tid == tid && range_holds((struct range){takeover->from, takeover->until}, stamp);
+}
+
+static bool is_silent(struct takeovers *takeovers, uint32_t tid, uint64_t last_sample, uint64_t stamp)
+{
+    /* The count shares a word with the stamp that it counts from. */
+    const uint64_t count_mask = UINT16_MAX;
+    if (stamp < last_sample)
+        return false;
+    uint64_t *silence = &((struct hashmap_entry *)must_have(hashmap_add(&takeovers->silences, tid)))->number;
+    if ((*silence ^ last_sample) & ~count_mask)
+        *silence = last_sample & ~count_mask;
+    uint64_t slowness = takeovers->ring->timer_period / MAX(takeovers->ring->perf_period, 1);
+    if ((*silence & count_mask) >= MIN(SILENT_PERIODS * slowness, count_mask))
+        return true;
+    ++*silence;
+    return false;
+}
+
+bool takeovers_cover(struct takeovers *takeovers, uint32_t pid, uint32_t tid, uint64_t stamp)
+{
+    if (!takeovers->ring)
+        return false;
+    const struct takeover *takeover = sample_ring_takeover(takeovers->ring, tid);
+    if (!holds(takeover, tid, stamp)) {
+        takeover = sample_ring_takeover(takeovers->ring, pid);
+        if (!holds(takeover, pid, stamp) || !takeover->is_for_process)
+            return false;
+    }
+    return !is_silent(takeovers, tid, takeover->last_sample, stamp);
+}
+
+void takeovers_end(struct takeovers *takeovers, uint32_t tid, uint64_t stamp)
+{
+    struct takeover *takeover = takeovers->ring ? sample_ring_takeover(takeovers->ring, tid) : NULL;
+    if (takeover && holds(takeover, tid, stamp))
+        takeover->until = stamp;
+    hashmap_remove(&takeovers->silences, tid);
+}
+
+void takeovers_free(struct takeovers *takeovers)
+{
+    hashmap_free(&takeovers->silences);
+}

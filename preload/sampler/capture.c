@@ -1,0 +1,104 @@
+/* What a thread sends of itself in the handler: its registers, a walker's frames and its stack. */
+#include "sampler.h"
+
+#include "os/filter.h"
+#include "os/sys.h"
+#include "preload/walk/walk.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+
+/* An x86-64 epilogue's rules point at registers that it has already popped. */
+enum { RED_ZONE = 128 };
+
+/* Further below the thread's first frame, we are on a stack that the runtime made, whose top is unknown. */
+enum { DEEPEST_OWN_STACK = 16 << 20, FOREIGN_STACK_COPY = 32 << 10 };
+
+static void copy_registers(uint64_t *out, const mcontext_t *context)
+{
+#if defined(__x86_64__)
+    static const uint8_t by_dwarf_number[REGISTER_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        out[i] = context->gregs[by_dwarf_number[i]];
+#elif defined(__aarch64__)
+    for (size_t i = 0; i < REGISTER_SP; i++)
+        out[i] = context->regs[i];
+    out[REGISTER_SP] = context->sp;
+    out[REGISTER_PC] = context->pc;
+#else
+    (void)out, (void)context;
+#endif
+}
+
+/* Whether the page at `address` can be read. The kernel fetches the set before it minds the bad verb. */
+static bool is_readable(uint64_t address)
+{
+    return sys(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
+}
+
+static size_t copy_directly(uint64_t start, uint8_t *out, size_t size)
+{
+    uint64_t end = align_down(start, sys_page_size());
+    while (end < start + size && end && is_readable(end))
+        end += sys_page_size();
+    size = end > start ? MIN(size, end - start) : 0;
+    memcpy(out, (void *)start, size);
+    return size;
+}
+
+/* safe_read() will not do: under a container's filter it works only on the worker. */
+static size_t copy_stack(uint32_t tid, uint64_t start, uint8_t *out, size_t room)
+{
+    uint64_t depth = thread_stack_top() - start;
+    size_t size = depth > DEEPEST_OWN_STACK ? FOREIGN_STACK_COPY : MIN(depth, room);
+    long copied = -EPERM;
+    if (outbox->can_read_self && filter_allows(SYS_process_vm_readv)) {
+        struct iovec local = {out, size}, remote = {(void *)start, size};
+        copied = sys_raw(SYS_process_vm_readv, tid, (long)&local, 1, (long)&remote, 1, 0);
+    }
+    if (copied >= 0)
+        return copied;
+    /* Memory past the end of a stack may be unmapped by another thread at any moment. */
+    if (depth > DEEPEST_OWN_STACK)
+        size = align_up(start + RED_ZONE, sys_page_size()) - start;
+    return copy_directly(start, out, size);
+}
+
+void capture_sample(const ucontext_t *context, uint32_t tid, uint64_t now, uint64_t weight)
+{
+    struct outbox_ticket ticket;
+    struct message *message = outbox_claim(&ticket, MESSAGE_SAMPLE, now);
+    if (!message) {
+        outbox_count_drops(DROP_FULL, 1);
+        return;
+    }
+    message->weight = weight;
+    message->tid = tid == outbox_own_pid() ? message->image.pid : tid;
+    message->thread_name[0] = '\0';
+    if (!outbox->perf_period || !outbox_shares_pids())
+        sys(SYS_prctl, PR_GET_NAME, message->thread_name);
+    copy_registers(message->registers, &context->uc_mcontext);
+
+    int host_errno = errno;
+    size_t walked = walk_sample(message->registers, thread_stack_top(), message->bytes, SAMPLE_WALK_SIZE);
+    errno = host_errno;
+    size_t used = align_up(walked, sizeof(uint64_t));
+    uint64_t start = message->registers[REGISTER_SP] - RED_ZONE;
+    message->walked = walked;
+    message->stack_start = start;
+    message->size = used + copy_stack(tid, start, message->bytes + used, MESSAGE_CAPACITY - used);
+    message->has_stack_top = start + message->size - used == thread_stack_top();
+    outbox_publish(ticket);
+    sampler_note_sample();
+}
+
+uint64_t capture_stack_pointer(const ucontext_t *context)
+{
+    uint64_t registers[REGISTER_COUNT] = {0};
+    copy_registers(registers, &context->uc_mcontext);
+    return registers[REGISTER_SP];
+}
