@@ -139,6 +139,11 @@ struct sample_ring *inbox_ring(const struct inbox *inbox)
     return inbox->ring;
 }
 
+int inbox_descriptor(const struct inbox *inbox)
+{
+    return inbox->descriptor;
+}
+
 uint64_t inbox_interval(const struct inbox *inbox)
 {
     return inbox->interval;

@@ -12,6 +12,7 @@ int inbox_check(void);
  * perf cannot serve use it. Returns NULL and sets errno. */
 struct inbox *inbox_open(uint64_t period, bool beside_perf);
 struct sample_ring *inbox_ring(const struct inbox *inbox);
+int inbox_descriptor(const struct inbox *inbox);
 
 /* The longest that a drain may wait. */
 uint64_t inbox_interval(const struct inbox *inbox);
