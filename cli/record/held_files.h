@@ -6,7 +6,7 @@
 
 struct held_file;
 
-/* The file behind `mapping`, which process `pid` made at `stamp`: the same pointer for the same contents, for
+/* The file behind `mapping`, which process `pid` had at `stamp`: the same pointer for the same contents, for
  * as long as we run. Returns NULL for memory that no file backs. */
 struct held_file *held_file_get(struct hosts *hosts, uint32_t pid, const struct mapping *mapping,
                                 uint64_t stamp);

@@ -26,11 +26,12 @@ void image_queue(struct program_image *image, struct note *note)
     image->is_sampled |= note->kind == NOTE_SAMPLE;
 }
 
-void image_queue_mapping(struct program_image *image, uint64_t stamp, const struct mapping *mapping)
+void image_queue_mapping(struct program_image *image, uint64_t stamp, uint64_t seen,
+                         const struct mapping *mapping)
 {
     size_t size = strlen(mapping->path) + 1;
     struct note *note = must_have(mem_alloc(sizeof *note + size));
-    *note = (struct note){.stamp = stamp, .kind = NOTE_MAPPING, .map.mapping = *mapping, .size = size};
+    *note = (struct note){.stamp = stamp, .kind = NOTE_MAPPING, .map = {*mapping, seen}, .size = size};
     memcpy(note->bytes, mapping->path, size);
     image_queue(image, note);
 }
@@ -68,7 +69,8 @@ static void hold_file(struct program_image *image, struct note *note, uint32_t p
     if (note->kind != NOTE_MAPPING || note->map.is_held)
         return;
     note->map.mapping.path = (const char *)note->bytes;
-    note->map.file = held_file_get(image->context->hosts, pid, &note->map.mapping, note->stamp);
+    note->map.file =
+        held_file_get(image->context->hosts, pid, &note->map.mapping, MAX(note->stamp, note->map.seen));
     note->map.is_held = true;
     image->unheld--;
     if (note->map.file)

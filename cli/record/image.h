@@ -43,7 +43,8 @@ void image_close(struct program_image *image);
 
 /* Takes over a NOTE_SAMPLE or a NOTE_MAPPING. */
 void image_queue(struct program_image *image, struct note *note);
-void image_queue_mapping(struct program_image *image, uint64_t stamp, const struct mapping *mapping);
+void image_queue_mapping(struct program_image *image, uint64_t stamp, uint64_t seen,
+                         const struct mapping *mapping);
 
 /* Gets hold of the files that it has mapped, while the process is there to show the way. */
 void image_hold_files(struct program_image *image);

@@ -28,6 +28,7 @@ struct note {
         } sample;
         struct {
             struct mapping mapping; /* but for its path */
+            uint64_t seen;          /* when it was certainly there, if that is later than `stamp` */
             bool is_held;
             struct held_file *file;
         } map;

@@ -38,8 +38,9 @@ static void compare(struct program_image *image, uint64_t stamp, const struct ma
     /* Between the two lists a sample may belong to either file, so it gets the name of neither. */
     bool is_unsure = replaces && !snapshot->expects_change;
     if (is_unsure)
-        image_queue_mapping(image, snapshot->since, &(struct mapping){.range = mapping->range, .path = ""});
-    image_queue_mapping(image, is_unsure ? stamp : snapshot->since, mapping);
+        image_queue_mapping(image, snapshot->since, stamp,
+                            &(struct mapping){.range = mapping->range, .path = ""});
+    image_queue_mapping(image, is_unsure ? stamp : snapshot->since, stamp, mapping);
 }
 
 static void replace_list(struct snapshot *snapshot, uint64_t stamp, struct rangemap list)
