@@ -1,0 +1,28 @@
+/* CRuby's part in the host: it recognises the interpreter by its exports. */
+#include "runtimes/host.h"
+#include "runtimes/ruby/walker.h"
+
+static struct ruby ruby;
+
+static bool attach(const struct walk_image *image, struct walk_runtime *runtime)
+{
+    ruby.exports = (struct ruby_exports){
+        .code = image->code,
+        .data = image->data,
+        .classes = {{image->find(image, "rb_cArray").start, "Array"},
+                    {image->find(image, "rb_cString").start, "String"},
+                    {image->find(image, "rb_cRange").start, "Range"},
+                    {image->find(image, "rb_mKernel").start, "Kernel"}},
+        .context_variable = image->find(image, "ruby_current_execution_context_ptr").start,
+        .during_gc = (int (*)(void))image->find(image, "rb_during_gc").start};
+    *runtime = (struct walk_runtime){.language = "Ruby", .tier = "JIT", .folds_image = true};
+    return true;
+}
+
+static enum walk_result walk_ruby(struct walk *walk)
+{
+    return ruby_walk(&ruby, walk);
+}
+
+RUNTIME_HOST(ruby);
+RUNTIME_WALKER(ruby, .symbol = "rb_profile_frames", .attach = attach, .walk = walk_ruby);
