@@ -4,6 +4,9 @@
 enum { LESSON_OPEN, LESSON_COPYING, LESSON_KEPT };
 enum { EAGER_ATTEMPTS = 256, THEN_ONE_IN = 16, LINE_BITS = 22 };
 
+/* A sample that catches a frame half made could teach a wrong offset, but not this many in a row. */
+enum { AGREEING_SAMPLES = 3 };
+
 bool walk_next_word(struct walk_words *words)
 {
     if (words->at == words->count) {
@@ -29,10 +32,27 @@ bool walk_next_pointer(struct walk_words *words)
     return false;
 }
 
+uint32_t walk_offset_of(struct walk *walk, uint64_t start, size_t size, uint64_t wanted)
+{
+    struct walk_words words = walk_words(walk, start, size);
+    while (walk_next_word(&words))
+        if (words.value == wanted)
+            return words.address - start;
+    return 0;
+}
+
 bool walk_may_learn(struct walk_lesson *lesson)
 {
     unsigned attempt = atomic_fetch_add_explicit(&lesson->attempts, 1, memory_order_relaxed);
     return attempt < EAGER_ATTEMPTS || attempt % THEN_ONE_IN == 0;
+}
+
+bool walk_agrees(struct walk_lesson *lesson, uint64_t candidate)
+{
+    lesson->attempts = 0;
+    if (atomic_exchange(&lesson->candidate, candidate) != candidate)
+        lesson->votes = 0;
+    return ++lesson->votes >= AGREEING_SAMPLES;
 }
 
 bool walk_lesson_keep(struct walk_lesson *lesson, void *kept, const void *learned, size_t size)
@@ -62,6 +82,6 @@ bool walk_lines_find(const struct walk_lines *lines, uint64_t key, uint32_t *lin
 void walk_lines_keep(struct walk_lines *lines, uint64_t key, uint32_t line)
 {
     if (line < 1 << LINE_BITS)
-        atomic_store_explicit(&lines->slots[key % COUNT_OF(lines->slots)], key >> LINE_BITS << LINE_BITS | line,
-                              memory_order_relaxed);
+        atomic_store_explicit(&lines->slots[key % COUNT_OF(lines->slots)],
+                              key >> LINE_BITS << LINE_BITS | line, memory_order_relaxed);
 }

@@ -104,6 +104,11 @@ bool walk_push(struct walk *walk, struct walk_frame frame)
     return true;
 }
 
+struct walk_frame *walk_pushed(struct walk *walk, size_t index)
+{
+    return index < walk->depth ? last_frame(walk) + (walk->depth - 1 - index) : NULL;
+}
+
 void walk_mark_entry(struct walk *walk, uint64_t anchor)
 {
     if (!walk->depth || last_frame(walk)->anchor)

@@ -1,6 +1,6 @@
 /* A walker reads an interpreter's frames from its heap, in the sample handler of the thread that runs them.
- * It calls nothing in the host, allocates nothing, takes no lock, and reads only through `struct walk`.
- * Its stack may be small: keep below 4 KiB. Several threads may be in one walker at once. */
+ * It calls nothing in the host that does more than test a flag, allocates nothing, takes no lock, and reads
+ * only through `struct walk`. It has 16 KiB of stack. Several threads may be in one walker at once. */
 #pragma once
 
 #include "os/target.h"
@@ -116,6 +116,9 @@ bool walk_describe(struct walk *walk, uint64_t function, const char *name, const
 
 /* Returns false if the stack is too deep: end with WALK_CUT. */
 bool walk_push(struct walk *walk, struct walk_frame frame);
+
+/* The frame that was pushed as number `index`, from 0, or NULL. */
+struct walk_frame *walk_pushed(struct walk *walk, size_t index);
 
 /* Makes the frame that was pushed last, if any, an entry. `anchor` may be 0. */
 void walk_mark_entry(struct walk *walk, uint64_t anchor);

@@ -27,11 +27,12 @@ static uint64_t word_in(const uint8_t *bytes, size_t offset)
     return word;
 }
 
-bool python_read_code(struct walk *walk, const struct python_objects *objects, const struct python_frames *frames,
-                      uint64_t address, struct python_code *code)
+bool python_read_code(struct walk *walk, const struct python_objects *objects,
+                      const struct python_frames *frames, uint64_t address, struct python_code *code)
 {
     uint8_t bytes[LARGEST_CODE];
-    size_t last = MAX(MAX(objects->code.name, objects->code.file), MAX(objects->code.lines, objects->code.first_line));
+    size_t last =
+        MAX(MAX(objects->code.name, objects->code.file), MAX(objects->code.lines, objects->code.first_line));
     size_t size = MAX(last, (size_t)objects->size) + sizeof(uint64_t);
     if (size > sizeof bytes || !walk_read(walk, address, bytes, size) ||
         word_in(bytes, objects->type) != frames->code_type)
@@ -78,14 +79,15 @@ int64_t python_position(struct walk *walk, const struct python_objects *objects,
     uint64_t position = frame + frames->position;
     if (objects->frame.code) {
         int64_t index = MAX(walk_get(walk, int32_t, position), 0);
-        return offset_in(objects->code.line_format == PYTHON_LINE_STARTS ? index : index * INSTRUCTION_SIZE, 0, code);
+        return offset_in(objects->code.line_format == PYTHON_LINE_STARTS ? index : index * INSTRUCTION_SIZE,
+                         0, code);
     }
     int64_t offset = offset_in(walk_word(walk, position), code->bytecode.start, code);
     return offset >= 0 ? offset : offset_in_copy(walk, position, code);
 }
 
-static bool is_frame(struct walk *walk, const struct python_objects *objects, const struct python_frames *frames,
-                     uint64_t frame, struct python_code *code)
+static bool is_frame(struct walk *walk, const struct python_objects *objects,
+                     const struct python_frames *frames, uint64_t frame, struct python_code *code)
 {
     return walk_is_pointer(frame) &&
            python_read_code(walk, objects, frames, python_code_of(walk, frames, frame), code) &&
@@ -114,7 +116,8 @@ static int verify_chain(struct walk *walk, struct python_objects *objects, struc
 }
 
 static bool learn_code_type(struct walk *walk, const struct python_exports *exports,
-                            const struct python_objects *objects, struct python_frames *frames, uint64_t frame)
+                            const struct python_objects *objects, struct python_frames *frames,
+                            uint64_t frame)
 {
     uint64_t code = python_code_of(walk, frames, frame);
     if (!walk_is_pointer(code) || !python_is_instance(walk, objects, code, exports->code_type))
@@ -123,15 +126,16 @@ static bool learn_code_type(struct walk *walk, const struct python_exports *expo
     return true;
 }
 
-static bool learn_frame(struct walk *walk, const struct python_exports *exports, struct python_objects *objects,
-                        struct python_frames *frames, uint64_t frame)
+static bool learn_frame(struct walk *walk, const struct python_exports *exports,
+                        struct python_objects *objects, struct python_frames *frames, uint64_t frame)
 {
     if (objects->frame.code) {
         frames->code = objects->frame.code;
         frames->position = objects->frame.position;
         frames->previous = (int32_t)objects->frame.previous;
         return python_is_instance(walk, objects, frame, exports->frame_type) &&
-               learn_code_type(walk, exports, objects, frames, frame) && verify_chain(walk, objects, frames, frame);
+               learn_code_type(walk, exports, objects, frames, frame) &&
+               verify_chain(walk, objects, frames, frame);
     }
     struct python_code code;
     for (frames->code = 0; !learn_code_type(walk, exports, objects, frames, frame);)

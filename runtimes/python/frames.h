@@ -11,7 +11,7 @@ struct python_frames {
      * one, this is where a record has its frame, and the link to the next record follows. Otherwise -1. */
     int32_t record_frame;
     uint32_t code, position;
-    int32_t previous;         /* -1 if the stack that this was learned from had a single frame */
+    int32_t previous;      /* -1 if the stack that this was learned from had a single frame */
     bool has_entry_frames; /* records are frames in the chain */
 };
 
@@ -38,8 +38,8 @@ static inline uint64_t python_code_of(struct walk *walk, const struct python_fra
 }
 
 /* Returns false if `address` holds no code object. */
-bool python_read_code(struct walk *walk, const struct python_objects *objects, const struct python_frames *frames,
-                      uint64_t address, struct python_code *code);
+bool python_read_code(struct walk *walk, const struct python_objects *objects,
+                      const struct python_frames *frames, uint64_t address, struct python_code *code);
 
 /* The offset in bytes of the frame's instruction, or -1 if that is not in its code. */
 int64_t python_position(struct walk *walk, const struct python_objects *objects,

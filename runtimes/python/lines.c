@@ -83,8 +83,8 @@ static uint32_t line_by_locations(struct line_table *table, uint32_t line, uint6
     return 0;
 }
 
-uint32_t python_line(struct walk *walk, enum python_line_format format, struct range bytes, uint32_t first_line,
-                     uint64_t offset)
+uint32_t python_line(struct walk *walk, enum python_line_format format, struct range bytes,
+                     uint32_t first_line, uint64_t offset)
 {
     struct line_table table;
     table.walk = walk;

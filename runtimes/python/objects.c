@@ -1,5 +1,5 @@
-/* The order of a type's slots and of a member's fields is fixed by the C API, where extensions spell them out.
- * Only the object header before them varies: it is larger in a free-threaded build. */
+/* The order of a type's slots and of a member's fields is fixed by the C API, where extensions spell them
+ * out. Only the object header before them varies: it is larger in a free-threaded build. */
 #include "runtimes/python/objects.h"
 
 enum {
@@ -38,8 +38,8 @@ static uint32_t member_offset(struct walk *walk, const struct python_objects *ob
 {
     uint64_t members = walk_word(walk, type + objects->type_name + TYPE_MEMBERS);
     struct python_member member;
-    for (size_t i = 0; i < MOST_MEMBERS && walk_read(walk, members + i * sizeof member, &member, sizeof member) &&
-                       member.name;
+    for (size_t i = 0; i < MOST_MEMBERS &&
+                       walk_read(walk, members + i * sizeof member, &member, sizeof member) && member.name;
          i++)
         if (text_is(walk, member.name, name))
             return member.offset < LARGEST_OBJECT ? member.offset : 0;
@@ -57,7 +57,8 @@ static bool read_frame_type(struct walk *walk, uint64_t type, struct python_obje
     return objects->frame.previous && objects->frame.code && flag;
 }
 
-bool python_read_types(struct walk *walk, const struct python_exports *exports, struct python_objects *objects)
+bool python_read_types(struct walk *walk, const struct python_exports *exports,
+                       struct python_objects *objects)
 {
     uint64_t code = exports->code_type;
     *objects = (struct python_objects){.type_name = 3 * sizeof(uint64_t)};
@@ -73,7 +74,9 @@ bool python_read_types(struct walk *walk, const struct python_exports *exports, 
     objects->code.file = member_offset(walk, objects, code, "co_filename");
     objects->code.first_line = member_offset(walk, objects, code, "co_firstlineno");
     objects->code.lines = table ?: member_offset(walk, objects, code, "co_lnotab");
-    objects->code.line_format = !table ? PYTHON_LINE_STARTS : qualified ? PYTHON_LINE_LOCATIONS : PYTHON_LINE_RANGES;
+    objects->code.line_format = !table      ? PYTHON_LINE_STARTS
+                                : qualified ? PYTHON_LINE_LOCATIONS
+                                            : PYTHON_LINE_RANGES;
     objects->code.bytecode = member_offset(walk, objects, code, "co_code");
     if (!objects->code.bytecode)
         objects->code.bytecode = basic_size(walk, objects, code);
@@ -116,11 +119,12 @@ bool python_learn_string(struct walk *walk, struct python_objects *objects, uint
     return false;
 }
 
-bool python_is_instance(struct walk *walk, const struct python_objects *objects, uint64_t object, uint64_t type)
+bool python_is_instance(struct walk *walk, const struct python_objects *objects, uint64_t object,
+                        uint64_t type)
 {
     uint64_t found = object && object % 8 == 0 ? walk_word(walk, object + objects->type) : 0;
-    return found == type ||
-           (found && walk_word(walk, found + objects->type_name) == walk_word(walk, type + objects->type_name));
+    return found == type || (found && walk_word(walk, found + objects->type_name) ==
+                                          walk_word(walk, type + objects->type_name));
 }
 
 bool python_find_text(struct walk *walk, const struct python_objects *objects, uint64_t string,
@@ -130,8 +134,10 @@ bool python_find_text(struct walk *walk, const struct python_objects *objects, u
     if (!walk_read(walk, string + objects->size, words, sizeof words))
         return false;
     uint32_t state = (uint32_t)words[STRING_STATE / 8] >> objects->string.kind_bit;
-    uint64_t data = string + (state & IS_ASCII && state & IS_COMPACT ? objects->string.ascii : objects->string.wide);
-    *text = (struct python_text){state & IS_COMPACT ? data : walk_word(walk, data), words[0], state & KIND_MASK};
+    uint64_t data =
+        string + (state & IS_ASCII && state & IS_COMPACT ? objects->string.ascii : objects->string.wide);
+    *text =
+        (struct python_text){state & IS_COMPACT ? data : walk_word(walk, data), words[0], state & KIND_MASK};
     return text->length < LONGEST_STRING && (text->width == 1 || text->width == 2 || text->width == 4);
 }
 

@@ -43,13 +43,15 @@ struct python_text {
 };
 
 /* Fills in all but `string.ascii` and `string.kind_bit`. Returns false if the types do not state it. */
-bool python_read_types(struct walk *walk, const struct python_exports *exports, struct python_objects *objects);
+bool python_read_types(struct walk *walk, const struct python_exports *exports,
+                       struct python_objects *objects);
 
 /* Learns the rest from an ASCII string. */
 bool python_learn_string(struct walk *walk, struct python_objects *objects, uint64_t string);
 
 /* Whether the object's type is `type`, or the copy of it that an embedding program has. */
-bool python_is_instance(struct walk *walk, const struct python_objects *objects, uint64_t object, uint64_t type);
+bool python_is_instance(struct walk *walk, const struct python_objects *objects, uint64_t object,
+                        uint64_t type);
 
 bool python_find_text(struct walk *walk, const struct python_objects *objects, uint64_t string,
                       struct python_text *text);

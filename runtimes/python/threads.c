@@ -12,15 +12,6 @@ enum {
     DEFAULT_SWITCH_INTERVAL = 5000,
 };
 
-static uint32_t offset_of_word(struct walk *walk, uint64_t start, size_t size, uint64_t wanted)
-{
-    struct walk_words words = walk_words(walk, start, size);
-    while (walk_next_word(&words))
-        if (words.value == wanted)
-            return words.address - start;
-    return 0;
-}
-
 /* The newest thread state has no predecessor. */
 static uint32_t find_first_thread(struct walk *walk, uint64_t interpreter)
 {
@@ -37,19 +28,20 @@ static uint32_t find_thread_id(struct walk *walk, uint64_t state)
 {
     uint32_t offset = 0;
     for (; state && !offset; state = walk_word(walk, state + THREAD_NEXT))
-        offset = offset_of_word(walk, state, THREAD_SIZE, walk->thread);
+        offset = walk_offset_of(walk, state, THREAD_SIZE, walk->thread);
     return offset;
 }
 
 /* The newest interpreter and the main one are neighbours in _PyRuntime, and both point back at it. */
 static bool find_interpreters(struct walk *walk, struct range runtime, struct python_threads *threads)
 {
-    struct walk_words words = walk_words(walk, runtime.start, MIN(range_size(runtime), (uint64_t)RUNTIME_SIZE));
+    struct walk_words words =
+        walk_words(walk, runtime.start, MIN(range_size(runtime), (uint64_t)RUNTIME_SIZE));
     for (uint64_t before = 0; walk_next_word(&words); before = words.value) {
         if (!walk_is_pointer(before) || !walk_is_pointer(words.value))
             continue;
         threads->newest_interpreter = words.address - sizeof before;
-        threads->runtime = offset_of_word(walk, words.value, INTERPRETER_SIZE, runtime.start);
+        threads->runtime = walk_offset_of(walk, words.value, INTERPRETER_SIZE, runtime.start);
         if (threads->runtime && walk_word(walk, before + threads->runtime) == runtime.start)
             return true;
     }
@@ -61,14 +53,16 @@ static uint64_t main_interpreter(struct walk *walk, const struct python_threads 
     return walk_word(walk, threads->newest_interpreter + sizeof(uint64_t));
 }
 
-bool python_learn_threads(struct walk *walk, const struct python_exports *exports, struct python_threads *threads)
+bool python_learn_threads(struct walk *walk, const struct python_exports *exports,
+                          struct python_threads *threads)
 {
     if (!find_interpreters(walk, exports->runtime, threads))
         return false;
     uint64_t interpreter = main_interpreter(walk, threads);
     threads->first_thread = find_first_thread(walk, interpreter);
-    threads->thread_id =
-        threads->first_thread ? find_thread_id(walk, walk_word(walk, interpreter + threads->first_thread)) : 0;
+    threads->thread_id = threads->first_thread
+                             ? find_thread_id(walk, walk_word(walk, interpreter + threads->first_thread))
+                             : 0;
     return threads->thread_id;
 }
 
@@ -83,7 +77,8 @@ static uint64_t next_interpreter(struct walk *walk, const struct python_exports 
 {
     struct walk_words words = walk_words(walk, interpreter, threads->first_thread);
     while (walk_next_pointer(&words))
-        if (words.value != interpreter && walk_word(walk, words.value + threads->runtime) == exports->runtime.start)
+        if (words.value != interpreter &&
+            walk_word(walk, words.value + threads->runtime) == exports->runtime.start)
             return words.value;
     return 0;
 }
@@ -93,13 +88,15 @@ uint64_t python_find_thread(struct walk *walk, const struct python_exports *expo
                             bool (*is_running)(struct walk *walk, const void *context, uint64_t state),
                             const void *context)
 {
-    uint64_t interpreter = walk_word(walk, threads->newest_interpreter), last = main_interpreter(walk, threads);
+    uint64_t interpreter = walk_word(walk, threads->newest_interpreter),
+             last = main_interpreter(walk, threads);
     uint64_t found = 0;
     walk->is_racing = true;
     for (int i = 0; interpreter && i < MOST_INTERPRETERS && !found; i++) {
         for (uint64_t state = walk_word(walk, interpreter + threads->first_thread); state && !found;
              state = is_thorough ? walk_word(walk, state + THREAD_NEXT) : 0)
-            if (walk_word(walk, state + threads->thread_id) == walk->thread && is_running(walk, context, state))
+            if (walk_word(walk, state + threads->thread_id) == walk->thread &&
+                is_running(walk, context, state))
                 found = state;
         interpreter = interpreter == last ? 0
                       : is_thorough       ? next_interpreter(walk, exports, threads, interpreter)

@@ -5,7 +5,7 @@
 #include "runtimes/python/objects.h"
 
 struct python_threads {
-    uint64_t newest_interpreter;   /* an address in _PyRuntime; the main one's follows */
+    uint64_t newest_interpreter;    /* an address in _PyRuntime; the main one's follows */
     uint32_t runtime, first_thread; /* offsets in an interpreter */
     uint32_t thread_id;             /* an offset in a thread state */
 };
@@ -19,7 +19,8 @@ struct python_collector {
 enum { PYTHON_THREAD_INTERPRETER = 16 }; /* behind the two links */
 
 /* Succeeds only on a thread that has a state. */
-bool python_learn_threads(struct walk *walk, const struct python_exports *exports, struct python_threads *threads);
+bool python_learn_threads(struct walk *walk, const struct python_exports *exports,
+                          struct python_threads *threads);
 
 /* The first of this thread's states that `is_running` accepts, or 0. Unless `is_thorough`, it only tries the
  * newest state of each interpreter. */

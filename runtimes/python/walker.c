@@ -6,14 +6,12 @@
 #include "sample_ring.h"
 
 enum {
-    /* A sample that catches a frame half made could teach a wrong offset, but not this many in a row. */
-    AGREEING_SAMPLES = 3,
     /* A thread that seems to run no Python searches all thread states once in this many samples. */
     SEARCH_INTERVAL = 16,
     RECENT_FUNCTIONS = 8,
 };
 
-enum { MEMO_STATE, MEMO_SEARCHES, MEMO_LAYOUT, MEMO_VOTES };
+enum { MEMO_STATE, MEMO_SEARCHES };
 
 struct python_function {
     struct python_code code;
@@ -28,7 +26,8 @@ struct python_chain {
     uint64_t file, file_id;
 };
 
-static uint64_t mix_string(struct walk *walk, const struct python_objects *objects, uint64_t id, uint64_t string)
+static uint64_t mix_string(struct walk *walk, const struct python_objects *objects, uint64_t id,
+                           uint64_t string)
 {
     struct python_text text;
     return python_find_text(walk, objects, string, &text)
@@ -65,16 +64,17 @@ static const struct python_function *find_function(struct walk *walk, struct pyt
         chain->file = function->code.file;
         chain->file_id = mix_string(walk, objects, 0, chain->file);
     }
-    function->id = chain->file_id ? mix_string(walk, objects, walk_mix(chain->file_id, function->code.first_line),
-                                               function->code.name)
-                                  : 0;
+    function->id = chain->file_id
+                       ? mix_string(walk, objects, walk_mix(chain->file_id, function->code.first_line),
+                                    function->code.name)
+                       : 0;
     if (function->id && !walk_knows(walk, function->id) && !describe(walk, objects, function))
         function->id = 0;
     return function;
 }
 
-static uint32_t find_line(struct walk *walk, struct python_chain *chain, const struct python_function *function,
-                          uint64_t offset)
+static uint32_t find_line(struct walk *walk, struct python_chain *chain,
+                          const struct python_function *function, uint64_t offset)
 {
     const struct python_objects *objects = &chain->layout->objects;
     const struct python_code *code = &function->code;
@@ -89,7 +89,8 @@ static uint32_t find_line(struct walk *walk, struct python_chain *chain, const s
     return line;
 }
 
-static bool is_finalizer(struct walk *walk, const struct python_objects *objects, const struct python_code *code)
+static bool is_finalizer(struct walk *walk, const struct python_objects *objects,
+                         const struct python_code *code)
 {
     char name[WALK_TEXT_SIZE];
     return copy_string(walk, objects, code->name, name) && strstr(name, "__del__");
@@ -110,12 +111,13 @@ static bool push_frame(struct walk *walk, struct python_chain *chain, uint64_t f
                                                .flags = layout->objects.frame.code ? WALK_ENTRY : 0});
 }
 
-static enum walk_result walk_chain(struct python *python, const struct python_layout *layout, struct walk *walk,
-                                   uint64_t state)
+static enum walk_result walk_chain(struct python *python, const struct python_layout *layout,
+                                   struct walk *walk, uint64_t state)
 {
     const struct python_frames *frames = &layout->frames;
     struct python_chain chain = {.python = python, .layout = layout};
-    uint64_t record, frame = python_current_frame(walk, frames, state, &record), outer_record = 0, outer_frame = 0;
+    uint64_t record, frame = python_current_frame(walk, frames, state, &record), outer_record = 0,
+                     outer_frame = 0;
     walk->is_collecting = !range_holds(python->exports.loop, walk->registers[REGISTER_PC]) &&
                           python_is_collecting(walk, &layout->collector, state, frame);
     if (frames->has_entry_frames)
@@ -129,7 +131,8 @@ static enum walk_result walk_chain(struct python *python, const struct python_la
             outer_record = walk_word(walk, record + frames->record_frame + sizeof frame);
             outer_frame = outer_record ? walk_word(walk, outer_record + frames->record_frame) : 0;
         }
-        const struct python_function *function = find_function(walk, &chain, python_code_of(walk, frames, frame));
+        const struct python_function *function =
+            find_function(walk, &chain, python_code_of(walk, frames, frame));
         /* The interpreter's own code has one string as name and file. A sentinel may end the chain. */
         bool is_shim = function && function->code.name == function->code.file;
         if ((is_shim || !function) && range_holds(walk->stack, frame)) {
@@ -211,24 +214,22 @@ static bool teaches_frames(struct walk *walk, const void *context, uint64_t stat
 /* Until the layout is kept, each sample is walked by what it has verified itself. */
 static enum walk_result learn_and_walk(struct python *python, struct walk *walk)
 {
-    if ((!walk->memo[MEMO_VOTES] && !walk_may_learn(&python->has_layout)) ||
+    if (!walk_may_learn(&python->has_layout) ||
         (!walk_lesson_is_kept(&python->has_basics) && !learn_basics(python, walk)))
         return WALK_LEARNING;
     struct python_layout layout = {0};
     struct python_attempt attempt = {python, &layout};
-    uint64_t state = python_find_thread(walk, &python->exports, &python->basics.threads, true, teaches_frames, &attempt);
-    if (!state) {
-        walk->memo[MEMO_VOTES] = 0;
+    uint64_t state =
+        python_find_thread(walk, &python->exports, &python->basics.threads, true, teaches_frames, &attempt);
+    if (!state)
         return WALK_LEARNING;
-    }
 
     struct python_frames *frames = &layout.frames;
     uint64_t hash = hash_bytes(frames, offsetof(struct python_frames, has_entry_frames));
-    walk->memo[MEMO_VOTES] = hash == walk->memo[MEMO_LAYOUT] ? walk->memo[MEMO_VOTES] + 1 : 1;
-    walk->memo[MEMO_LAYOUT] = hash;
-    if (walk->memo[MEMO_VOTES] >= AGREEING_SAMPLES && frames->previous >= 0) {
+    if (walk_agrees(&python->has_layout, hash) && frames->previous >= 0) {
         walk->is_racing = true;
-        layout.collector = python_learn_collector(walk, &python->exports, &layout.objects, &python->basics.threads);
+        layout.collector =
+            python_learn_collector(walk, &python->exports, &layout.objects, &python->basics.threads);
         walk->is_racing = false;
         walk_lesson_keep(&python->has_layout, &python->layout, &layout, sizeof layout);
     }

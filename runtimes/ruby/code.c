@@ -53,7 +53,8 @@ static uint32_t rank_of(struct walk *walk, uint64_t index, uint64_t position)
     if (!walk_read(walk, blocks + position / BLOCK_POSITIONS * sizeof block, &block, sizeof block))
         return 0;
     size_t word = position % BLOCK_POSITIONS / 64;
-    uint32_t before = word ? block.word_ranks >> (word - 1) * WORD_RANK_BITS & ((1 << WORD_RANK_BITS) - 1) : 0;
+    uint32_t before =
+        word ? block.word_ranks >> (word - 1) * WORD_RANK_BITS & ((1 << WORD_RANK_BITS) - 1) : 0;
     return block.rank + before + __builtin_popcountll(block.words[word] << (63 - position % 64));
 }
 
@@ -109,7 +110,8 @@ static bool is_location(struct walk *walk, uint64_t address)
 {
     struct ruby_location location;
     return walk_read(walk, address, &location, sizeof location) &&
-           ruby_type_of(walk, location.label) == RUBY_STRING && ruby_type_of(walk, location.base_label) == RUBY_STRING &&
+           ruby_type_of(walk, location.label) == RUBY_STRING &&
+           ruby_type_of(walk, location.base_label) == RUBY_STRING &&
            ruby_type_of(walk, ruby_file_of(walk, &(struct ruby_code){.path = location.path})) == RUBY_STRING;
 }
 
@@ -137,8 +139,9 @@ bool ruby_learn_code(struct walk *walk, uint64_t sequence, uint64_t pc, struct r
     struct range instructions;
     if (ruby_type_of(walk, sequence) != RUBY_IMEMO)
         return false;
-    for (layout->body = 8; !read_instructions(walk, walk_word(walk, sequence + layout->body), &instructions) ||
-                           !range_holds(instructions, pc - 1);)
+    for (layout->body = 8;
+         !read_instructions(walk, walk_word(walk, sequence + layout->body), &instructions) ||
+         !range_holds(instructions, pc - 1);)
         if ((layout->body += 8) == SEQUENCE_SIZE)
             return false;
     uint64_t body = walk_word(walk, sequence + layout->body);

@@ -4,7 +4,7 @@
 #include "runtimes/ruby/objects.h"
 
 struct ruby_code_layout {
-    uint32_t body;               /* an offset in a sequence */
+    uint32_t body;                 /* an offset in a sequence */
     uint32_t location, line_table; /* offsets in its body */
     uint32_t line_entry_size;
 };

@@ -33,7 +33,8 @@ uint64_t ruby_read_context(struct walk *walk, const struct ruby_exports *exports
 {
     uint64_t variable = exports->context_variable ?: walk->tls.start ? walk->tls.start + layout->variable : 0;
     uint64_t address = walk_word(walk, variable);
-    return is_context(walk, address, context) && (!exports->context_variable || range_holds(walk->stack, context->tag))
+    return is_context(walk, address, context) &&
+                   (!exports->context_variable || range_holds(walk->stack, context->tag))
                ? address
                : 0;
 }
@@ -42,17 +43,20 @@ enum ruby_frame_kind ruby_read_environment(struct walk *walk, uint64_t address,
                                            struct ruby_environment *environment)
 {
     if (!walk_is_pointer(address) ||
-        !walk_read(walk, address - offsetof(struct ruby_environment, flags), environment, sizeof *environment) ||
+        !walk_read(walk, address - offsetof(struct ruby_environment, flags), environment,
+                   sizeof *environment) ||
         !(environment->flags & 1))
         return RUBY_NO_FRAME;
     enum ruby_frame_kind kind = environment->flags >> MAGIC_SHIFT & MAGIC_MASK;
-    return kind % RUBY_METHOD_FRAME == 0 || kind == RUBY_RESCUE_FRAME || kind == RUBY_DUMMY_FRAME ? kind
-                                                                                                  : RUBY_NO_FRAME;
+    return kind % RUBY_METHOD_FRAME == 0 || kind == RUBY_RESCUE_FRAME || kind == RUBY_DUMMY_FRAME
+               ? kind
+               : RUBY_NO_FRAME;
 }
 
 /* Also learns the layout of code, from the outermost frame that can teach it: generated code leaves the
  * position of the innermost ones stale. */
-static bool has_frames(struct walk *walk, const struct ruby_context *context, struct ruby_context_layout *layout)
+static bool has_frames(struct walk *walk, const struct ruby_context *context,
+                       struct ruby_context_layout *layout)
 {
     uint64_t end = ruby_stack_end(context), count = (end - context->frame) / layout->frame_size;
     if (count < 2 || (end - context->frame) % layout->frame_size)
@@ -75,8 +79,9 @@ static size_t count_tags(struct walk *walk, uint64_t tag, uint32_t link)
 {
     size_t count = 0;
     for (uint64_t words[2]; tag; tag = words[0], count++)
-        if (count == MOST_TAGS || !range_holds(walk->stack, tag) || !walk_read(walk, tag + link, words, sizeof words) ||
-            (words[0] && words[0] <= tag) || (uint32_t)words[1])
+        if (count == MOST_TAGS || !range_holds(walk->stack, tag) ||
+            !walk_read(walk, tag + link, words, sizeof words) || (words[0] && words[0] <= tag) ||
+            (uint32_t)words[1])
             return 0;
     return count;
 }
@@ -100,7 +105,8 @@ static void learn_lock(struct walk *walk, uint64_t context, struct ruby_context_
 {
     for (layout->thread = sizeof(struct ruby_context); layout->thread < CONTEXT_SIZE; layout->thread += 8) {
         uint64_t thread = walk_word(walk, context + layout->thread);
-        if (!walk_is_pointer(thread) || ruby_type_of(walk, walk_word(walk, thread + THREAD_OBJECT)) != RUBY_DATA)
+        if (!walk_is_pointer(thread) ||
+            ruby_type_of(walk, walk_word(walk, thread + THREAD_OBJECT)) != RUBY_DATA)
             continue;
         for (layout->ractor = THREAD_OBJECT + 8; layout->ractor < THREAD_SIZE; layout->ractor += 8) {
             uint64_t ractor = walk_word(walk, thread + layout->ractor);
@@ -123,7 +129,7 @@ bool ruby_holds_lock(struct walk *walk, const struct ruby_exports *exports,
 }
 
 bool ruby_learn_context(struct walk *walk, const struct ruby_exports *exports,
-                                    struct ruby_context_layout *layout)
+                        struct ruby_context_layout *layout)
 {
     struct ruby_context context;
     uint64_t address, size = MIN(range_size(walk->tls), (uint64_t)THREAD_VARIABLES_SIZE);

@@ -55,7 +55,7 @@ enum ruby_frame_kind ruby_read_environment(struct walk *walk, uint64_t address,
 
 /* Succeeds on a thread that runs Ruby code. */
 bool ruby_learn_context(struct walk *walk, const struct ruby_exports *exports,
-                                    struct ruby_context_layout *layout);
+                        struct ruby_context_layout *layout);
 
 /* Gives the entries among the pushed frames their anchors. */
 void ruby_anchor_entries(struct walk *walk, const struct ruby_context_layout *layout,

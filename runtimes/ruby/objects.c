@@ -80,7 +80,8 @@ static bool text_equals(struct walk *walk, struct range text, const char *wanted
 {
     char found[16];
     size_t size = strlen(wanted);
-    return range_size(text) == size && walk_read(walk, text.start, found, size) && memcmp(found, wanted, size) == 0;
+    return range_size(text) == size && walk_read(walk, text.start, found, size) &&
+           memcmp(found, wanted, size) == 0;
 }
 
 static bool read_table_entry(struct walk *walk, const struct ruby_path *path, uint64_t class, size_t index,
@@ -123,8 +124,8 @@ static bool is_path(struct walk *walk, const struct ruby_exports *exports, const
 }
 
 /* `path` is a member of `objects`, and starts from `class` for the first known class. */
-static bool learn_path(struct walk *walk, const struct ruby_exports *exports, const struct ruby_objects *objects,
-                       struct ruby_path *path, uint64_t class)
+static bool learn_path(struct walk *walk, const struct ruby_exports *exports,
+                       const struct ruby_objects *objects, struct ruby_path *path, uint64_t class)
 {
     for (int kind = RUBY_IN_CLASS; kind <= RUBY_IN_ARRAY; kind++)
         for (*path = (struct ruby_path){.kind = kind}; path->first < CLASS_SIZE; path->first += 8)
@@ -148,8 +149,9 @@ bool ruby_find_symbol(struct walk *walk, const struct ruby_objects *objects, uin
     uint64_t chunk = ruby_element(walk, walk_word(walk, objects->symbols.variable), serial / CHUNK_SYMBOLS);
     uint64_t entries = walk_is_pointer(chunk) ? walk_word(walk, chunk + objects->symbols.entries) : 0;
     return walk_is_pointer(entries) &&
-           ruby_find_text(walk, objects,
-                          walk_word(walk, entries + objects->symbols.name + serial % CHUNK_SYMBOLS * SYMBOL_SIZE), text);
+           ruby_find_text(
+               walk, objects,
+               walk_word(walk, entries + objects->symbols.name + serial % CHUNK_SYMBOLS * SYMBOL_SIZE), text);
 }
 
 static bool has_operator(struct walk *walk, const struct ruby_objects *objects, const char *name)
@@ -194,12 +196,14 @@ void ruby_learn_objects(struct walk *walk, const struct ruby_exports *exports, s
 static bool append_class(struct walk *walk, const struct ruby_objects *objects, uint64_t class, char *out)
 {
     int type = ruby_type_of(walk, class);
-    uint64_t name = type == RUBY_CLASS || type == RUBY_MODULE ? follow_path(walk, &objects->class_name, class) : 0;
+    uint64_t name =
+        type == RUBY_CLASS || type == RUBY_MODULE ? follow_path(walk, &objects->class_name, class) : 0;
     struct range text;
     if (!ruby_find_text(walk, objects, name, &text) || !(walk_word(walk, name) & IS_FROZEN))
         return false;
     uint8_t first = walk_get(walk, uint8_t, text.start);
-    return ((first >= 'A' && first <= 'Z') || first >= 0x80) && walk_append(walk, out, text.start, range_size(text));
+    return ((first >= 'A' && first <= 'Z') || first >= 0x80) &&
+           walk_append(walk, out, text.start, range_size(text));
 }
 
 void ruby_append_owner(struct walk *walk, const struct ruby_objects *objects, uint64_t owner, char *out)

@@ -3,7 +3,14 @@
 
 #include "runtimes/learn.h"
 
-enum ruby_type { RUBY_CLASS = 2, RUBY_MODULE = 3, RUBY_STRING = 5, RUBY_ARRAY = 7, RUBY_DATA = 12, RUBY_IMEMO = 26 };
+enum ruby_type {
+    RUBY_CLASS = 2,
+    RUBY_MODULE = 3,
+    RUBY_STRING = 5,
+    RUBY_ARRAY = 7,
+    RUBY_DATA = 12,
+    RUBY_IMEMO = 26
+};
 
 /* The addresses of what the interpreter exports. */
 struct ruby_exports {
@@ -27,7 +34,7 @@ struct ruby_objects {
     uint64_t embedded_text; /* the offset of a short string's bytes */
     struct ruby_path class_name, attached;
     struct {
-        uint64_t variable;     /* holds an array of chunks; 0 if it was not found */
+        uint64_t variable;      /* holds an array of chunks; 0 if it was not found */
         uint32_t entries, name; /* offsets: of the pointer in a chunk, and of the first name behind that */
     } symbols;
 };
@@ -36,7 +43,8 @@ struct ruby_objects {
 int ruby_type_of(struct walk *walk, uint64_t value);
 
 /* Returns false if `value` is no string. */
-bool ruby_find_text(struct walk *walk, const struct ruby_objects *objects, uint64_t value, struct range *text);
+bool ruby_find_text(struct walk *walk, const struct ruby_objects *objects, uint64_t value,
+                    struct range *text);
 
 /* Returns 0 if there is no such element. */
 uint64_t ruby_element(struct walk *walk, uint64_t array, uint64_t index);

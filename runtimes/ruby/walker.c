@@ -5,7 +5,8 @@
 
 enum { DEEPEST_BLOCK = 32, ENVIRONMENT_TAGS = 3, RECENT_FUNCTIONS = 8 };
 
-/* How a method entry starts. In the record of special variables that may take its place, `class` leads to it. */
+/* How a method entry starts. In the record of special variables that may take its place, `class` leads to it.
+ */
 struct ruby_method {
     uint64_t flags, class, definition, id, owner;
 };
@@ -44,7 +45,8 @@ static uint64_t find_owner(struct walk *walk, enum ruby_frame_kind kind, struct 
     return kind == RUBY_METHOD_FRAME && read_method(walk, environment.method, &method) ? method.owner : 0;
 }
 
-static uint64_t mix_string(struct walk *walk, const struct ruby_objects *objects, uint64_t id, uint64_t string)
+static uint64_t mix_string(struct walk *walk, const struct ruby_objects *objects, uint64_t id,
+                           uint64_t string)
 {
     struct range text;
     return ruby_find_text(walk, objects, string, &text)
@@ -53,7 +55,8 @@ static uint64_t mix_string(struct walk *walk, const struct ruby_objects *objects
 }
 
 /* Returns NULL if `sequence` is none. The id leaves out the owner. */
-static const struct ruby_function *find_function(struct walk *walk, struct ruby_chain *chain, uint64_t sequence)
+static const struct ruby_function *find_function(struct walk *walk, struct ruby_chain *chain,
+                                                 uint64_t sequence)
 {
     const struct ruby_objects *objects = &chain->ruby->objects;
     struct ruby_function *function = &chain->recent[walk_mix(0, sequence) % RECENT_FUNCTIONS];
@@ -66,7 +69,8 @@ static const struct ruby_function *find_function(struct walk *walk, struct ruby_
         chain->path_id = mix_string(walk, objects, 0, ruby_file_of(walk, &function->code));
     }
     function->sequence = sequence;
-    function->id = mix_string(walk, objects, walk_mix(chain->path_id, function->code.first_line), function->code.label);
+    function->id =
+        mix_string(walk, objects, walk_mix(chain->path_id, function->code.first_line), function->code.label);
     return chain->path_id && function->id ? function : NULL;
 }
 
@@ -76,7 +80,8 @@ static bool describe_code(struct walk *walk, const struct ruby_objects *objects,
 {
     char name[WALK_TEXT_SIZE] = "", file[WALK_TEXT_SIZE] = "";
     struct range label, base, path;
-    if (!ruby_find_text(walk, objects, code->label, &label) || !ruby_find_text(walk, objects, code->base_label, &base) ||
+    if (!ruby_find_text(walk, objects, code->label, &label) ||
+        !ruby_find_text(walk, objects, code->base_label, &base) ||
         !ruby_find_text(walk, objects, ruby_file_of(walk, code), &path))
         return false;
     uint64_t prefix = range_size(label) - MIN(range_size(base), range_size(label));
@@ -92,7 +97,8 @@ static bool describe_code(struct walk *walk, const struct ruby_objects *objects,
 static uint32_t find_line(struct walk *walk, struct ruby_chain *chain, const struct ruby_function *function,
                           uint64_t pc)
 {
-    uint64_t key = walk_mix(walk_mix(walk_mix(function->id, function->sequence), function->code.instructions.end), pc);
+    uint64_t key =
+        walk_mix(walk_mix(walk_mix(function->id, function->sequence), function->code.instructions.end), pc);
     uint32_t line;
     if (!walk_lines_find(&chain->ruby->lines, key, &line)) {
         line = ruby_line(walk, &chain->layout->code, &function->code, pc);
@@ -151,7 +157,8 @@ static bool push_frame(struct walk *walk, struct ruby_chain *chain, uint64_t add
     return push_code(walk, chain, &frame, kind, &environment);
 }
 
-static enum walk_result walk_frames(struct ruby *ruby, const struct ruby_context_layout *layout, struct walk *walk)
+static enum walk_result walk_frames(struct ruby *ruby, const struct ruby_context_layout *layout,
+                                    struct walk *walk)
 {
     struct ruby_context context;
     uint64_t address = ruby_read_context(walk, &ruby->exports, layout, &context);
