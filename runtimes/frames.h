@@ -51,6 +51,7 @@ struct machine_frame {
     struct generated_function *code; /* at `address`, or NULL */
     const struct mapped_file *file;  /* at `address`, or NULL */
     uint64_t file_offset;            /* of `address` */
+    bool is_native;                  /* `address` is in the code of an ELF file */
 
     /* What a runtime may set. */
     bool is_plumbing;                /* if it emits nothing, so that the frame is named by its address */

@@ -64,7 +64,12 @@ bool native_file_has_code(const struct native_file *file, uint64_t offset)
     vec_each (segment, &file->segments)
         if (segment->p_flags & PF_X && offset - segment->p_offset < segment->p_filesz)
             return true;
-    return !file->elf;
+    return false;
+}
+
+bool native_file_is_elf(const struct native_file *file)
+{
+    return file->elf;
 }
 
 /* From `address` to the end of its segment. */
@@ -147,7 +152,7 @@ const struct cfi_rule *native_file_rule(struct native_file *file, uint64_t offse
     const struct hashmap_entry *known = hashmap_find(&file->rules, offset);
     if (known)
         return known->pointer;
-    struct cfi_rule *rule = file->elf ? find_rule(file, native_file_address(file, offset)) : NULL;
+    struct cfi_rule *rule = find_rule(file, native_file_address(file, offset));
     must(hashmap_put(&file->rules, (struct hashmap_entry){offset, {rule}}));
     return rule;
 }

@@ -10,7 +10,9 @@ struct native_file *native_file_get(uint32_t held_number);
 /* What the file calls the byte at `offset`: its address in an ELF file's code, or else the offset itself. */
 uint64_t native_file_address(const struct native_file *file, uint64_t offset);
 
-/* Whether `offset` may hold code that the file brought along. */
+bool native_file_is_elf(const struct native_file *file);
+
+/* Whether `offset` lies in an executable segment. */
 bool native_file_has_code(const struct native_file *file, uint64_t offset);
 
 /* The rule for the instruction that holds `offset`, or NULL. */

@@ -23,7 +23,7 @@ struct recorded_process {
     struct file_placements VEC(struct file_placement) placements;
     struct rangemap mappings; /* executable ones, to the index of a placement */
     bool has_new_files;
-    struct jit_code *jit;
+    struct jit_code jit;
     struct attached_runtimes runtimes;
 };
 
@@ -34,17 +34,24 @@ enum { ANONYMOUS = 0 };
 extern const struct runtime_frames *const __start_jitspy_frames[] __attribute__((weak));
 extern const struct runtime_frames *const __stop_jitspy_frames[] __attribute__((weak));
 
+static struct recorded_process *new_process(struct recording_writer *writer, struct hosts *hosts,
+                                            uint32_t pid, uint64_t since, struct live_dump *inherited)
+{
+    struct recorded_process *process = must_have(mem_alloc(sizeof *process));
+    *process = (struct recorded_process){
+        .writer = writer,
+        .hosts = hosts,
+        .pid = pid,
+        .has_new_files = true,
+        .jit = {.dump = live_dump_open(recording_jit_folder(writer), pid, since, inherited)}};
+    must(vec_push(&process->placements, (struct file_placement){0}));
+    return process;
+}
+
 struct recorded_process *process_open(struct recording_writer *writer, struct hosts *hosts, uint32_t pid,
                                       uint64_t since)
 {
-    struct recorded_process *process = must_have(mem_alloc(sizeof *process));
-    *process = (struct recorded_process){.writer = writer,
-                                         .hosts = hosts,
-                                         .pid = pid,
-                                         .has_new_files = true,
-                                         .jit = jit_code_open(recording_jit_folder(writer), pid, since)};
-    must(vec_push(&process->placements, (struct file_placement){0}));
-    return process;
+    return new_process(writer, hosts, pid, since, NULL);
 }
 
 void process_close(struct recorded_process *process)
@@ -62,7 +69,7 @@ void process_close(struct recorded_process *process)
     vec_free(&process->files);
     vec_free(&process->placements);
     rangemap_free(&process->mappings);
-    jit_code_close(process->jit);
+    jit_code_free(&process->jit);
     target_close(process->target);
     mem_free(process);
 }
@@ -140,7 +147,7 @@ static void take_note(void *context, uint64_t stamp, const struct jitdump_note *
 
 const struct attached_runtimes *process_advance(struct recorded_process *process, uint64_t stamp)
 {
-    jit_code_advance(process->jit, stamp, (struct note_sink){process, take_note});
+    live_dump_advance(process->jit.dump, stamp, (struct note_sink){process, take_note});
     if (process->has_new_files)
         for (const struct runtime_frames *const *part = __start_jitspy_frames; part < __stop_jitspy_frames;
              part++)
@@ -151,8 +158,8 @@ const struct attached_runtimes *process_advance(struct recorded_process *process
 
 struct recorded_process *process_fork(struct recorded_process *parent, uint32_t pid, uint64_t stamp)
 {
-    jit_code_advance(parent->jit, stamp, (struct note_sink){parent, take_note});
-    struct recorded_process *child = process_open(parent->writer, parent->hosts, pid, 0);
+    live_dump_advance(parent->jit.dump, stamp, (struct note_sink){parent, take_note});
+    struct recorded_process *child = new_process(parent->writer, parent->hosts, pid, stamp, parent->jit.dump);
     vec_each (file, &parent->files)
         add_file(child, **file);
     rangemap_each (entry, &parent->mappings, ALL_ADDRESSES) {
@@ -183,36 +190,41 @@ static struct file_placement placement_at(const struct recorded_process *process
     return process->placements.items[entry ? entry->number : ANONYMOUS];
 }
 
-bool process_locate(struct recorded_process *process, struct machine_frame *frame)
+enum code_evidence process_locate(struct recorded_process *process, struct machine_frame *frame)
 {
     struct file_placement placement = placement_at(process, frame->address);
     frame->file = placement.file;
     frame->file_offset = frame->address - placement.origin;
-    frame->code = jit_code_at(process->jit, frame->address);
-    return frame->code || (frame->file && native_file_has_code(frame->file->contents, frame->file_offset));
+    frame->code = jit_code_at(&process->jit, frame->address);
+    frame->is_native = frame->file && native_file_has_code(frame->file->contents, frame->file_offset);
+    if (frame->code || frame->is_native || (frame->file && !native_file_is_elf(frame->file->contents)))
+        return CODE_KNOWN;
+    return rangemap_at(&process->mappings, frame->address) ? CODE_POSSIBLE : CODE_NONE;
 }
 
-const struct cfi_rule *process_rule(struct recorded_process *process, const struct machine_frame *frame)
+const struct cfi_rule *frame_rule(const struct machine_frame *frame)
 {
     const struct cfi_rule *rule =
-        frame->file ? native_file_rule(frame->file->contents, frame->file_offset) : NULL;
-    return rule || !frame->code ? rule : jit_code_rule(process->jit, frame->code, frame->address);
+        frame->is_native ? native_file_rule(frame->file->contents, frame->file_offset) : NULL;
+    return rule || !frame->code ? rule : generated_function_rule(frame->code, frame->address);
 }
 
 uint32_t process_code_line(struct recorded_process *process, const struct generated_function *code,
                            uint64_t address, const char **file)
 {
-    return jit_code_line(process->jit, code, address, file);
+    (void)process;
+    return generated_function_line(code, address, file);
 }
 
 struct code process_code_bytes(struct recorded_process *process, const struct generated_function *code)
 {
-    return jit_code_bytes(process->jit, code);
+    (void)process;
+    return generated_function_bytes(code);
 }
 
 struct generated_function *process_code_at(struct recorded_process *process, uint64_t address)
 {
-    return jit_code_at(process->jit, address);
+    return jit_code_at(&process->jit, address);
 }
 
 const struct mapped_file *process_file_at(struct recorded_process *process, uint64_t address)

@@ -31,8 +31,14 @@ struct attached_runtimes VEC(struct attached_runtime);
 /* Catches up with the code and the notes as they were at `stamp`, and returns the runtimes that are there. */
 const struct attached_runtimes *process_advance(struct recorded_process *process, uint64_t stamp);
 
-/* Sets `code`, `file` and `file_offset` from `address`. Returns whether any code is known to be there. */
-bool process_locate(struct recorded_process *process, struct machine_frame *frame);
+enum code_evidence {
+    CODE_NONE,
+    CODE_POSSIBLE, /* the memory is executable */
+    CODE_KNOWN,
+};
+
+/* Sets `code`, `file`, `file_offset` and `is_native` from `address`. */
+enum code_evidence process_locate(struct recorded_process *process, struct machine_frame *frame);
 
 /* The rule for a frame that was located, or NULL. */
-const struct cfi_rule *process_rule(struct recorded_process *process, const struct machine_frame *frame);
+const struct cfi_rule *frame_rule(const struct machine_frame *frame);

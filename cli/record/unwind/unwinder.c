@@ -44,7 +44,7 @@ bool frame_read(struct machine_frame *frame, uint64_t address, uint64_t *word)
 
 enum frame_step frame_step_by_rules(struct machine_frame *frame)
 {
-    const struct cfi_rule *rule = process_rule(frame->process, frame);
+    const struct cfi_rule *rule = frame_rule(frame);
     return rule ? cfi_rule_apply(rule, frame) : STEP_TRUNCATED;
 }
 
@@ -62,41 +62,44 @@ enum frame_step frame_step_by_pointer(struct machine_frame *frame)
     return STEP_CALLER;
 }
 
-/* Locates the caller that a step has set, and returns whether code is known to be there. */
-static bool locate_caller(struct machine_frame *frame, enum frame_step step, struct machine_frame *place)
+/* Locates the caller that a step has set. */
+static enum code_evidence locate_caller(struct machine_frame *frame, enum frame_step step,
+                                        struct machine_frame *place)
 {
     /* A call may be the last instruction of its function. */
     place->address = (frame->caller[REGISTER_PC] &= ADDRESS_MASK) - (step == STEP_CALLER);
     return process_locate(frame->process, place);
 }
 
-static bool is_believable(struct machine_frame *frame, enum frame_step step, struct machine_frame *place)
+static bool is_believable(struct machine_frame *frame, enum frame_step step, enum code_evidence needed,
+                          struct machine_frame *place)
 {
     uint64_t from = frame->registers[REGISTER_SP], to = frame->caller[REGISTER_SP];
     /* Only an interrupted frame can be empty. */
     bool rises = step == STEP_RESUMED || to > from || (to == from && frame->is_interrupted);
-    return (step == STEP_CALLER || step == STEP_RESUMED) && rises && locate_caller(frame, step, place);
+    return (step == STEP_CALLER || step == STEP_RESUMED) && rises &&
+           locate_caller(frame, step, place) >= needed;
 }
 
 /* Returns STEP_PASS where the trail is lost, with no sign that there is more. */
 static enum frame_step step_by_default(struct stack_walk *walk, struct machine_frame *place)
 {
     struct machine_frame *frame = &walk->frame;
-    const struct cfi_rule *rule = process_rule(frame->process, frame);
+    const struct cfi_rule *rule = frame_rule(frame);
     enum frame_step step = rule ? cfi_rule_apply(rule, frame) : STEP_PASS;
     /* Derived rules also end the stack where they are unsure. */
     if (step == STEP_OUTERMOST)
         return frame->code ? STEP_PASS : step;
     if (step == STEP_CALLER && !frame->caller[REGISTER_PC])
         return STEP_OUTERMOST;
-    if (is_believable(frame, step, place))
+    if (is_believable(frame, step, frame->is_native ? CODE_POSSIBLE : CODE_KNOWN, place))
         return step;
     /* The frame pointer would lead past the caller that the rule could not reach. */
     if (step == STEP_TRUNCATED && (walk->ran_off_copy || !frame->code))
         return step;
     memcpy(frame->caller, frame->registers, sizeof frame->caller);
     step = frame_step_by_pointer(frame);
-    if (is_believable(frame, step, place))
+    if (is_believable(frame, step, CODE_KNOWN, place))
         return step;
     return walk->ran_off_copy ? STEP_TRUNCATED : STEP_PASS;
 }
@@ -135,6 +138,7 @@ static enum frame_step take_frame(struct stack_walk *walk, const struct attached
     frame->code = place.code;
     frame->file = place.file;
     frame->file_offset = place.file_offset;
+    frame->is_native = place.is_native;
     return step;
 }
 
