@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-struct walk {
+struct object_visit {
     bool (*visit)(const struct object *object, void *context);
     void *context;
 };
@@ -43,7 +43,7 @@ static void read_dynamic(struct object *object, const ElfW(Dyn) * entry)
 static int visit_one(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
-    const struct walk *walk = context;
+    const struct object_visit *walk = context;
     struct object object = {.info = info};
     for (size_t i = 0; i < info->dlpi_phnum; i++)
         if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
@@ -53,7 +53,7 @@ static int visit_one(struct dl_phdr_info *info, size_t size, void *context)
 
 void objects_each(bool (*visit)(const struct object *object, void *context), void *context)
 {
-    dl_iterate_phdr(visit_one, &(struct walk){visit, context});
+    dl_iterate_phdr(visit_one, &(struct object_visit){visit, context});
 }
 
 static const ElfW(Sym) * symbol_if_named(const struct object *object, size_t index, const char *name)

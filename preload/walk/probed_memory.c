@@ -2,9 +2,9 @@
  * many pages takes 2 us and 0.04 us for each, so the pages of recent samples are probed together. */
 #include "preload/walk/probed_memory.h"
 
-#include "os/filter.h"
 #include "os/safe_read.h"
 #include "os/sys.h"
+#include "preload/sampler/outbox.h"
 #include "runtimes/host.h"
 
 #include <stdatomic.h>
@@ -47,7 +47,7 @@ static void probe_likely_pages(struct probed_memory *memory)
             break;
         pages[count] = (struct iovec){(void *)page, 1};
     }
-    if (count < SMALLEST_BATCH || filter_inherited())
+    if (count < SMALLEST_BATCH || !outbox->can_read_self)
         return;
     long readable =
         sys(SYS_process_vm_writev, memory->target.pid, pages, count, (&(struct iovec){bytes, count}), 1, 0);

@@ -22,8 +22,8 @@ enum {
 };
 
 /* The linker brackets the section that RUNTIME_WALKER fills. */
-extern const struct walker *__start_jitspy_walkers[] __attribute__((weak, visibility("hidden")));
-extern const struct walker *__stop_jitspy_walkers[] __attribute__((weak, visibility("hidden")));
+extern const struct walker *__start_jitspy_walkers[] __attribute__((visibility("hidden")));
+extern const struct walker *__stop_jitspy_walkers[] __attribute__((visibility("hidden")));
 
 struct found_runtime {
     const struct walker *walker;
