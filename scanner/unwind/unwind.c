@@ -11,14 +11,18 @@ static bool lives_in_borrowed_frame(const struct listing *listing)
            !(listing->flows & 1 << FLOW_RETURN);
 }
 
-/* Code that is jumped to takes over a frame, and its returns tell how deep that was. */
+/* Code that is jumped to takes over a frame, and its returns tell how deep that was. If it leaves only by
+ * tail calls, the return address is behind the frame pointer that it restores. */
 static bool infer_entry(const struct convention *convention, const struct frame_evidence *evidence,
-                        struct frame *entry)
+                        bool copies_link, struct frame *entry)
 {
-    if (!convention->call_pushes || evidence->balanced || evidence->return_depth == UNKNOWN ||
-        evidence->return_depth >= convention->call_pushes)
+    int32_t depth = evidence->return_depth;
+    if (copies_link && !evidence->unbalanced && evidence->restore_depth != UNKNOWN)
+        depth = evidence->restore_depth - convention->call_pushes;
+    if (!convention->call_pushes || evidence->balanced || depth == UNKNOWN ||
+        depth >= convention->call_pushes)
         return false;
-    int32_t extra = convention->call_pushes - evidence->return_depth;
+    int32_t extra = convention->call_pushes - depth;
     entry->stack += extra;
     if (evidence->restore_depth != UNKNOWN && evidence->restore_depth <= convention->call_pushes)
         entry->kept[KEPT_FRAME_POINTER] = (struct kept){evidence->restore_depth + extra, false};
@@ -31,7 +35,8 @@ static int trace_entry(struct trace *trace, struct frame_evidence *evidence)
     const struct convention *convention = trace_convention(trace);
     struct frame entry = frame_at_entry(convention);
     int error = trace_spread(trace, 0, entry, evidence);
-    if (error || !infer_entry(convention, evidence, &entry))
+    bool copies_link = unwind_takes_over_frame(trace->listing->cache, trace->listing->parts[0]);
+    if (error || !infer_entry(convention, evidence, copies_link, &entry))
         return error;
     trace_undo(trace);
     return trace_spread(trace, 0, entry, evidence);

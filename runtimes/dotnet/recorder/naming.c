@@ -65,8 +65,7 @@ static bool split_name(const char *name, struct name_fields *fields)
     return dotnet_split_name(name, fields, &assembly);
 }
 
-RUNTIME_NAMING(dotnet,
-    .language = DOTNET_LANGUAGE,
-    .files = "dotnet libcoreclr.so libhostfxr.so libhostpolicy.so",
-    .plumbing = "stub?*<*> *::IL_STUB_* CallDescrWorker* ThePreStub DelayLoad_*",
-    .split_name = split_name);
+RUNTIME_NAMING(dotnet, .language = DOTNET_LANGUAGE,
+               .files = "dotnet libcoreclr.so libhostfxr.so libhostpolicy.so",
+               .plumbing = "stub?*<*> *::IL_STUB_* CallDescrWorker* ThePreStub DelayLoad_*",
+               .split_name = split_name);

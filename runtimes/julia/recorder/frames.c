@@ -1,7 +1,7 @@
 /* Julia's frames, from the DWARF that it keeps for its own backtraces: functions, inlined calls and lines. */
 #include "runtimes/frames.h"
 
-#include "hashmap.h"
+#include "runtimes/frame_cache.h"
 #include "runtimes/julia/recorder/jit_objects.h"
 
 #include <limits.h>
@@ -16,12 +16,8 @@ struct julia {
     char prefix[PATH_MAX]; /* of the installation, with a slash; empty if unknown */
     struct jit_objects objects;
     size_t searched_files;
-    /* By address: where its frames start. They end with the first that is not inlined. */
-    struct hashmap chains;
-    struct VEC(struct source_frame) frames;
+    struct frame_cache cache; /* Julia frees no code */
 };
-
-enum { NO_CHAIN = 0 };
 
 /* By their bytes, which processes share: indexing the system image takes tens of milliseconds. */
 static struct hashmap images;
@@ -86,7 +82,7 @@ static void find_descriptors(struct julia *julia)
             vec_push(&julia->objects.lists, (struct jit_object_list){.descriptor = symbol.range.start});
 }
 
-static uint64_t make_chain(struct julia *julia, const struct machine_frame *frame)
+static void look_up(struct julia *julia, const struct machine_frame *frame)
 {
     struct debug_info *info = frame->file ? image_info(frame->file) : NULL;
     uint64_t address = frame->address - (info ? frame->file->bias : 0);
@@ -96,28 +92,17 @@ static uint64_t make_chain(struct julia *julia, const struct machine_frame *fram
     }
     struct source_position positions[DEEPEST_INLINING];
     size_t count = info ? debug_info_look_up(info, address, positions, COUNT_OF(positions)) : 0;
-    if (!count || vec_reserve(&julia->frames, count))
-        return NO_CHAIN;
-    uint64_t chain = julia->frames.count + 1;
     while (count--)
-        julia->frames.items[julia->frames.count++] = frame_for(julia, positions[count], count > 0);
-    return chain;
+        frame_cache_push(&julia->cache, frame_for(julia, positions[count], count > 0));
+    frame_cache_settle(&julia->cache, frame->address);
 }
 
 static enum frame_step decode(void *state, struct machine_frame *frame)
 {
     struct julia *julia = state;
-    const struct hashmap_entry *known = hashmap_find(&julia->chains, frame->address);
-    uint64_t chain = known ? known->number : make_chain(julia, frame);
-    if (!known)
-        hashmap_put(&julia->chains, (struct hashmap_entry){frame->address, .number = chain});
-    if (chain == NO_CHAIN)
-        return STEP_PASS;
-    const struct source_frame *source = &julia->frames.items[chain - 1];
-    do
-        frame_emit(frame, *source);
-    while (source++->execution == EXECUTION_INLINED);
-    return STEP_DEFAULT;
+    if (!frame_cache_has(&julia->cache, frame->address))
+        look_up(julia, frame);
+    return frame_cache_emit(&julia->cache, frame) ? STEP_DEFAULT : STEP_PASS;
 }
 
 static void *attach(struct recorded_process *process)
@@ -141,8 +126,7 @@ static void detach(void *state)
 {
     struct julia *julia = state;
     jit_objects_free(&julia->objects);
-    hashmap_free(&julia->chains);
-    vec_free(&julia->frames);
+    frame_cache_free(&julia->cache);
     mem_free(julia);
 }
 

@@ -137,6 +137,9 @@ START_TEST(code_that_copies_the_link_of_its_frame_needs_cfi)
                        "5d "       /* pop rbp */
                        "c3 " /* ret */;
     expect(EM_X86_64, code, FRAME_RULES, "0:r7+48,fp@16 5:r7+56,fp@16 8:r6+56,fp@16 13:r7+8");
+    /* The same with a tail call. */
+    expect(EM_X86_64, "488b4500 50 4889e5 4883c428 5d ff2500100000", FRAME_RULES,
+           "0:r7+48,fp@16 5:r7+56,fp@16 8:r6+56,fp@16 13:r7+8");
     struct sample copying = sample_open(EM_X86_64, code), called = sample_open(EM_X86_64, "55 4889e5 c9 c3");
     ck_assert(function_takes_over_frame(copying.decoder, sample_body(&copying).parts[0]));
     ck_assert(!function_takes_over_frame(called.decoder, sample_body(&called).parts[0]));

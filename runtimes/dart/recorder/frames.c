@@ -1,0 +1,200 @@
+/* The Dart VM's frames. Each holds its Code object below the frame pointer, and that leads to the function,
+ * the calls that were inlined into it and their lines. Nothing runs in the host. */
+#include "runtimes/frames.h"
+
+#include "hash.h"
+#include "rangemap.h"
+#include "runtimes/dart/recorder/heap.h"
+#include "runtimes/dart/recorder/source_map.h"
+#include "runtimes/frame_cache.h"
+#include "runtimes/naming.h"
+
+/* The collector may free code, or move its object. Each check of that is a system call. */
+#define TRUSTED_TIME (100 * MILLISECOND)
+
+enum { FAILURES_BEFORE_WARNING = 1000 };
+
+struct known_function {
+    uint32_t number;                  /* FUNCTION_BY_ADDRESS if it has no name */
+    const struct dart_script *script; /* or NULL */
+};
+
+struct known_code {
+    struct dart_code code;
+    uint64_t value, checked; /* its object, and the stamp at which that was last seen to be it */
+    struct known_function root;
+    struct VEC(struct known_function) inlined;
+    struct frame_cache cache;
+};
+
+struct dart {
+    struct recorded_process *process;
+    struct dart_heap heap;
+    struct rangemap codes;  /* to a struct known_code */
+    struct hashmap scripts; /* by a hash of their path, to a struct dart_script */
+    struct hashmap natives; /* addresses in files at which no Dart code is */
+    unsigned failures;
+};
+
+static const struct dart_script *script_at(struct dart *dart, uint64_t value)
+{
+    struct dart_script *script = mem_alloc(sizeof *script);
+    if (!script || !dart_read_script(&dart->heap, value, script)) {
+        mem_free(script);
+        return NULL;
+    }
+    uint64_t key = hash_bytes(script->path.items, script->path.count) +
+                   hash_bytes(script->line_starts.items, script->line_starts.count * sizeof(uint32_t));
+    struct hashmap_entry *entry = hashmap_add(&dart->scripts, key);
+    if (entry && !entry->pointer)
+        return entry->pointer = script;
+    dart_script_free(script);
+    mem_free(script);
+    return entry ? entry->pointer : NULL;
+}
+
+static struct known_function function_at(struct dart *dart, uint64_t value)
+{
+    struct dart_function read;
+    if (!dart_read_function(&dart->heap, value, &read))
+        return (struct known_function){FUNCTION_BY_ADDRESS, NULL};
+    const struct dart_script *script = script_at(dart, read.script);
+    struct source_function function = {.name = (const char *)read.name.items,
+                                       .file = script ? (const char *)script->path.items : NULL,
+                                       .language = "Dart",
+                                       .role = read.is_forwarder ? ROLE_PLUMBING : ROLE_PROGRAM};
+    uint32_t number = process_function(dart->process, &function);
+    vec_free(&read.name);
+    return (struct known_function){number, script};
+}
+
+static void forget(struct known_code *known)
+{
+    dart_code_free(&known->code);
+    vec_free(&known->inlined);
+    frame_cache_free(&known->cache);
+    mem_free(known);
+}
+
+/* All functions are read at once, since the collector may move them later. */
+static struct known_code *learn(struct dart *dart, uint64_t value, const struct machine_frame *frame)
+{
+    struct dart_code code;
+    if (!dart_read_code(&dart->heap, value, frame->address, &code))
+        return NULL;
+    for (struct range_entry *old; (old = rangemap_overlap(&dart->codes, code.range));) {
+        forget(old->pointer);
+        rangemap_remove(&dart->codes, old->range.start);
+    }
+    struct known_code *known = mem_zalloc(sizeof *known);
+    if (!known || rangemap_insert(&dart->codes, (struct range_entry){code.range, .pointer = known})) {
+        dart_code_free(&code);
+        mem_free(known);
+        return NULL;
+    }
+    *known = (struct known_code){code, value, frame->sample->stamp, .root = function_at(dart, code.owner)};
+    if (known->root.number == FUNCTION_BY_ADDRESS) {
+        struct source_function stub = {.name = "[Dart stub]", .language = "Dart", .role = ROLE_PLUMBING};
+        known->root.number = process_function(dart->process, &stub);
+    }
+    vec_each (function, &code.inlined)
+        vec_push(&known->inlined, function_at(dart, *function));
+    return known;
+}
+
+static bool is_current(struct dart *dart, struct known_code *known, uint64_t stamp)
+{
+    if (stamp < known->checked + TRUSTED_TIME)
+        return true;
+    /* A process that is gone has freed nothing that we could see. */
+    uint64_t word;
+    if (!dart_code_is_at(&dart->heap, known->value, &known->code) &&
+        target_read_all(dart->heap.target, known->code.range.start, &word, sizeof word))
+        return false;
+    known->checked = stamp;
+    return true;
+}
+
+/* Until a function has built its frame, and in a stub that builds none, a register holds the object. */
+static struct known_code *find_code(struct dart *dart, const struct machine_frame *frame, uint64_t marker)
+{
+    const struct range_entry *entry = rangemap_at(&dart->codes, frame->address);
+    if (entry && is_current(dart, entry->pointer, frame->sample->stamp))
+        return entry->pointer;
+    if (frame->file && hashmap_find(&dart->natives, frame->address))
+        return NULL;
+    struct known_code *known = learn(dart, marker, frame);
+    for (size_t i = 0; !known && frame->is_interrupted && !frame->file && i < REGISTER_COUNT; i++)
+        known = learn(dart, frame->registers[i], frame);
+    if (!known && frame->file && !frame->is_interrupted && dart->heap.class_shift)
+        hashmap_add(&dart->natives, frame->address);
+    if (!known && !frame->file && !dart->heap.class_shift && ++dart->failures == FAILURES_BEFORE_WARNING)
+        process_warn(
+            dart->process,
+            "this Dart VM lays out its objects in a way that is new to us, so its functions have no names");
+    return known;
+}
+
+static void look_up(struct known_code *known, uint64_t address)
+{
+    struct dart_position positions[DEEPEST_DART_INLINING];
+    struct cursor map = {.at = known->code.source_map.items, .left = known->code.source_map.count};
+    const char *tier = !known->root.script ? NULL : known->code.is_optimized ? "optimized" : "unoptimized";
+    for (size_t i = source_map_look_up(map, address - known->code.range.start, positions); i--;) {
+        uint32_t index = positions[i].function;
+        struct known_function function = !i                             ? known->root
+                                         : index < known->inlined.count ? known->inlined.items[index]
+                                                                        : (struct known_function){0};
+        if (function.number != FUNCTION_BY_ADDRESS)
+            frame_cache_push(
+                &known->cache,
+                (struct source_frame){
+                    .function = function.number,
+                    .line = function.script ? dart_script_line(function.script, positions[i].offset) : 0,
+                    .tier = tier,
+                    .execution = i ? EXECUTION_INLINED : EXECUTION_COMPILED});
+    }
+    frame_cache_settle(&known->cache, address);
+}
+
+static enum frame_step decode(void *state, struct machine_frame *frame)
+{
+    struct dart *dart = state;
+    uint64_t marker = 0, slot = frame->registers[REGISTER_FP] - sizeof marker;
+    if (slot >= frame->registers[REGISTER_SP] && slot < code_range(frame->sample->stack).end)
+        frame_read(frame, slot, &marker);
+    struct known_code *known = find_code(dart, frame, marker);
+    if (!known)
+        return STEP_PASS;
+    if (!frame_cache_has(&known->cache, frame->address))
+        look_up(known, frame->address);
+    frame_cache_emit(&known->cache, frame);
+    return marker == known->value && !frame->is_interrupted ? frame_step_by_pointer(frame) : STEP_DEFAULT;
+}
+
+static void *attach(struct recorded_process *process)
+{
+    struct dart *dart = process_export(process, "Dart_Initialize", NULL) ? mem_zalloc(sizeof *dart) : NULL;
+    if (dart)
+        *dart = (struct dart){.process = process, .heap.target = process_target(process)};
+    return dart;
+}
+
+static void detach(void *state)
+{
+    struct dart *dart = state;
+    rangemap_each (entry, &dart->codes, ALL_ADDRESSES)
+        forget(entry->pointer);
+    hashmap_each (entry, &dart->scripts) {
+        dart_script_free(entry->pointer);
+        mem_free(entry->pointer);
+    }
+    rangemap_free(&dart->codes);
+    hashmap_free(&dart->scripts);
+    hashmap_free(&dart->natives);
+    mem_free(dart);
+}
+
+RUNTIME_FRAMES(dart, .name = "dart", .attach = attach, .detach = detach, .frame = decode);
+
+RUNTIME_NAMING(dart, .language = "Dart", .files = "dart dartvm dartaotruntime");
