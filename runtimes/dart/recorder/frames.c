@@ -6,6 +6,7 @@
 #include "rangemap.h"
 #include "runtimes/dart/recorder/heap.h"
 #include "runtimes/dart/recorder/source_map.h"
+#include "runtimes/dart/recorder/vm_symbols.h"
 #include "runtimes/frame_cache.h"
 #include "runtimes/naming.h"
 
@@ -34,6 +35,9 @@ struct dart {
     struct hashmap scripts; /* by a hash of their path, to a struct dart_script */
     struct hashmap natives; /* addresses in files at which no Dart code is */
     unsigned failures;
+    const struct mapped_file *vm;
+    struct vm_symbols symbols;
+    struct frame_cache vm_cache;
 };
 
 static const struct dart_script *script_at(struct dart *dart, uint64_t value)
@@ -157,9 +161,36 @@ static void look_up(struct known_code *known, uint64_t address)
     frame_cache_settle(&known->cache, address);
 }
 
+/* What runs an isolate's messages, and what lies between Dart and the VM's own work. */
+static bool is_plumbing(const char *name)
+{
+    static const char *const parts[] = {"::ThreadStart", "::ThreadPool::",       "MessageHandler",
+                                        "::DartEntry::", "::DartLibraryCalls::", "::NativeEntry::"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strstr(name, parts[i]))
+            return true;
+    return false;
+}
+
+static enum frame_step name_vm_frame(struct dart *dart, struct machine_frame *frame)
+{
+    if (!frame_cache_has(&dart->vm_cache, frame->address)) {
+        struct source_function function = {
+            .name = vm_symbols_at(&dart->symbols, frame->address - dart->vm->bias)};
+        function.role = function.name && is_plumbing(function.name) ? ROLE_PLUMBING : ROLE_PROGRAM;
+        if (function.name)
+            frame_cache_push(&dart->vm_cache,
+                             (struct source_frame){.function = process_function(dart->process, &function)});
+        frame_cache_settle(&dart->vm_cache, frame->address);
+    }
+    return frame_cache_emit(&dart->vm_cache, frame) ? STEP_DEFAULT : STEP_PASS;
+}
+
 static enum frame_step decode(void *state, struct machine_frame *frame)
 {
     struct dart *dart = state;
+    if (frame->file == dart->vm && dart->symbols.count)
+        return name_vm_frame(dart, frame);
     uint64_t marker = 0, slot = frame->registers[REGISTER_FP] - sizeof marker;
     if (slot >= frame->registers[REGISTER_SP] && slot < code_range(frame->sample->stack).end)
         frame_read(frame, slot, &marker);
@@ -174,9 +205,12 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
 
 static void *attach(struct recorded_process *process)
 {
-    struct dart *dart = process_export(process, "Dart_Initialize", NULL) ? mem_zalloc(sizeof *dart) : NULL;
-    if (dart)
-        *dart = (struct dart){.process = process, .heap.target = process_target(process)};
+    const struct mapped_file *vm;
+    struct dart *dart = process_export(process, "Dart_Initialize", &vm) ? mem_zalloc(sizeof *dart) : NULL;
+    if (!dart)
+        return NULL;
+    *dart = (struct dart){.process = process, .heap.target = process_target(process), .vm = vm};
+    vm_symbols_read(&dart->symbols, vm, process_pid(process));
     return dart;
 }
 
@@ -192,6 +226,8 @@ static void detach(void *state)
     rangemap_free(&dart->codes);
     hashmap_free(&dart->scripts);
     hashmap_free(&dart->natives);
+    vec_free(&dart->symbols.file);
+    frame_cache_free(&dart->vm_cache);
     mem_free(dart);
 }
 

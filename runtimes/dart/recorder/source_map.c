@@ -15,6 +15,7 @@ struct map_reader {
     uint64_t covered, functions;
     size_t depth;
     struct dart_position *stack;
+    int32_t positions[DEEPEST_DART_INLINING]; /* as the map counts, of each in `stack` */
 };
 
 /* Seven bits to a byte, the lowest first. The last byte has its top bit set, and holds the sign. */
@@ -32,20 +33,32 @@ static int32_t take_number(struct cursor *map)
     return 0;
 }
 
+/* Optimized arithmetic has no position, so the last one holds. */
+static bool change_position(struct map_reader *reader, int32_t change)
+{
+    int32_t *position = &reader->positions[reader->depth - 1];
+    if (__builtin_add_overflow(*position, change, position))
+        return false;
+    if (*position >= 0 || *position <= FIRST_SYNTHETIC_POSITION)
+        reader->stack[reader->depth - 1].offset =
+            *position >= 0 ? *position : FIRST_SYNTHETIC_POSITION - *position;
+    return true;
+}
+
 static bool take_step(struct map_reader *reader)
 {
     int32_t number = take_number(&reader->map), argument = number >> OPERATION_BITS;
-    struct dart_position *top = &reader->stack[reader->depth - 1];
     switch (reader->map.failed ? -1 : number & ((1 << OPERATION_BITS) - 1)) {
     case CHANGE_POSITION:
-        return !__builtin_add_overflow(top->offset, argument, &top->offset);
+        return change_position(reader, argument);
     case ADVANCE_PC:
         reader->covered += (uint32_t)argument;
         return argument >= 0;
     case PUSH_FUNCTION:
         if ((uint32_t)argument >= reader->functions || reader->depth == DEEPEST_DART_INLINING)
             return false;
-        reader->stack[reader->depth++] = (struct dart_position){argument, PROLOGUE_POSITION};
+        reader->positions[reader->depth] = PROLOGUE_POSITION;
+        reader->stack[reader->depth++] = (struct dart_position){argument, NO_SOURCE_OFFSET};
         return true;
     case POP_FUNCTION:
         return reader->depth > 1 && reader->depth--;
@@ -58,8 +71,8 @@ static bool take_step(struct map_reader *reader)
 
 bool source_map_fits(struct cursor map, uint64_t code_size, uint64_t functions)
 {
-    struct dart_position stack[DEEPEST_DART_INLINING] = {{0, PROLOGUE_POSITION}};
-    struct map_reader reader = {map, 0, functions, 1, stack};
+    struct dart_position stack[DEEPEST_DART_INLINING];
+    struct map_reader reader = {map, 0, functions, 1, stack, {PROLOGUE_POSITION}};
     while (reader.map.left)
         if (!take_step(&reader))
             return false;
@@ -68,17 +81,13 @@ bool source_map_fits(struct cursor map, uint64_t code_size, uint64_t functions)
 
 size_t source_map_look_up(struct cursor map, uint64_t offset, struct dart_position out[DEEPEST_DART_INLINING])
 {
-    out[0] = (struct dart_position){0, PROLOGUE_POSITION};
-    struct map_reader reader = {map, 0, UINT32_MAX, 1, out};
+    out[0] = (struct dart_position){0, NO_SOURCE_OFFSET};
+    struct map_reader reader = {map, 0, UINT32_MAX, 1, out, {PROLOGUE_POSITION}};
     while (reader.covered <= offset && reader.map.left && take_step(&reader))
         continue;
     if (reader.covered <= offset) {
         out[0].offset = NO_SOURCE_OFFSET;
         return 1;
     }
-    for (struct dart_position *at = out; at < out + reader.depth; at++)
-        if (at->offset < 0)
-            at->offset = at->offset <= FIRST_SYNTHETIC_POSITION ? FIRST_SYNTHETIC_POSITION - at->offset
-                                                                : NO_SOURCE_OFFSET;
     return reader.depth;
 }

@@ -3,11 +3,7 @@
  * the one declares the other: so a layout that has changed gives no name. */
 #include "runtimes/dotnet/recorder/methods.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "runtimes/side_file.h"
 
 enum {
     CHUNK_UNIT = 8,
@@ -70,19 +66,6 @@ static struct range find_metadata(struct target *target, uint64_t address)
     return found;
 }
 
-static bool read_file(const char *path, struct bytes *out)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0)
-        return false;
-    struct stat status;
-    if (!fstat(descriptor, &status) && S_ISREG(status.st_mode) && status.st_size <= LARGEST_METADATA &&
-        !vec_reserve(out, status.st_size) && read(descriptor, out->items, status.st_size) == status.st_size)
-        out->count = status.st_size;
-    close(descriptor);
-    return out->count > 0;
-}
-
 /* The PDB beside the assembly's file counts if the image in memory has its id. */
 static void read_pdb(struct target *target, struct dotnet_assembly *assembly)
 {
@@ -91,11 +74,9 @@ static void read_pdb(struct target *target, struct dotnet_assembly *assembly)
         !target_find_mapping(target, assembly->name_address, 0, &mapping) || !mapping.path)
         return;
     const char *dot = strrchr(mapping.path, '.');
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "/proc/%d/root%.*s.pdb", target->pid, dot ? (int)(dot - mapping.path) : 0,
-             mapping.path);
+    struct text stem = {mapping.path, dot ? (size_t)(dot - mapping.path) : 0};
     struct bytes image = {0};
-    bool matches = read_file(path, &assembly->pdb_bytes) &&
+    bool matches = side_file_read(target->pid, stem, ".pdb", &assembly->pdb_bytes) &&
                    metadata_read(&assembly->pdb, cursor_over(&assembly->pdb_bytes)) &&
                    assembly->pdb.pdb.left >= PDB_GUID_SIZE && copy(target, mapping.range, &image) &&
                    memmem(image.items, image.count, assembly->pdb.pdb.at, PDB_GUID_SIZE);

@@ -53,6 +53,22 @@ static uint32_t number_function(struct mono *mono, const struct generated_functi
     return number;
 }
 
+static bool leads_to_code(struct machine_frame *frame, enum frame_step step)
+{
+    return step == STEP_CALLER && process_code_at(frame->process, frame->caller[REGISTER_PC] - 1);
+}
+
+/* The trampolines into the runtime are older than our profiler, so they have no names. They take a word off
+ * the stack before they build a frame, which their bytes do not bear out. */
+static enum frame_step step_over_trampoline(struct machine_frame *frame)
+{
+    if (frame->is_interrupted || leads_to_code(frame, frame_step_by_rules(frame)))
+        return STEP_PASS;
+    memcpy(frame->caller, frame->registers, sizeof frame->caller);
+    frame->is_plumbing = leads_to_code(frame, frame_step_by_pointer(frame));
+    return frame->is_plumbing ? STEP_CALLER : STEP_PASS;
+}
+
 static enum frame_step decode(void *state, struct machine_frame *frame)
 {
     struct mono *mono = state;
@@ -62,7 +78,7 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
         frame->code->memo = (uint64_t)number_function(mono, frame->code) + 1;
     uint32_t function = frame->code->memo - 1;
     if (function == FUNCTION_BY_ADDRESS)
-        return STEP_PASS;
+        return step_over_trampoline(frame);
     const char *file;
     frame_emit(frame, (struct source_frame){
                           .function = function,
