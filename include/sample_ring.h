@@ -38,8 +38,8 @@ enum sample_drop {
 };
 
 enum message_kind {
-    MESSAGE_SAMPLE, /* `bytes` is `walked` bytes from a walker, padded to 8, then the stack from `stack_start`
-                     */
+    MESSAGE_SAMPLE, /* `bytes` is `walked` bytes from a walker, padded to 8, the other stack, then the stack
+                       from `stack_start` */
     MESSAGE_MAPS,   /* `bytes` is a `struct message_mapping` for each executable mapping */
 };
 
@@ -60,6 +60,12 @@ struct message_image {
     char name[SAMPLE_NAME_SIZE];
 };
 
+/* A second stack that the frames of a sample lead to. */
+struct other_stack {
+    struct range range;
+    uint64_t pointer; /* its stack pointer, if a runtime has stored one */
+};
+
 struct message {
     uint32_t kind, size;
     uint64_t stamp, weight;
@@ -67,6 +73,7 @@ struct message {
     uint32_t tid, walked;
     char thread_name[SAMPLE_NAME_SIZE];
     uint64_t stack_start, has_stack_top;
+    struct other_stack other;
     uint64_t registers[REGISTER_COUNT];
     uint8_t bytes[];
 };

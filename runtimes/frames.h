@@ -33,8 +33,10 @@ struct thread_sample {
     enum sample_state state;
     bool has_stack_top; /* the copy is known to reach the top of the stack */
     uint64_t registers[REGISTER_COUNT];
-    struct code stack;  /* the copy, from about the stack pointer up */
-    struct code walked; /* what a walker in the host wrote for this sample; empty if none did */
+    struct code stack;            /* the copy, from about the stack pointer up */
+    struct code other_stack;      /* a copy of one that the thread has switched away from; mostly empty */
+    uint64_t other_stack_pointer; /* as its runtime last stored it, or 0 */
+    struct code walked;           /* what a walker in the host wrote for this sample; empty if none did */
 };
 
 /* The frame at hand. */
@@ -107,7 +109,8 @@ struct runtime_frames {
  * address is filled in. A machine frame with none is named by its address. */
 void frame_emit(struct machine_frame *frame, struct source_frame source);
 
-/* Reads the copy of the stack. A read above its end makes the stack truncated, should the walk stop here. */
+/* Reads the copy of either stack. A read above its end makes the stack truncated, should the walk stop here.
+ */
 bool frame_read(struct machine_frame *frame, uint64_t address, uint64_t *word);
 
 /* Each sets `caller` and returns STEP_CALLER or STEP_RESUMED, or else leaves it and returns STEP_OUTERMOST or

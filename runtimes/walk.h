@@ -4,6 +4,7 @@
 #pragma once
 
 #include "os/target.h"
+#include "sample_ring.h"
 
 enum {
     WALK_MAX_DEPTH = 1024,
@@ -55,6 +56,9 @@ struct walk {
 
     /* For the walker to set while it reads what another thread may free. Each read is then a system call. */
     bool is_racing;
+
+    /* For the walker to set: a stack to copy into the sample, for its part in the recorder. */
+    struct other_stack other;
 
     /* The rest belongs to runtimes/walk.c. */
     struct target *racing_target;

@@ -106,10 +106,15 @@ static void record_sample(struct program_image *image, const struct note *note)
     if (recording_size(context->writer) >= context->limit)
         return;
     size_t used = align_up(note->sample.walked, sizeof(uint64_t));
+    struct range other = note->sample.other.range;
+    struct code other_stack = {other.start, note->bytes + used, MIN(range_size(other), note->size - used)};
+    used += other_stack.size;
     struct thread_sample sample = {.stamp = note->stamp,
                                    .weight = note->sample.weight,
                                    .tid = note->tid,
                                    .stack = {note->sample.stack_start, note->bytes + used, note->size - used},
+                                   .other_stack = other_stack,
+                                   .other_stack_pointer = note->sample.other.pointer,
                                    .has_stack_top = note->sample.has_stack_top,
                                    .walked = {0, note->bytes, note->sample.walked}};
     memcpy(sample.registers, note->sample.registers, sizeof sample.registers);

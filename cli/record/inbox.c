@@ -206,6 +206,7 @@ static void take_message(struct inbox *inbox, struct collector *collector, const
         note.tid = message->tid;
         note.sample.weight = MIN(message->weight, inbox->period);
         note.sample.walked = MIN(message->walked, align_down(note.size, sizeof(uint64_t)));
+        note.sample.other = message->other;
         note.sample.stack_start = message->stack_start;
         note.sample.has_stack_top = message->has_stack_top;
         memcpy(note.sample.registers, message->registers, sizeof note.sample.registers);

@@ -5,7 +5,7 @@
 #include "sample_ring.h"
 
 enum note_kind {
-    NOTE_SAMPLE,   /* `bytes` is what a walker wrote, padded to 8, and then the stack */
+    NOTE_SAMPLE,   /* `bytes` is what a walker wrote, padded to 8, the other stack, and the stack */
     NOTE_MAPPING,  /* `bytes` is the path, with its NUL */
     NOTE_SNAPSHOT, /* `bytes` is a `struct message_mapping` for each executable mapping */
     NOTE_NAME,     /* `bytes` is the thread's name, with its NUL */
@@ -23,6 +23,7 @@ struct note {
         struct {
             uint64_t weight, stack_start;
             uint32_t walked;
+            struct other_stack other;
             bool has_stack_top;
             uint64_t registers[REGISTER_COUNT];
         } sample;

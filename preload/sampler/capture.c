@@ -16,6 +16,10 @@ enum { RED_ZONE = 128 };
 /* Further below the thread's first frame, we are on a stack that the runtime made, whose top is unknown. */
 enum { DEEPEST_OWN_STACK = 16 << 20, FOREIGN_STACK_COPY = 32 << 10 };
 
+/* Code that moves its stack pointer away keeps the old one in a register, or in one of the first words there.
+ */
+enum { OTHER_STACK_COPY = 64 << 10, SEARCHED_WORDS = 32 };
+
 static void copy_registers(uint64_t *out, const mcontext_t *context)
 {
 #if defined(__x86_64__)
@@ -54,7 +58,7 @@ static size_t copy_directly(uint64_t start, uint8_t *out, size_t size)
 static size_t copy_stack(uint32_t tid, uint64_t start, uint8_t *out, size_t room)
 {
     uint64_t depth = thread_stack_top() - start;
-    size_t size = depth > DEEPEST_OWN_STACK ? FOREIGN_STACK_COPY : MIN(depth, room);
+    size_t size = MIN(depth > DEEPEST_OWN_STACK ? FOREIGN_STACK_COPY : depth, room);
     long copied = -EPERM;
     if (outbox->can_read_self && filter_allows(SYS_process_vm_readv)) {
         struct iovec local = {out, size}, remote = {(void *)start, size};
@@ -64,8 +68,25 @@ static size_t copy_stack(uint32_t tid, uint64_t start, uint8_t *out, size_t room
         return copied;
     /* Memory past the end of a stack may be unmapped by another thread at any moment. */
     if (depth > DEEPEST_OWN_STACK)
-        size = align_up(start + RED_ZONE, sys_page_size()) - start;
+        size = MIN(size, align_up(start + RED_ZONE, sys_page_size()) - start);
     return copy_directly(start, out, size);
+}
+
+/* The part of the thread's own stack that is in use, if the stack pointer is elsewhere and something tells.
+ */
+static struct range find_left_stack(const uint64_t *registers)
+{
+    uint64_t top = thread_stack_top(), words[REGISTER_COUNT + SEARCHED_WORDS] = {0};
+    struct range used = {top, top};
+    if (top - registers[REGISTER_SP] <= DEEPEST_OWN_STACK)
+        return used;
+    memcpy(words, registers, REGISTER_COUNT * sizeof *words);
+    copy_directly(registers[REGISTER_SP], (uint8_t *)(words + REGISTER_COUNT),
+                  SEARCHED_WORDS * sizeof *words);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (top - words[i] < OTHER_STACK_COPY - RED_ZONE)
+            used.start = MIN(used.start, words[i] - RED_ZONE);
+    return used;
 }
 
 void capture_sample(const ucontext_t *context, uint32_t tid, uint64_t now, uint64_t weight)
@@ -84,9 +105,18 @@ void capture_sample(const ucontext_t *context, uint32_t tid, uint64_t now, uint6
     copy_registers(message->registers, &context->uc_mcontext);
 
     int host_errno = errno;
-    size_t walked = walk_sample(message->registers, thread_stack_top(), message->bytes, SAMPLE_WALK_SIZE);
+    struct other_stack other = {0};
+    size_t walked =
+        walk_sample(message->registers, thread_stack_top(), message->bytes, SAMPLE_WALK_SIZE, &other);
     errno = host_errno;
     size_t used = align_up(walked, sizeof(uint64_t));
+    if (!other.range.end)
+        other.range = find_left_stack(message->registers);
+    size_t other_room = MIN(range_size(other.range), OTHER_STACK_COPY);
+    size_t other_size =
+        other_room ? copy_stack(tid, other.range.start, message->bytes + used, other_room) : 0;
+    message->other = (struct other_stack){{other.range.start, other.range.start + other_size}, other.pointer};
+    used += other_size;
     uint64_t start = message->registers[REGISTER_SP] - RED_ZONE;
     message->walked = walked;
     message->stack_start = start;

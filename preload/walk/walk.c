@@ -49,7 +49,8 @@ static uint64_t loads_seen;
 static THREAD_LOCAL uint64_t memos[MOST_RUNTIMES][WALK_MEMO_WORDS];
 static THREAD_LOCAL bool is_loading;
 
-size_t walk_sample(const uint64_t *registers, uint64_t stack_top, void *out, size_t room)
+size_t walk_sample(const uint64_t *registers, uint64_t stack_top, void *out, size_t room,
+                   struct other_stack *other)
 {
     /* Acquire: pairs with the increment in attach. */
     size_t count = atomic_load(&found_count), size = 0;
@@ -74,6 +75,8 @@ size_t walk_sample(const uint64_t *registers, uint64_t stack_top, void *out, siz
                             .memo = memos[i],
                             .names = &shared->names};
         size += walk_run(&walk, found[i].walker->walk, &found[i].runtime, (char *)out + size, room - size);
+        if (walk.other.range.end)
+            *other = walk.other;
     }
     probed_memory_close(&memory);
     return size;

@@ -29,15 +29,21 @@ void frame_emit(struct machine_frame *frame, struct source_frame source)
     stack->frames[stack->count++] = source;
 }
 
+static bool read_copy(const struct code *copy, uint64_t address, uint64_t *word)
+{
+    uint64_t offset = address - copy->address;
+    if (copy->size < sizeof *word || offset > copy->size - sizeof *word)
+        return false;
+    memcpy(word, copy->bytes + offset, sizeof *word);
+    return true;
+}
+
 bool frame_read(struct machine_frame *frame, uint64_t address, uint64_t *word)
 {
-    const struct code *copy = &frame->sample->stack;
-    uint64_t offset = address - copy->address;
-    if (copy->size >= sizeof *word && offset <= copy->size - sizeof *word) {
-        memcpy(word, copy->bytes + offset, sizeof *word);
+    const struct thread_sample *sample = frame->sample;
+    if (read_copy(&sample->stack, address, word) || read_copy(&sample->other_stack, address, word))
         return true;
-    }
-    if (offset < STACK_REACH && !frame->sample->has_stack_top)
+    if (address - sample->stack.address < STACK_REACH && !sample->has_stack_top)
         ((struct stack_walk *)frame)->ran_off_copy = true;
     return false;
 }
@@ -75,8 +81,10 @@ static bool is_believable(struct machine_frame *frame, enum frame_step step, enu
                           struct machine_frame *place)
 {
     uint64_t from = frame->registers[REGISTER_SP], to = frame->caller[REGISTER_SP];
+    struct range other = code_range(frame->sample->other_stack);
     /* Only an interrupted frame can be empty. */
-    bool rises = step == STEP_RESUMED || to > from || (to == from && frame->is_interrupted);
+    bool rises = step == STEP_RESUMED || to > from || (to == from && frame->is_interrupted) ||
+                 (range_holds(other, to) && !range_holds(other, from));
     return (step == STEP_CALLER || step == STEP_RESUMED) && rises &&
            locate_caller(frame, step, place) >= needed;
 }

@@ -5,7 +5,9 @@
 
 enum erlang_code erlang_code_of(const char *name)
 {
-    if (strcmp(name, "erts_beamasm:normal_exit/0") == 0)
+    static const char bottom[] = "erts_beamasm:normal_exit/0";
+    name = erlang_plain_name(name);
+    if (strncmp(name, bottom, strlen(bottom)) == 0)
         return ERLANG_BOTTOM;
     if (strcmp(name, "global::process_main") == 0)
         return ERLANG_SCHEDULER;
@@ -20,10 +22,12 @@ enum erlang_code erlang_code_of(const char *name)
 
 static bool split_name(const char *name, struct name_fields *fields)
 {
+    name = erlang_plain_name(name);
     return erlang_code_of(name) == ERLANG_FUNCTION && !vec_append(&fields->name, name, strlen(name));
 }
 
 RUNTIME_NAMING(erlang, .language = "Erlang", .files = "beam.smp beam.*.smp", .split_name = split_name,
-               .plumbing = "*::codeHeader *::codeFooter erts_beamasm:* global::dispatch_* "
-                           "global::call_light_bif_shared global::call_bif_shared global::call_nif_* "
-                           "global::apply_fun_shared global::export_trampoline global::i_test_yield_shared");
+               .plumbing =
+                   "*::codeHeader *::codeFooter *-CodeInfoPrologue *erts_beamasm:* *global::dispatch_* "
+                   "*global::call_light_bif_shared *global::call_bif_shared *global::call_nif_* "
+                   "*global::apply_fun_shared *global::export_trampoline *global::i_test_yield_shared");

@@ -9,4 +9,10 @@ enum erlang_code {
     ERLANG_BOTTOM,    /* where a process's first function returns to */
 };
 
+/* Under +JPperf, Erlang's own perf map marks each name with a dollar sign. */
+static inline const char *erlang_plain_name(const char *name)
+{
+    return name + (*name == '$');
+}
+
 enum erlang_code erlang_code_of(const char *name);

@@ -6,16 +6,11 @@
 #include "mem.h"
 #include "os/machine.h"
 #include "runtimes/erlang/recorder/code_names.h"
-#include "runtimes/erlang/recorder/frame_size.h"
-
-#include <fnmatch.h>
+#include "runtimes/erlang/recorder/stack_moves.h"
+#include "runtimes/erlang/registers.h"
 
 enum {
     TAG_MASK = 3,
-    /* rbx points into the scheduler's registers, which lie just above the C stack that the code switches to.
-     */
-    REGISTER_RBX = 3,
-    REGISTERS_ABOVE_C_STACK = 1024,
     /* A fragment may be called with a return address that has any tag, and pushes at most this much above it.
      */
     FRAGMENT_FRAME_SIZE = 2 * sizeof(uint64_t),
@@ -24,6 +19,7 @@ enum {
 struct erlang_process {
     struct decoder *decoder;
     struct hashmap frame_sizes; /* by address and time of loading */
+    enum erlang_code callee;    /* of the frame at hand */
 };
 
 /* What generated_function.memo holds. */
@@ -64,7 +60,8 @@ static void emit_function(struct machine_frame *frame)
     union erlang_memo memo = {frame->code->memo};
     const char *file = NULL;
     if (!memo.function) {
-        struct source_function function = {.name = frame->code->name, .language = "Erlang"};
+        struct source_function function = {.name = erlang_plain_name(frame->code->name),
+                                           .language = "Erlang"};
         function.first_line = first_line(frame->process, frame->code, &function.file);
         memo.function = process_function(frame->process, &function);
         frame->code->memo = memo.bits;
@@ -104,38 +101,48 @@ static enum frame_step find_caller(struct machine_frame *frame, uint64_t slot, u
     return STEP_TRUNCATED;
 }
 
-/* Whether the frame lies on an Erlang stack. Other machines keep that in another register. */
-static bool is_on_erlang_stack(const struct machine_frame *frame)
+/* Erlang's stack pointer in this frame, or 0. Other machines keep it in a register that samples do not
+ * follow. */
+static uint64_t erlang_stack_pointer(struct erlang_process *erlang, const struct machine_frame *frame)
 {
-    return HOST_MACHINE == EM_X86_64 &&
-           frame->registers[REGISTER_RBX] - frame->registers[REGISTER_SP] >= REGISTERS_ABOVE_C_STACK;
+    const uint64_t *registers = frame->registers;
+    if (HOST_MACHINE != EM_X86_64)
+        return 0;
+    if (registers[ERLANG_SCHEDULER_REGISTERS] - registers[REGISTER_SP] >= ERLANG_SWITCH_DISTANCE)
+        return registers[REGISTER_SP];
+    struct code bytes = process_code_bytes(frame->process, frame->code);
+    enum erlang_keeping kept =
+        erlang_stack_kept(erlang->decoder, bytes, registers[REGISTER_PC] - bytes.address);
+    return kept == KEPT_IN_RBP       ? registers[REGISTER_FP]
+           : kept == KEPT_IN_PROCESS ? frame->sample->other_stack_pointer
+                                     : 0;
 }
 
 static enum frame_step decode(void *state, struct machine_frame *frame)
 {
+    struct erlang_process *erlang = state;
     enum erlang_code kind = kind_of(frame->code);
+    /* At a call to a function, all slots are written. */
+    bool is_written = frame->depth && erlang->callee == ERLANG_FUNCTION;
+    erlang->callee = kind;
     if (kind == ERLANG_UNKNOWN)
         return STEP_PASS;
     if (kind == ERLANG_SCHEDULER || kind == ERLANG_BOTTOM)
         return STEP_OUTERMOST;
     if (kind == ERLANG_FUNCTION)
         emit_function(frame);
-    if (!is_on_erlang_stack(frame))
+    uint64_t sp = erlang_stack_pointer(erlang, frame);
+    if (!sp)
         return STEP_TRUNCATED;
-    uint64_t sp = frame->registers[REGISTER_SP];
     if (kind == ERLANG_FRAGMENT)
         return find_caller(frame, sp, sp + FRAGMENT_FRAME_SIZE);
-    /* At a call to a function, all slots are written. */
-    bool may_be_unwritten = frame->depth <= 1;
-    return find_caller(frame, sp + (may_be_unwritten ? frame_size(state, frame) : 0), 0);
+    return find_caller(frame, sp + (is_written ? 0 : frame_size(erlang, frame)), 0);
 }
 
 static void *attach(struct recorded_process *process)
 {
-    const struct mapped_file *program = process_file(process, 0);
-    for (size_t i = 1; program && fnmatch("*/beam*.smp", program->path, 0) != 0; i++)
-        program = process_file(process, i);
-    struct erlang_process erlang = {.decoder = program ? decoder_open(HOST_MACHINE) : NULL};
+    struct erlang_process erlang = {
+        .decoder = process_export(process, ERLANG_EXPORT, NULL) ? decoder_open(HOST_MACHINE) : NULL};
     return erlang.decoder ? mem_copy(&erlang, sizeof erlang) : NULL;
 }
 

@@ -1,6 +1,6 @@
-/* Follows the code to an exit. Paths with fewer calls go first, since a call that raises does not come back,
- * and the code behind it may belong to a frame of another size. */
-#include "runtimes/erlang/recorder/frame_size.h"
+/* For a frame's size it follows the code to an exit. Paths with fewer calls go first, since a call that
+ * raises does not come back, and the code behind it may belong to a frame of another size. */
+#include "runtimes/erlang/recorder/stack_moves.h"
 
 #include "vec.h"
 
@@ -85,4 +85,30 @@ uint64_t erlang_frame_size(struct decoder *decoder, struct code function, size_t
     vec_free(&search.now);
     vec_free(&search.after_call);
     return found ? MAX(path.popped, 0) : 0;
+}
+
+enum erlang_keeping erlang_stack_kept(struct decoder *decoder, struct code function, size_t offset)
+{
+    enum { OPCODE_SIZE = 3, MOST_INSTRUCTIONS = 64 };
+    static const struct {
+        uint8_t bytes[OPCODE_SIZE];
+        enum erlang_keeping keeping;
+    } loads[] = {
+        {{0x48, 0x89, 0xec}, KEPT_IN_RBP},     /* mov rsp, rbp */
+        {{0x49, 0x8b, 0x65}, KEPT_IN_PROCESS}, /* mov rsp, [r13 + disp8] */
+        {{0x49, 0x8b, 0xa5}, KEPT_IN_PROCESS}, /* mov rsp, [r13 + disp32] */
+    };
+    for (int count = 0;
+         count < MOST_INSTRUCTIONS && offset < function.size && function.size - offset >= OPCODE_SIZE;
+         count++) {
+        for (size_t i = 0; i < COUNT_OF(loads); i++)
+            if (memcmp(function.bytes + offset, loads[i].bytes, OPCODE_SIZE) == 0)
+                return loads[i].keeping;
+        struct insn insn = decoder_next(decoder, function, offset);
+        if (insn.flow != FLOW_NEXT && insn.flow != FLOW_BRANCH && insn.flow != FLOW_JUMP &&
+            !insn_is_call(insn))
+            break;
+        offset = insn.flow == FLOW_JUMP ? insn.target - function.address : offset + insn.size;
+    }
+    return KEPT_UNKNOWN;
 }
