@@ -33,5 +33,12 @@ struct reported_symbol {
  * starts the engine if need be. It waits, with a timeout, only when the ring is full. */
 void host_report(const struct reported_symbol *claim);
 
-/* From the engine: a source's poll. The range need not lie in memory that is watched. */
-void claim_apply(const struct reported_symbol *claim);
+/* A longer stretch is an area that holds functions, such as QEMU's one symbol for its whole buffer. The
+ * largest real one that we have seen is HotSpot's interpreter, at 0.1 MiB. */
+enum { LARGEST_REPORTED_FUNCTION = 4 << 20 };
+
+/* Whether a runtime's statement about `range` can be one about a function. */
+static inline bool is_function_range(struct range range)
+{
+    return range.start && range.start < range.end && range_size(range) <= LARGEST_REPORTED_FUNCTION;
+}

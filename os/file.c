@@ -28,6 +28,12 @@ enum {
 
 static struct file *files;
 static THREAD_LOCAL bool isolated;
+static bool owns_process;
+
+void files_own_process(void)
+{
+    owns_process = true;
+}
 
 void files_isolate(void)
 {
@@ -47,7 +53,7 @@ static int move_aside(int fd)
 {
     long floor =
         isolated ? FIRST_PRIVATE_DESCRIPTOR : (long)MIN(HIGH_DESCRIPTOR, sys_limit(RLIMIT_NOFILE) / 8 * 7);
-    if (fd >= floor)
+    if (owns_process || fd >= floor)
         return fd;
     int moved = sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, floor);
     sys(SYS_close, fd);
@@ -103,8 +109,11 @@ static int add_file(struct file **out, const char *path, int flags, int fd)
         mem_free(file);
         return fd;
     }
-    file->next = files;
-    *out = files = file;
+    if (!owns_process) {
+        file->next = files;
+        files = file;
+    }
+    *out = file;
     return 0;
 }
 
@@ -124,7 +133,7 @@ int file_fd_if_open(const struct file *file)
     if (fd < 0 || file->isolated != isolated)
         return -EBADF;
     struct stat status = {0};
-    bool ours = isolated || (sys(SYS_fstat, fd, &status) == 0 && status.st_dev == file->device &&
+    bool ours = owns_process || isolated || (sys(SYS_fstat, fd, &status) == 0 && status.st_dev == file->device &&
                              status.st_ino == file->inode);
     return ours ? fd : -EBADF;
 }
@@ -216,13 +225,10 @@ int file_write(struct file *file, uint64_t offset, const void *bytes, size_t siz
     return 0;
 }
 
-int file_slurp(const char *path, struct bytes *out)
+int file_read_all(struct file *file, struct bytes *out)
 {
     enum { CHUNK = 16 << 10 };
-    struct file *file;
-    long count = file_open(&file, path, O_RDONLY);
-    if (count < 0)
-        return (int)count;
+    long count;
     uint64_t offset = 0;
     do {
         count =
@@ -233,6 +239,13 @@ int file_slurp(const char *path, struct bytes *out)
             out->items[out->count] = '\0';
         }
     } while (count == CHUNK);
-    file_close(file);
     return count < 0 ? (int)count : 0;
+}
+
+int file_slurp(const char *path, struct bytes *out)
+{
+    struct file *file;
+    int error = file_open(&file, path, O_RDONLY) ?: file_read_all(file, out);
+    file_close(file);
+    return error;
 }

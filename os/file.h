@@ -31,12 +31,16 @@ int file_write(struct file *file, uint64_t offset, const void *bytes, size_t siz
 
 /* Appends the whole file at `path` to `out`, with a NUL behind it that `count` leaves out. */
 int file_slurp(const char *path, struct bytes *out);
+int file_read_all(struct file *file, struct bytes *out);
 
 /* Takes over `fd`, which has no path to be opened again by. Closes it on failure. */
 int file_adopt(struct file **file, int fd);
 
 /* The descriptor, or a negative errno value if it is lost. Safe on any thread that shares the table. */
 int file_fd_if_open(const struct file *file);
+
+/* Says that there is no host in this process: descriptors stay as they are, and any thread may open its own. */
+void files_own_process(void);
 
 /* Gives the calling thread, the worker, an empty descriptor table of its own, if the kernel allows. */
 void files_isolate(void);

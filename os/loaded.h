@@ -2,15 +2,19 @@
  * lock, leaves dlerror alone and sees RTLD_LOCAL objects. Safe on any thread, in a hook too. */
 #pragma once
 
-#include "basics.h"
+#include "os/target.h"
 
 struct loaded {
     uint64_t bias, path, dynamic, next; /* as struct link_map starts */
     uint64_t node;                      /* where that is */
     unsigned position;                  /* 1 for the program itself */
+    struct target *target; /* NULL for this process */
 };
 
-/* Steps to the next object, or from a zeroed one to the first. Returns false, with `object` unchanged, after
+/* The head of this process's list, or 0. */
+uint64_t loaded_first(void);
+
+/* Steps to the next object, or from one that has only its target to the first. Returns false, with `object` unchanged, after
  * the last. */
 bool loaded_next(struct loaded *object);
 

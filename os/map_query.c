@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 
 /* The kernel's interface, which the headers we build with may lack. Its low flags equal PROT_*. */
-struct query {
+struct procmap_query {
     uint64_t size, flags, address;
     struct range range;
     uint64_t found_flags, page_size, offset, inode;
@@ -18,45 +18,49 @@ struct query {
 };
 
 enum { FOUND_PROT = 7, FOUND_SHARED = 8, OR_NEXT = 16 };
-#define REQUEST_QUERY _IOWR('f', 17, struct query)
+#define REQUEST_QUERY _IOWR('f', 17, struct procmap_query)
 
-static int ask(struct atlas *atlas, uint64_t address, int prot, struct mapping *mapping)
+static int ask(struct map_query *query, uint64_t address, int prot, struct mapping *mapping)
 {
-    struct query query = {.size = sizeof query,
+    struct procmap_query request = {.size = sizeof request,
                           .flags = OR_NEXT | prot,
                           .address = address,
-                          .name_size = sizeof atlas->path,
-                          .name = (uintptr_t)atlas->path};
-    int fd = file_fd(atlas->file), error = fd < 0 ? fd : sys(SYS_ioctl, fd, REQUEST_QUERY, &query);
-    *mapping = (struct mapping){.range = query.range,
-                                .prot = query.found_flags & FOUND_PROT,
-                                .shared = query.found_flags & FOUND_SHARED,
-                                .offset = query.offset,
-                                .device = (uint64_t)query.major << 32 | query.minor,
-                                .inode = query.inode,
-                                .path = query.name_size ? atlas->path : ""};
+                          .name_size = sizeof query->path,
+                          .name = (uintptr_t)query->path};
+    int fd = file_fd(query->file), error = fd < 0 ? fd : sys(SYS_ioctl, fd, REQUEST_QUERY, &request);
+    *mapping = (struct mapping){.range = request.range,
+                                .prot = request.found_flags & FOUND_PROT,
+                                .shared = request.found_flags & FOUND_SHARED,
+                                .offset = request.offset,
+                                .device = (uint64_t)request.major << 32 | request.minor,
+                                .inode = request.inode,
+                                .path = request.name_size ? query->path : ""};
     return error;
 }
 
-int atlas_refresh(struct atlas *atlas)
+int map_query_refresh(struct map_query *query)
 {
     struct mapping first;
     /* Some filters kill on an ioctl that they do not know. */
-    if (!atlas->from_text && !filter_inherited() &&
-        (atlas->file || !file_open(&atlas->file, "/proc/self/maps", O_RDONLY)) && !ask(atlas, 0, 0, &first))
+    if (!query->from_text && !filter_inherited() &&
+        (query->file || (!query->is_foreign && !file_open(&query->file, "/proc/self/maps", O_RDONLY))) && !ask(query, 0, 0, &first))
         return 0;
-    atlas->from_text = true;
-    file_close(atlas->file);
-    atlas->file = NULL;
-    int error = maps_read(&atlas->text);
+    query->from_text = true;
+    int error = query->is_foreign ? maps_read_file(&query->text, query->file) : maps_read(&query->text);
     if (error)
-        atlas->text.mappings.count = 0;
+        query->text.mappings.count = 0;
     return error;
 }
 
-bool atlas_find(struct atlas *atlas, uint64_t address, int prot, struct mapping *mapping)
+bool map_query_find(struct map_query *query, uint64_t address, int prot, struct mapping *mapping)
 {
-    if (!atlas->from_text)
-        return atlas->file && !ask(atlas, address, prot, mapping);
-    return maps_find(&atlas->text, address, prot, mapping);
+    if (!query->from_text)
+        return query->file && !ask(query, address, prot, mapping);
+    return maps_find(&query->text, address, prot, mapping);
+}
+
+void map_query_close(struct map_query *query)
+{
+    file_close(query->file);
+    maps_free(&query->text);
 }

@@ -3,6 +3,7 @@
 
 #include "os/file.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -32,10 +33,10 @@ static bool parse_line(char *at, struct mapping *mapping)
     return mapping->range.start < mapping->range.end;
 }
 
-int maps_read_from(struct maps *maps, const char *path)
+int maps_read_file(struct maps *maps, struct file *file)
 {
     maps->mappings.count = maps->text.count = 0;
-    int error = file_slurp(path, &maps->text);
+    int error = file ? file_read_all(file, &maps->text) : -ENOENT;
     if (error)
         return error;
     uint64_t reached = 0;
@@ -62,11 +63,19 @@ void maps_free(struct maps *maps)
     vec_free(&maps->text);
 }
 
+static int read_path(struct maps *maps, const char *path)
+{
+    struct file *file;
+    int error = file_open(&file, path, O_RDONLY) ?: maps_read_file(maps, file);
+    file_close(file);
+    return error;
+}
+
 int maps_read(struct maps *maps)
 {
     /* It is empty once the main thread has ended. It comes first because emulators know only that name. */
-    int error = maps_read_from(maps, "/proc/self/maps");
-    return error || !maps->mappings.count ? maps_read_from(maps, "/proc/thread-self/maps") : 0;
+    int error = read_path(maps, "/proc/self/maps");
+    return error || !maps->mappings.count ? read_path(maps, "/proc/thread-self/maps") : 0;
 }
 
 bool maps_find(const struct maps *maps, uint64_t address, int prot, struct mapping *mapping)

@@ -1,4 +1,4 @@
-/* /proc/self/maps, parsed. For the engine only. */
+/* A process's maps, parsed. For the engine only. */
 #pragma once
 
 #include "vec.h"
@@ -18,7 +18,9 @@ struct maps {
 
 /* Replaces the contents of `maps`, which starts zeroed. Returns 0 or a negative errno value. */
 int maps_read(struct maps *maps);
-int maps_read_from(struct maps *maps, const char *path);
+/* The same from a maps file that is open. Accepts NULL, as an error. */
+struct file;
+int maps_read_file(struct maps *maps, struct file *file);
 /* Finds the first mapping that ends after `address` and has all bits of `prot`. */
 bool maps_find(const struct maps *maps, uint64_t address, int prot, struct mapping *mapping);
 void maps_free(struct maps *maps);

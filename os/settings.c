@@ -16,8 +16,10 @@ struct settings settings = {.log = LOG_WARN,
                             .names = "",
                             .max_output = DEFAULT_MAX_OUTPUT,
                             .dir = "",
+.recorder = "",
                             .hints = "",
-                            .jitdumpdir = "",
+                            .jitdum.dir = "",
+.recorder = "",
                             .home = "",
                             .cwd = ""};
 
@@ -116,7 +118,7 @@ static void read_size(const char *entry, const char *value)
 static void keep(const char **copy, const char *name, const char *value)
 {
     /* The usual few short paths must not cost every process a page of memory each. */
-    static char pool[256];
+    static char pool[512];
     static size_t used;
     size_t size = strlen(value) + 1;
     bool fits = size <= sizeof pool - used;
@@ -152,6 +154,7 @@ static void read_entry(const char *entry)
         read_size(entry, value);
     if ((value = value_of(entry, "JITDUMP_USE_ARCH_TIMESTAMP")))
         settings.tsc = strcmp(value, "0") != 0;
+    read_path(entry, "JITSPY_RECORDER", &settings.recorder);
     read_path(entry, "JITSPY_DIR", &settings.dir);
     read_path(entry, "JITSPY_HINTS", &settings.hints);
     read_path(entry, "JITDUMPDIR", &settings.jitdumpdir);
@@ -173,16 +176,21 @@ __attribute__((noinline)) static void keep_cwd(void)
         keep(&settings.cwd, "the working folder", cwd);
 }
 
+void settings_load_log(void)
+{
+    log_open();
+    for (char **entry = environ; *entry; entry++)
+        if (**entry == 'J')
+            settings.log = choose(*entry, "JITSPY_LOG", "off, warn, stats, debug", settings.log);
+}
+
 void settings_load(void)
 {
     static atomic_bool loaded;
     if (loaded || !environ || atomic_exchange(&loaded, true))
         return;
-    log_open();
     /* The log level comes first, as it decides over the others' warnings. */
-    for (char **entry = environ; *entry; entry++)
-        if (**entry == 'J')
-            settings.log = choose(*entry, "JITSPY_LOG", "off, warn, stats, debug", settings.log);
+    settings_load_log();
     for (char **entry = environ; *entry; entry++)
         if (**entry == 'J' || **entry == 'H')
             read_entry(*entry);

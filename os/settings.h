@@ -26,7 +26,7 @@ struct settings {
     uint64_t max_output; /* bytes, for each file of each process */
     bool tsc;            /* JITDUMP_USE_ARCH_TIMESTAMP */
     /* Our own copies, since hosts overwrite their environment. Empty if not set. */
-    const char *names, *dir, *hints, *jitdumpdir, *home;
+    const char *names, *dir, *recorder, *hints, *jitdumpdir, *home;
     const char *cwd; /* at start, if a path above is relative; otherwise empty */
 };
 
@@ -34,3 +34,5 @@ extern struct settings settings;
 
 /* Safe in a hook. Calls after the first do nothing. */
 void settings_load(void);
+/* Reads JITSPY_LOG alone, for the recorder: each host tells it the rest. */
+void settings_load_log(void);

@@ -126,14 +126,29 @@ uint64_t sys_limit(int resource)
     return limit[0];
 }
 
-bool sys_wait(const _Atomic uint32_t *word, uint32_t expected, uint64_t deadline)
+static bool wait_on(int operation, const _Atomic uint32_t *word, uint32_t expected, uint64_t deadline)
 {
     uint64_t now = deadline == NEVER ? 0 : sys_now();
     if (now >= deadline)
         return false;
     struct timespec time = {(time_t)((deadline - now) / SECOND), (long)((deadline - now) % SECOND)};
-    long result = sys(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, deadline == NEVER ? NULL : &time);
+    long result = sys(SYS_futex, word, operation, expected, deadline == NEVER ? NULL : &time);
     return result == 0 || result == -EAGAIN || result == -EINTR;
+}
+
+bool sys_wait(const _Atomic uint32_t *word, uint32_t expected, uint64_t deadline)
+{
+    return wait_on(FUTEX_WAIT_PRIVATE, word, expected, deadline);
+}
+
+bool sys_wait_shared(const _Atomic uint32_t *word, uint32_t expected, uint64_t deadline)
+{
+    return wait_on(FUTEX_WAIT, word, expected, deadline);
+}
+
+void sys_wake_shared(const _Atomic uint32_t *word)
+{
+    sys(SYS_futex, word, FUTEX_WAKE, INT32_MAX);
 }
 
 void sys_wake(const _Atomic uint32_t *word)

@@ -48,6 +48,9 @@ uint64_t sys_limit(int resource);
  * once the deadline has passed, or if it cannot sleep. */
 bool sys_wait(const _Atomic uint32_t *word, uint32_t expected, uint64_t deadline);
 void sys_wake(const _Atomic uint32_t *word);
+/* The same for a word that another process may have mapped. */
+bool sys_wait_shared(const _Atomic uint32_t *word, uint32_t expected, uint64_t deadline);
+void sys_wake_shared(const _Atomic uint32_t *word);
 
 /* Blocks every signal on this thread, and returns the mask for sys_restore_signals. */
 uint64_t sys_block_signals(void);

@@ -6,6 +6,14 @@
 
 struct target;
 
+typedef void page_visitor(void *context, struct range pages);
+
+enum target_clock {
+    TARGET_NOW,      /* a stamp */
+    TARGET_CPU_TIME, /* of the process; 0 if it cannot be read */
+    TARGET_OWN_TIME, /* the CPU time of the calling thread */
+};
+
 /* Only `read` is in every target: one for a signal handler has no other. */
 struct target_calls {
     /* Copies up to the first page that cannot be read, and returns how many bytes that was. */
@@ -16,12 +24,51 @@ struct target_calls {
      * the next call. */
     bool (*find_mapping)(struct target *target, uint64_t address, int prot, struct mapping *mapping);
     void (*close)(struct target *target);
+
+    uint64_t (*clock)(struct target *target, enum target_clock clock);
+    /* Opens what is needed to read, and again what was lost. Returns 0, or why there is no way to read:
+     * -ESRCH once the process has ended or called exec. */
+    int (*prepare)(struct target *target);
+    /* How many page faults the process has had, or a negative errno value. Each write to an armed page is one. */
+    long (*faults)(struct target *target);
+    /* These are as os/page_query.h has them. */
+    int (*resident)(struct target *target, struct range range, page_visitor *visit, void *context);
+    int (*set_tracking)(struct target *target, bool on);
+    int (*track)(struct target *target, struct range range, bool on);
+    int (*written)(struct target *target, struct range range, bool arm, page_visitor *visit, void *context);
 };
 
 struct target {
     const struct target_calls *calls;
-    int pid;
+    int pid;     /* as perf and the recorder see it */
+    int own_pid; /* in its own pid namespace */
+    uint32_t uid;
+    bool is_self;
+    bool hides_unused_pages; /* a file's pages count as resident only once the process has used them */
+    uint64_t first_object;   /* the head of the loader's list, or 0 */
+    uint64_t main_stack;     /* an address in the main thread's stack, or 0 */
+    char proc[32];           /* a path to its folder in /proc */
 };
+
+/* What a process opens of itself, so that another may watch it. */
+enum target_file { TARGET_PROC, TARGET_MEMORY, TARGET_MAPS, TARGET_PAGEMAP, TARGET_USERFAULTS, TARGET_FILES };
+
+/* Returns a descriptor for that file of the calling process, or a negative errno value. Safe in a hook. */
+int target_open_own_file(enum target_file file);
+
+/* The calling process. Returns NULL when memory is short. In a fork child, call target_forked. */
+struct target *target_open_self(void);
+void target_forked(struct target *self);
+
+/* Another process. Takes over `descriptors`, and tries to open those that are negative. Returns NULL, and sets
+ * errno, if its memory cannot be read. */
+struct target *target_adopt(int pid, const int descriptors[TARGET_FILES]);
+/* A second view of the memory and mappings of `other`, which came from target_adopt, for another thread. */
+struct target *target_duplicate(const struct target *other);
+
+/* Appends what to put before an absolute path of the process's, so that it leads to the same file here: nothing,
+ * unless it has another root or mount namespace. Returns 0 or -ENOMEM. */
+int target_root(const struct target *target, struct bytes *out);
 
 /* Another process, which we have the right to read. Returns NULL, and sets errno, if it cannot be opened. */
 struct target *target_open_process(int pid);
@@ -52,6 +99,16 @@ static inline bool target_find_mapping(struct target *target, uint64_t address, 
                                        struct mapping *mapping)
 {
     return target->calls->find_mapping(target, address, prot, mapping);
+}
+
+static inline uint64_t target_clock(struct target *target, enum target_clock clock)
+{
+    return target->calls->clock(target, clock);
+}
+
+static inline uint64_t target_now(struct target *target)
+{
+    return target_clock(target, TARGET_NOW);
 }
 
 /* Accepts NULL. */

@@ -75,9 +75,9 @@ int thread_start(struct thread *thread, void *(*function)(void *))
     return error == -EINVAL ? start_on(thread, largest) : error;
 }
 
-bool thread_join(struct thread *thread, uint64_t patience)
+bool thread_join(struct thread *thread, uint64_t timeout)
 {
-    uint64_t limit = sys_clock(CLOCK_REALTIME) + patience, deadline = sys_now() + patience;
+    uint64_t limit = sys_clock(CLOCK_REALTIME) + timeout, deadline = sys_now() + timeout;
     struct timespec time = {(time_t)(limit / SECOND), (long)(limit % SECOND)};
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);

@@ -17,7 +17,7 @@ struct thread {
 int thread_start(struct thread *thread, void *(*function)(void *));
 
 /* Waits until the thread has ended and the kernel has dropped it. */
-bool thread_join(struct thread *thread, uint64_t patience);
+bool thread_join(struct thread *thread, uint64_t timeout);
 
 /* Whether the main thread has ended, with `status`, and only the caller is left. For the engine. */
 bool thread_is_last(int *status);

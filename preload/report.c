@@ -5,7 +5,7 @@
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
-#include "preload/engine/ring.h"
+#include "capture/ring.h"
 
 #include "runtimes/host.h"
 
@@ -32,29 +32,29 @@ void host_report(const struct reported_symbol *given)
     engine_safe_moment();
 
     /* What does not fit is left out, the least needed first. The engine can read the code itself. */
-    struct reported_symbol claim = *given;
-    size_t name_size = claim.name ? strnlen(claim.name, LONGEST_NAME) : 0,
+    struct reported_symbol symbol = *given;
+    size_t name_size = symbol.name ? strnlen(symbol.name, LONGEST_NAME) : 0,
            size = sizeof claim + name_size + 1;
-    size_t lines_size = claim.line_count * sizeof *claim.lines;
-    if (size + claim.rules_size > RING_MAX_PAYLOAD)
-        claim.rules = NULL, claim.rules_size = 0;
-    size += claim.rules_size;
-    if (size + lines_size + claim.files_size > RING_MAX_PAYLOAD)
-        claim.lines = NULL, claim.files = NULL, claim.line_count = claim.files_size = lines_size = 0;
-    size += lines_size + claim.files_size;
-    if (range_size(claim.range) > RING_MAX_PAYLOAD - size)
-        claim.code = NULL;
-    size += claim.code ? range_size(claim.range) : 0;
+    size_t lines_size = symbol.line_count * sizeof *symbol.lines;
+    if (size + symbol.rules_size > RING_MAX_PAYLOAD)
+        symbol.rules = NULL, symbol.rules_size = 0;
+    size += symbol.rules_size;
+    if (size + lines_size + symbol.files_size > RING_MAX_PAYLOAD)
+        symbol.lines = NULL, symbol.files = NULL, symbol.line_count = symbol.files_size = lines_size = 0;
+    size += lines_size + symbol.files_size;
+    if (range_size(symbol.range) > RING_MAX_PAYLOAD - size)
+        symbol.code = NULL;
+    size += symbol.code ? range_size(symbol.range) : 0;
 
-    struct event *slot = post_begin(&(struct event){.kind = EVENT_CLAIM, .stamp = sys_now(), .size = size});
+    struct event *slot = post_begin(&(struct event){.kind = EVENT_SYMBOL, .stamp = sys_now(), .size = size});
     if (slot) {
         struct reported_symbol *packed = event_payload(slot);
         char *end = (char *)(packed + 1);
-        claim.lines = pack(&end, claim.lines, lines_size);
-        claim.files = pack(&end, claim.files, claim.files_size);
-        claim.rules = pack(&end, claim.rules, claim.rules_size);
-        claim.code = pack(&end, claim.code, range_size(claim.range));
-        claim.name = pack(&end, claim.name, name_size);
+        symbol.lines = pack(&end, symbol.lines, lines_size);
+        symbol.files = pack(&end, symbol.files, symbol.files_size);
+        symbol.rules = pack(&end, symbol.rules, symbol.rules_size);
+        symbol.code = pack(&end, symbol.code, range_size(symbol.range));
+        symbol.name = pack(&end, symbol.name, name_size);
         *end = '\0';
         *packed = claim;
         post_end(slot);

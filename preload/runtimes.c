@@ -17,7 +17,7 @@ extern const struct runtime_host *__stop_jitspy_hosts[] __attribute__((visibilit
 #define sources __start_jitspy_hosts
 
 /* Places that make memory executable. Runtimes have one to three; beyond these, none is looked for. */
-static _Atomic uint64_t makers[32];
+static _Atomic uint64_t generators[32];
 static _Atomic enum telling telling;
 static atomic_bool heeds_all;
 
@@ -38,8 +38,8 @@ enum telling names_telling(void)
 
 bool names_have_maker_in(struct range range)
 {
-    for (size_t i = 0; i < COUNT_OF(makers) && makers[i]; i++)
-        if (range_holds(range, makers[i]))
+    for (size_t i = 0; i < COUNT_OF(generators) && generators[i]; i++)
+        if (range_holds(range, generators[i]))
             return true;
     return false;
 }
@@ -87,9 +87,9 @@ size_t names_write_instead(int descriptor, const struct iovec *pieces, int count
 
 static bool is_new_maker(uint64_t caller)
 {
-    for (size_t i = 0; i < COUNT_OF(makers); i++) {
-        uint64_t known = makers[i];
-        if (!known && atomic_compare_exchange_strong(&makers[i], &known, caller))
+    for (size_t i = 0; i < COUNT_OF(generators); i++) {
+        uint64_t known = generators[i];
+        if (!known && atomic_compare_exchange_strong(&generators[i], &known, caller))
             return true;
         if (known == caller)
             return false;
@@ -106,7 +106,7 @@ static bool heeds(uint64_t caller)
 {
     return strcmp(settings.names, "scan") != 0 &&
            (heeds_all ||
-            (!makers[COUNT_OF(makers) - 1] && !names_have_maker_in((struct range){caller, caller + 1})));
+            (!generators[COUNT_OF(generators) - 1] && !names_have_maker_in((struct range){caller, caller + 1})));
 }
 
 static void code_mapped(uint64_t caller)

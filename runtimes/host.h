@@ -49,16 +49,6 @@ bool host_is_recorded(void);
  * samples. It is as host_report, and does nothing unless the host is recorded. */
 void host_note(const char *runtime, uint64_t stamp, const void *bytes, size_t size);
 
-/* A longer stretch is an area that holds functions, such as QEMU's one symbol for its whole buffer. The
- * largest real one that we have seen is HotSpot's interpreter, at 0.1 MiB. */
-enum { LARGEST_REPORTED_FUNCTION = 4 << 20 };
-
-/* Whether a runtime's statement about `range` can be one about a function. */
-static inline bool is_function_range(struct range range)
-{
-    return range.start && range.start < range.end && range_size(range) <= LARGEST_REPORTED_FUNCTION;
-}
-
 /* A slot for `address` in a table of 2^`bits`. */
 static inline size_t hash_address(uint64_t address, int bits)
 {

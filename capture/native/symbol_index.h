@@ -2,16 +2,16 @@
  * the file when asked. For the engine only. */
 #pragma once
 
-#include "os/maps.h"
+#include "os/target.h"
 
 struct symbol_index;
 
 /* Indexes the file that `mapping` is of. Returns NULL if it has no symbols, is no longer at its path, or
- * would take more memory than all indexes together may. */
-struct symbol_index *symbol_index_open(const struct mapping *mapping);
+ * would take more bytes than are left of `budget`. */
+struct symbol_index *symbol_index_open(size_t *budget, struct target *target, const struct mapping *mapping);
 
 /* Accepts NULL. */
-void symbol_index_close(struct symbol_index *index);
+void symbol_index_close(size_t *budget, struct symbol_index *index);
 
 /* Copies the name of the function that starts at `address` in `mapping`, cut to fit. Returns whether there is
  * one. */

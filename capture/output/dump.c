@@ -73,16 +73,22 @@ static int open_file(struct dump *dump)
 {
     const char *folder = (const char *)dump->folder.items;
     int error = name_file(&dump->path, &dump->folder, dump->pid);
+    /* A recording's folder is the recorder's alone, and keeps what each program with this pid has had. */
+    if (!error && !dump->owner->target->is_self) {
+        if ((error = file_open(&dump->file, path_of(dump), O_RDWR | O_CREAT | O_NOFOLLOW)))
+            owner_warn(dump->owner, path_of(dump), error);
+        return error;
+    }
     if (!error) {
         bool yielded = dump->taken ||
                        (dump->yielded.count && folder_same_path((char *)dump->yielded.items, path_of(dump)));
-        if (!yielded && (error = owner_open(&dump->file, path_of(dump), 0)) != -EEXIST)
+        if (!yielded && (error = owner_open(dump->owner, &dump->file, path_of(dump), 0)) != -EEXIST)
             return error;
         error = name_file_apart(dump, &dump->path);
     }
     if (!error)
-        return owner_open(&dump->file, path_of(dump), 0);
-    owner_warn(folder, error);
+        return owner_open(dump->owner, &dump->file, path_of(dump), 0);
+    owner_warn(dump->owner, folder, error);
     return error;
 }
 
@@ -108,12 +114,12 @@ static int write_header(struct dump *dump)
 void dump_start(struct dump *dump, uint64_t floor)
 {
     dump->floor = floor;
-    dump->pid = sys_pid();
-    bool opened = !folder_make(&dump->folder) && !open_file(dump);
+    dump->pid = dump->owner->target->pid;
+    bool opened = !folder_make(dump->owner, &dump->folder) && !open_file(dump);
     int error = opened ? write_header(dump) : 0;
     dump->taken = false;
     if (error)
-        owner_warn(path_of(dump), error);
+        owner_warn(dump->owner, path_of(dump), error);
     if (!opened || error) {
         stop(dump);
         dump->path.count = 0;
@@ -122,20 +128,21 @@ void dump_start(struct dump *dump, uint64_t floor)
     /* The file has fewer loads than bytes, so no index comes twice after an exec. */
     dump->first = dump->size;
     dump->serial = MAX(dump->serial, dump->size - JITDUMP_HEADER_SIZE);
-    map_marker(dump);
+    if (dump->owner->target->is_self)
+        map_marker(dump);
 }
 
 uint64_t dump_stamp(struct dump *dump, uint64_t stamp)
 {
     stamp = MAX(stamp, dump->floor);
-    return settings.tsc && cycles_read() ? cycles_at(&dump->cycles, stamp) : stamp;
+    return dump->owner->settings->tsc && cycles_read() ? cycles_at(&dump->cycles, stamp) : stamp;
 }
 
 int dump_load(struct dump *dump, uint64_t stamp, struct code code, const char *name, enum jitdump_role role,
               uint64_t *index)
 {
     *index = ++dump->serial * JITDUMP_ROLES + role;
-    if (settings.code == CODE_ZEROS)
+    if (dump->owner->settings->code == CODE_ZEROS)
         code.bytes = NULL;
     return jitdump_put_load(&dump->batch, stamp,
                             &(struct jitdump_load){dump->pid, dump->pid, *index, name, code});
@@ -165,7 +172,7 @@ static void blank(struct dump *dump, uint64_t stamp, struct range range)
                                   JITDUMP_ADDITION, &index);
     if (!error)
         error = dump_move(dump, stamp, index, range.start, range);
-    if (keep_within(dump, error, settings.max_output)) {
+    if (keep_within(dump, error, dump->owner->settings->max_output)) {
         dump->blank_index = index;
         rangemap_erase(&dump->coverage, range);
     }
@@ -173,13 +180,13 @@ static void blank(struct dump *dump, uint64_t stamp, struct range range)
 
 bool dump_commit(struct dump *dump, int error, uint64_t stamp, struct range range)
 {
-    uint64_t limit = dump->capped ? 0 : settings.max_output - settings.max_output / BLANKS_SHARE;
+    uint64_t limit = dump->capped ? 0 : dump->owner->settings->max_output - dump->owner->settings->max_output / BLANKS_SHARE;
     bool kept = keep_within(dump, error, limit);
     if (kept) {
         coverage_add(&dump->coverage, range);
     } else {
         if (!dump->capped)
-            owner_warn(path_of(dump), error ?: OWNER_CAPPED);
+            owner_warn(dump->owner, path_of(dump), error ?: OWNER_CAPPED);
         dump->capped |= !error;
         blank(dump, stamp, range);
     }
@@ -205,7 +212,7 @@ static bool is_intact(struct dump *dump)
         return true;
     dump->taken = !error || error == -ESTALE;
     if (!dump->taken)
-        owner_warn(path_of(dump), error);
+        owner_warn(dump->owner, path_of(dump), error);
     stop(dump);
     return false;
 }
@@ -216,7 +223,7 @@ static bool write_batch(struct dump *dump)
     int error = file_write(dump->file, dump->size, dump->batch.items, dump->batch.count);
     if (error) {
         cut_to_size(dump);
-        owner_warn(path_of(dump), error);
+        owner_warn(dump->owner, path_of(dump), error);
         stop(dump);
     }
     return !error;
@@ -240,11 +247,11 @@ void dump_finish(struct dump *dump, bool close)
         return;
     if (!close && dump->closed)
         cut_to_size(dump);
-    if (close && !jitdump_put_close(&dump->batch, dump_stamp(dump, sys_now())))
+    if (close && !jitdump_put_close(&dump->batch, dump_stamp(dump, target_now(dump->owner->target))))
         dump->closed = write_batch(dump);
     dump->batch.count = 0;
     if (dump->file)
-        owner_seal(dump->file);
+        owner_seal(dump->owner, dump->file);
 }
 
 /* perf inject reads the host's file through our old marker, and ours through the new one. */
@@ -277,7 +284,7 @@ void dump_yield(struct dump *dump, const char *path)
     }
     int error = dump_is_at(dump, path) ? move_apart(dump) : 0;
     if (error) {
-        owner_warn(path_of(dump), error);
+        owner_warn(dump->owner, path_of(dump), error);
         stop(dump);
         dump->path.count = 0;
     }
@@ -293,4 +300,13 @@ void dump_abandon(struct dump *dump)
     stop(dump);
     unmap_marker(dump);
     dump->path.count = dump->yielded.count = 0;
+}
+
+void dump_free(struct dump *dump)
+{
+    dump_abandon(dump);
+    vec_free(&dump->folder);
+    vec_free(&dump->path);
+    vec_free(&dump->yielded);
+    vec_free(&dump->cycles);
 }

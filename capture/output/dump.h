@@ -2,11 +2,13 @@
 #pragma once
 
 #include "capture/output/cycles.h"
+#include "capture/output/owner.h"
 #include "jitdump.h"
 #include "rangemap.h"
 
-/* A zeroed one is not open. */
+/* One with only its owner set is not open. */
 struct dump {
+    struct file_owner *owner;
     struct file *file;  /* NULL before the start and after a failure */
     struct bytes batch; /* records are appended here, and then committed */
     size_t committed;   /* of the batch */
@@ -50,3 +52,4 @@ bool dump_is_at(const struct dump *dump, const char *path);
 
 /* Lets go of the file, unwritten. */
 void dump_abandon(struct dump *dump);
+void dump_free(struct dump *dump);

@@ -6,16 +6,15 @@
 #include "ehframe.h"
 #include "os/machine.h"
 #include "os/maps.h"
-#include "os/settings.h"
 #include "os/sys.h"
 
 #include <sys/mman.h>
 
 enum {
-    ANNEX_SIZE = 16 << 20,
-    ANNEX_REACH = 0x7f000000, /* the tables hold signed 32-bit distances */
-    LOWEST_ANNEX = 1 << 20,
-    ANNEX_ALIGNMENT = 16,
+    TABLE_AREA_SIZE = 16 << 20,
+    TABLE_AREA_REACH = 0x7f000000, /* the tables hold signed 32-bit distances */
+    LOWEST_TABLE_AREA = 1 << 20,
+    TABLE_AREA_ALIGNMENT = 16,
     SMALLEST_TABLES = 64,
 };
 
@@ -30,11 +29,11 @@ static bool reserve(struct range range)
 }
 
 /* The middle of the widest gap in reach: there it is the least in the way of a heap or a stack that grows. */
-static struct range find_annex(uint64_t code)
+static struct range find_table_area(uint64_t code)
 {
     struct maps maps = {0};
-    struct range reach = {MAX(code, ANNEX_REACH / 2 + LOWEST_ANNEX) - ANNEX_REACH / 2, code}, widest = {0, 0};
-    for (int round = 0; round < 2 && range_size(widest) < ANNEX_SIZE && !maps_read(&maps); round++) {
+    struct range reach = {MAX(code, TABLE_AREA_REACH / 2 + LOWEST_TABLE_AREA) - TABLE_AREA_REACH / 2, code}, widest = {0, 0};
+    for (int round = 0; round < 2 && range_size(widest) < TABLE_AREA_SIZE && !maps_read(&maps); round++) {
         uint64_t end = 0;
         vec_each (mapping, &maps.mappings) {
             struct range gap = {end, mapping->range.start};
@@ -42,32 +41,32 @@ static struct range find_annex(uint64_t code)
                 widest = range_clip(gap, reach);
             end = mapping->range.end;
         }
-        reach.start = MAX(code, ANNEX_REACH + LOWEST_ANNEX) - ANNEX_REACH;
+        reach.start = MAX(code, TABLE_AREA_REACH + LOWEST_TABLE_AREA) - TABLE_AREA_REACH;
     }
     maps_free(&maps);
-    if (range_size(widest) < ANNEX_SIZE)
+    if (range_size(widest) < TABLE_AREA_SIZE)
         return (struct range){0, 0};
-    uint64_t start = align_up(widest.start + (range_size(widest) - ANNEX_SIZE) / 2, sys_page_size());
-    return (struct range){start, start + ANNEX_SIZE};
+    uint64_t start = align_up(widest.start + (range_size(widest) - TABLE_AREA_SIZE) / 2, sys_page_size());
+    return (struct range){start, start + TABLE_AREA_SIZE};
 }
 
 /* An unused address below `code` with `size` bytes behind it, or 0. */
-static uint64_t take_annex(struct frames *frames, struct range code, uint64_t size)
+static uint64_t take_table_area(struct frames *frames, struct range code, uint64_t size)
 {
-    size = align_up(size, ANNEX_ALIGNMENT);
-    vec_each (annex, &frames->annexes)
-        if (annex->range.end <= code.start && code.end - annex->next < ANNEX_REACH &&
-            annex->range.end - annex->next >= size)
-            return (annex->next += size) - size;
-    if (size > ANNEX_SIZE / 2 || rangemap_overlap(&frames->no_annex, code))
+    size = align_up(size, TABLE_AREA_ALIGNMENT);
+    vec_each (area, &frames->table_areas)
+        if (area->range.end <= code.start && code.end - area->next < TABLE_AREA_REACH &&
+            area->range.end - area->next >= size)
+            return (area->next += size) - size;
+    if (size > TABLE_AREA_SIZE / 2 || rangemap_overlap(&frames->no_table_area, code))
         return 0;
-    struct range range = find_annex(code.start);
-    if (range_size(range) && !vec_reserve(&frames->annexes, 1) && reserve(range)) {
-        vec_push(&frames->annexes, ((struct annex){range, range.start + size}));
+    struct range range = find_table_area(code.start);
+    if (range_size(range) && !vec_reserve(&frames->table_areas, 1) && reserve(range)) {
+        vec_push(&frames->table_areas, ((struct table_area){range, range.start + size}));
         return range.start;
     }
-    coverage_add(&frames->no_annex,
-                 (struct range){align_down(code.start, ANNEX_SIZE), align_up(code.end, ANNEX_SIZE)});
+    coverage_add(&frames->no_table_area,
+                 (struct range){align_down(code.start, TABLE_AREA_SIZE), align_up(code.end, TABLE_AREA_SIZE)});
     return 0;
 }
 
@@ -94,13 +93,13 @@ static long build(struct frames *frames, struct code code, struct frame_rules ru
     return ehframe_put(&frames->tables, HOST_MACHINE, code.size, rules, shift);
 }
 
-static bool put_in_annex(struct output_state *output, struct code code, struct frame_rules rules,
+static bool put_in_table_area(struct output_state *output, struct code code, struct frame_rules rules,
                          uint64_t stamp, struct placement *place)
 {
     struct frames *frames = &output->frames;
     if (build(frames, code, rules, 1) < 0)
         return false;
-    uint64_t address = take_annex(frames, code_range(code), ehframe_offset(code.size) + frames->tables.count);
+    uint64_t address = take_table_area(frames, code_range(code), ehframe_offset(code.size) + frames->tables.count);
     if (!address || !put_record(output, stamp, build(frames, code, rules, code.address - address), true))
         return false;
     *place = (struct placement){address, 0, true};
@@ -138,9 +137,9 @@ static int put_tables(struct output_state *output, const struct function *functi
         return kind;
     const struct bytes *source = given ? &function->extras->rules : &frames->rules;
     struct frame_rules rules = {source->items, source->count};
-    bool wants_annex = settings.unwind == UNWIND_PACKED;
+    bool wants_table_area = output->settings->unwind == UNWIND_PACKED;
     /* Tables behind the code cost a second record when a neighbour comes; a frame pointer does not. */
-    if (!(wants_annex && put_in_annex(output, code, rules, stamp, place)) && kind != FRAME_POINTER)
+    if (!(wants_table_area && put_in_table_area(output, code, rules, stamp, place)) && kind != FRAME_POINTER)
         put_behind(output, code, rules, stamp, place);
     return kind;
 }
@@ -174,7 +173,7 @@ struct placement frames_put(struct output_state *output, const struct load *load
 {
     struct function *function = load->function;
     struct placement place = {.address = body.parts[part].address};
-    if (settings.unwind == UNWIND_OFF || !output->decoder || function->has_foreign_stack)
+    if (output->settings->unwind == UNWIND_OFF || !output->decoder || function->has_foreign_stack)
         return place;
     if (settings.unwind == UNWIND_REGISTERED) {
         if (load->role == JITDUMP_ENTRY && !part)
@@ -185,7 +184,7 @@ struct placement frames_put(struct output_state *output, const struct load *load
     /* Code that was added later is entered in a state that we do not know, unless a frame pointer tells. */
     int kind = function->frame;
     if (load->role == JITDUMP_ENTRY)
-        kind = (settings.unwind == UNWIND_SAFE ? put_safely : put_tables)(output, function, body, part, stamp,
+        kind = (output->settings->unwind == UNWIND_SAFE ? put_safely : put_tables)(output, function, body, part, stamp,
                                                                           &place);
     if (!part)
         function->frame = kind;

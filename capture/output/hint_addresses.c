@@ -2,7 +2,6 @@
  * next to come, or else the one that has just gone. */
 #include "capture/output/state.h"
 
-#include "os/safe_read.h"
 
 enum {
     COMPARED_BYTES = 256,
@@ -10,9 +9,9 @@ enum {
 };
 
 /* How long a hint waits for the watcher to see its bytes, and for new code to come where its own is gone. */
-#define WATCHER_PATIENCE (200 * MILLISECOND)
-#define SUCCESSOR_PATIENCE (500 * MILLISECOND)
-#define RETRY_INTERVAL (OUTPUT_PATIENCE / 2)
+#define WATCHER_TIMEOUT (200 * MILLISECOND)
+#define SUCCESSOR_TIMEOUT (500 * MILLISECOND)
+#define RETRY_INTERVAL (OUTPUT_TIMEOUT / 2)
 
 void hint_files_check(struct hint_files *hints, struct range range)
 {
@@ -25,7 +24,7 @@ void hint_files_check(struct hint_files *hints, struct range range)
 static bool is_outdated(struct output_state *output, struct range range)
 {
     uint8_t host[COMPARED_BYTES], known[COMPARED_BYTES];
-    size_t size = safe_read(range.start, host, MIN(range_size(range), sizeof host));
+    size_t size = target_read(output->target, range.start, host, MIN(range_size(range), sizeof host));
     output->hints.misses += !size;
     tracker_read(output->tracker, (struct range){range.start, range.start + size}, known);
     return memcmp(host, known, size) != 0;
@@ -68,15 +67,15 @@ static bool try_hint(struct output_state *output, struct range range, const char
     struct hint_files *hints = &output->hints;
     if (is_outdated(output, range)) {
         /* Copies that the hooks took earlier must reach the tracker first. */
-        if (waited < WATCHER_PATIENCE || !hints->may_fetch)
+        if (waited < WATCHER_TIMEOUT || !hints->may_fetch)
             return true;
-        claim_apply(&(struct reported_symbol){.range = range});
+        output->fetch.take(output->fetch.context, &(struct reported_symbol){.range = range});
     }
     if (has_bytes(output, range))
-        claims_take_hint(output, range, name);
+        reports_take_hint(output, range, name);
     else if (!rangemap_overlap(&output->dump.coverage, range))
         return false;
-    else if (waited < SUCCESSOR_PATIENCE)
+    else if (waited < SUCCESSOR_TIMEOUT)
         return true;
     else
         namemap_assign(&hints->orphans, range, text_of(name));

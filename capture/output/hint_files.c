@@ -4,7 +4,6 @@
 #include "capture/output/folder.h"
 #include "capture/output/follow.h"
 #include "os/log.h"
-#include "os/sys.h"
 
 enum {
     POLL_BUDGET = 1 << 20, /* bytes of a file between two looks: about 10 ms */
@@ -12,7 +11,7 @@ enum {
 };
 
 /* A last line with no newline is taken once its file has been still for this long. */
-#define UNFINISHED_PATIENCE (OUTPUT_PATIENCE / 2)
+#define UNFINISHED_TIMEOUT (OUTPUT_TIMEOUT / 2)
 
 struct hint_file {
     struct output_state *output;
@@ -53,10 +52,13 @@ static int open_file(struct hint_file *file)
 {
     struct bytes path = {0};
     struct text rest = file->pattern;
-    int error = rest.at[0] == '/' ? 0 : folder_resolve(&path, text_of("./"));
-    path.count -= MIN(path.count, strlen("./"));
+    struct target *target = file->output->target;
+    /* A file for one process is that process's own to write. */
+    int error = file->is_per_process ? target_root(target, &path) : 0;
+    if (!error && rest.at[0] != '/' && !(error = folder_resolve(file->output->settings, &path, text_of("./"))))
+        path.count -= strlen("./");
     for (const char *mark; !error && (mark = memmem(rest.at, rest.size, "%p", 2));) {
-        error = bytes_printf(&path, "%.*s%d", (int)(mark - rest.at), rest.at, sys_pid());
+        error = bytes_printf(&path, "%.*s%d", (int)(mark - rest.at), rest.at, target->own_pid);
         rest = (struct text){mark + 2, rest.at + rest.size - mark - 2};
     }
     follow_close(&file->follow);
@@ -91,9 +93,9 @@ void hint_files_start(struct output_state *output)
             open_file(*file);
         }
     }
-    if (hints->files.count || !names_allow(settings.names, "hints") || !settings.hints)
+    if (hints->files.count || !names_allow(output->settings->names, "hints") || !output->settings->hints)
         return;
-    for (const char *at = settings.hints; *at; at += *at == ':') {
+    for (const char *at = output->settings->hints; *at; at += *at == ':') {
         size_t size = strcspn(at, ":");
         if (size)
             add_file(output, (struct text){at, size});
@@ -149,7 +151,7 @@ static bool read_file(struct hint_file *file, uint64_t now, bool final)
         total += size;
         size = hint_reader_feed(&file->reader, follow->unread.items, follow->unread.count);
         follow_consume(follow, follow->unread.count);
-        file->finish_at = now + UNFINISHED_PATIENCE;
+        file->finish_at = now + UNFINISHED_TIMEOUT;
         if (size)
             break;
     }
@@ -193,4 +195,18 @@ void hint_files_report_missing(struct hint_files *hints)
             log_warn("cannot read hints from %s: %E", file->follow.path, -ENOENT);
         file->seen = true;
     }
+}
+
+void hint_files_free(struct hint_files *hints)
+{
+    vec_each (file, &hints->files) {
+        follow_close(&(*file)->follow);
+        hint_reader_reset(&(*file)->reader);
+        mem_free(*file);
+    }
+    vec_free(&hints->files);
+    vec_free(&hints->checks);
+    hints_close(hints->shapes);
+    namemap_free(&hints->addresses);
+    namemap_free(&hints->orphans);
 }

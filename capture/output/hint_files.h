@@ -28,6 +28,8 @@ struct hint_files {
 /* Opens the files. In a fork child, those with %p in their path are other files now. */
 void hint_files_start(struct output_state *output);
 
+void hint_files_free(struct hint_files *hints);
+
 /* Reads what is new, and applies address hints. Returns when to call again at the latest, or NEVER. */
 uint64_t hint_files_poll(struct output_state *output, uint64_t now, bool final);
 

@@ -5,9 +5,10 @@
 #include "capture/output/folder.h"
 #include "capture/output/map_lines.h"
 #include "capture/output/owner.h"
-#include "capture/output/pace.h"
+#include "capture/output/throttle.h"
 #include "hash.h"
 #include "os/log.h"
+#include "os/sys.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -23,8 +24,10 @@ enum {
 
 static const char *path_of(struct map *map)
 {
-    if (!map->path[0])
-        snprintf(map->path, sizeof map->path, "/tmp/perf-%d.map", sys_pid());
+    struct bytes root = {0};
+    if (!map->path[0] && !target_root(map->owner->target, &root))
+        snprintf(map->path, sizeof map->path, "%s/tmp/perf-%d.map", (char *)root.items, map->owner->target->own_pid);
+    vec_free(&root);
     return map->path;
 }
 
@@ -53,7 +56,7 @@ static void leave(struct map *map, enum map_state state)
 static void fail(struct map *map, int error)
 {
     if (error != OWNER_CAPPED || !map->capped)
-        owner_warn(map->path, error);
+        owner_warn(map->owner, map->path, error);
     if (error == OWNER_CAPPED)
         map->capped = true; /* lines that are no longer true must still go */
     else
@@ -119,7 +122,7 @@ void map_start(struct map *map)
     if (map->state != MAP_UNUSED)
         return;
     struct stat status;
-    int error = owner_open(&map->file, path_of(map), O_APPEND);
+    int error = owner_open(map->owner, &map->file, path_of(map), O_APPEND);
     map->size = 0;
     map->state = !error ? MAP_OURS : error == -EEXIST ? MAP_HOSTS : MAP_FAILED;
     if (error)
@@ -139,16 +142,16 @@ static int set_flags(struct file *file, int flags)
 
 static int rewrite(struct map *map)
 {
-    uint64_t begun = pace_begin();
+    uint64_t begun = throttle_begin(map->owner->target);
     uint64_t before = map->size, from = MIN(map->settled, before);
     int error = set_flags(map->file, 0) ?: map_lines_remove(map->file, from, &map->size, &map->waiting);
     rangemap_each (entry, &map->coverage, ALL_ADDRESSES)
         if (entry->number > from)
             entry->number -= MIN(entry->number - from, before - map->size);
     if (!error && !(error = set_flags(map->file, O_APPEND)))
-        error = map_lines_append_all(map->file, &map->size, &map->waiting);
+        error = map_lines_append_all(map->file, &map->size, map->owner->settings->max_output, &map->waiting);
     namemap_free(&map->waiting);
-    map->next_rewrite = map->size < SMALL_MAP ? 0 : pace_end(begun);
+    map->next_rewrite = map->size < SMALL_MAP ? 0 : throttle_end(map->owner->target, begun);
     return error;
 }
 
@@ -158,7 +161,7 @@ static void write_lines(struct map *map, bool waiting_too)
     if ((!map->batch.count && !waiting_too) || !is_untouched(map))
         return;
     int error =
-        map_lines_append(map->file, &map->size, (struct text){(char *)map->batch.items, map->batch.count});
+        map_lines_append(map->file, &map->size, map->owner->settings->max_output, (struct text){(char *)map->batch.items, map->batch.count});
     map->batch.count = 0;
     if (error)
         fail(map, error);
@@ -170,7 +173,7 @@ static void write_lines(struct map *map, bool waiting_too)
 void map_add(struct map *map, struct range range, const char *name)
 {
     struct text text = text_of(name);
-    if ((map->state == MAP_HOSTS || map->state == MAP_FILLED) && settings.output != OUTPUT_JITDUMP) {
+    if ((map->state == MAP_HOSTS || map->state == MAP_FILLED) && map->owner->settings->output != OUTPUT_JITDUMP) {
         /* Live code is added once more at exit. This is for code that is gone by then. */
         if (map->waiting.names.count > WAITING_LIMIT || namemap_assign(&map->waiting, range, text))
             namemap_erase(&map->waiting, range);
@@ -209,14 +212,14 @@ void map_finish(struct map *map)
     write_lines(map, true);
     if (!is_untouched(map))
         return;
-    owner_seal(map->file);
+    owner_seal(map->owner, map->file);
     note_file(map);
 }
 
 bool map_is_hosts(struct map *map)
 {
     const char *cause;
-    if (map->state == MAP_UNUSED && owner_of(path_of(map), &cause) == OWNER_HOST)
+    if (map->state == MAP_UNUSED && owner_of(map->owner, path_of(map), &cause) == OWNER_HOST)
         map->state = MAP_HOSTS;
     return !is_untouched(map) && map->state == MAP_HOSTS;
 }
@@ -230,6 +233,8 @@ static void remove_file(struct map *map)
 
 void map_yield(struct map *map, const char *path)
 {
+    if (map->state == MAP_UNUSED)
+        map->path[0] = 0; /* the host may have got another /tmp since */
     if (!folder_same_path(path, path_of(map)))
         return;
     write_lines(map, false);
@@ -238,7 +243,7 @@ void map_yield(struct map *map, const char *path)
         remove_file(map);
     } else if (map->state == MAP_UNUSED || map->state == MAP_FAILED) {
         const char *cause;
-        enum owner owner = owner_of(map->path, &cause);
+        enum ownership owner = owner_of(map->owner, map->path, &cause);
         bool has_our_lines = map->state == MAP_FAILED && map->size && owner == OWNER_HOST;
         if (has_our_lines || owner == OWNER_STALE || owner == OWNER_SEALED)
             remove_file(map);
@@ -252,5 +257,5 @@ void map_yield(struct map *map, const char *path)
 void map_abandon(struct map *map)
 {
     leave(map, MAP_UNUSED);
-    *map = (struct map){0};
+    *map = (struct map){.owner = map->owner};
 }

@@ -2,6 +2,7 @@
  * Once it is the host's, we only fill its gaps, at exit. */
 #pragma once
 
+#include "capture/output/owner.h"
 #include "namemap.h"
 
 enum map_state {
@@ -12,10 +13,11 @@ enum map_state {
     MAP_FAILED,
 };
 
-/* A zeroed one is MAP_UNUSED. */
+/* One with only its owner set is MAP_UNUSED. */
 struct map {
+    struct file_owner *owner;
     enum map_state state;
-    char path[32];
+    char path[64];
     struct file *file;
     uint64_t size, changed; /* of the file, as we left it; or where the host's lines start */
     uint64_t tail_hash;

@@ -27,19 +27,20 @@ static bool may_be_buffered(const struct stat *file)
 {
 #ifdef __GLIBC__
     extern FILE *_IO_list_all __attribute__((weak));
-    FILE stream = {._chain = &_IO_list_all ? _IO_list_all : NULL};
+    if (&_IO_list_all) {
+        FILE stream = {._chain = _IO_list_all};
     for (int i = 0; i < STREAM_LIMIT && stream._chain; i++)
         if (!safe_read_all((uintptr_t)stream._chain, &stream, sizeof stream) ||
             (stream._IO_write_ptr > stream._IO_write_base && is_file(stream._fileno, file)))
             return true;
-    return stream._chain;
-#else
+        return stream._chain;
+    }
+#endif
     /* Other C libraries do not show their streams, so any descriptor may have one. */
     for (int fd = 0; fd < STREAM_LIMIT; fd++)
         if (is_file(fd, file))
             return true;
     return false;
-#endif
 }
 
 static int leave_to_host(void *context, const struct perfmap_line *line, struct text text)
@@ -64,7 +65,7 @@ static int fill(struct map *map)
         error = -EBUSY;
     if (!error) {
         map->state = MAP_FILLED;
-        error = map_lines_append_all(file, &size, &map->waiting);
+        error = map_lines_append_all(file, &size, map->owner->settings->max_output, &map->waiting);
     }
     file_close(file);
     return error;
@@ -73,7 +74,7 @@ static int fill(struct map *map)
 void map_fill_gaps(struct map *map)
 {
     const char *cause;
-    int error = owner_of(map->path, &cause) == OWNER_HOST ? fill(map) : 0;
+    int error = owner_of(map->owner, map->path, &cause) == OWNER_HOST ? fill(map) : 0;
     if (error)
         log_debug("the gaps in %s stay: %E", map->path, error);
     namemap_free(&map->waiting);

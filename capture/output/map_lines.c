@@ -3,7 +3,6 @@
 
 #include "capture/output/chunks.h"
 #include "capture/output/owner.h"
-#include "os/settings.h"
 #include "os/sys.h"
 
 struct visit {
@@ -108,9 +107,9 @@ int map_lines_remove(struct file *file, uint64_t from, uint64_t *size, struct na
     return error ?: cut;
 }
 
-int map_lines_append(struct file *file, uint64_t *size, struct text lines)
+int map_lines_append(struct file *file, uint64_t *size, uint64_t limit, struct text lines)
 {
-    size_t count = MIN(lines.size, settings.max_output - MIN(*size, settings.max_output));
+    size_t count = MIN(lines.size, limit - MIN(*size, limit));
     while (count && lines.at[count - 1] != '\n')
         count--;
     int error = count ? file_write(file, *size, lines.at, count) : 0;
@@ -122,7 +121,7 @@ int map_lines_append(struct file *file, uint64_t *size, struct text lines)
     return count < lines.size ? OWNER_CAPPED : 0;
 }
 
-int map_lines_append_all(struct file *file, uint64_t *size, const struct namemap *names)
+int map_lines_append_all(struct file *file, uint64_t *size, uint64_t limit, const struct namemap *names)
 {
     struct bytes lines = {0};
     struct range range = {0, 0};
@@ -131,7 +130,7 @@ int map_lines_append_all(struct file *file, uint64_t *size, const struct namemap
         if ((name = namemap_within(names, (struct range){range.end, UINT64_MAX}, &range)))
             error = perfmap_put(&lines, (struct perfmap_line){range, text_of(name)});
         if (!error && (!name || lines.count >= CHUNK_SIZE)) {
-            error = map_lines_append(file, size, (struct text){(const char *)lines.items, lines.count});
+            error = map_lines_append(file, size, limit, (struct text){(const char *)lines.items, lines.count});
             lines.count = 0;
         }
     }

@@ -18,8 +18,8 @@ int map_lines_each(struct file *file, uint64_t size, void *context, map_visitor 
 int map_lines_remove(struct file *file, uint64_t from, uint64_t *size, struct namemap *later);
 
 /* Writes `lines` at `size`, and updates that. Only whole lines stay. Returns 0 or a negative errno value,
- * which is OWNER_CAPPED if settings.max_output left some out. */
-int map_lines_append(struct file *file, uint64_t *size, struct text lines);
+ * which is OWNER_CAPPED if `limit` left some out. */
+int map_lines_append(struct file *file, uint64_t *size, uint64_t limit, struct text lines);
 
 /* As map_lines_append, for all of `names`. */
-int map_lines_append_all(struct file *file, uint64_t *size, const struct namemap *names);
+int map_lines_append_all(struct file *file, uint64_t *size, uint64_t limit, const struct namemap *names);

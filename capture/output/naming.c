@@ -1,7 +1,7 @@
 /* A function's name is a hint's, else the runtime's, else the scanner's, which is only made if need be. */
 #include "capture/output/state.h"
 
-#include "capture/output/pace.h"
+#include "capture/output/throttle.h"
 
 enum {
     SEVERAL = 0,
@@ -168,12 +168,12 @@ uint64_t naming_catch_up(struct output_state *output, uint64_t now, bool final)
         return NEVER;
     if (!final && now < naming->next_pass)
         return naming->next_pass;
-    uint64_t begun = pace_begin();
+    uint64_t begun = throttle_begin(output->target);
     bool dead_too = (naming->stale && output->table.has_dead) || output->hints.orphans.ranges.count;
     if (naming->stale)
         rename_live(output);
     if (dead_too)
         revise_dump(output);
-    naming->next_pass = pace_end(begun);
+    naming->next_pass = throttle_end(output->target, begun);
     return NEVER;
 }

@@ -3,14 +3,31 @@
  * only. Each failure gives one warning, after which the file concerned is left alone. */
 #pragma once
 
-#include "reported_symbol.h"
+#include "os/settings.h"
+#include "os/target.h"
+#include "registered_code.h"
 #include "tracker.h"
 
 struct output_state;
 
-/* Touches no file. `decoder` and `around` may be NULL. The first two must outlive the result. */
-struct output_state *output_open(struct decoder *decoder, struct tracker *tracker,
-                                 const struct surroundings *around);
+/* What it points to must outlive the stage. */
+struct output_setup {
+    struct target *target;
+    const struct settings *settings;
+    struct decoder *decoder; /* or NULL */
+    struct tracker *tracker;
+    struct surroundings around;
+    struct symbol_sink fetch; /* reads the code that an address hint is about, and hands it to output_report */
+};
+
+/* Touches no file. Returns NULL when memory is short. */
+struct output_state *output_open(const struct output_setup *setup);
+/* Writes nothing more. Accepts NULL. */
+void output_close(struct output_state *output);
+
+/* Gives a new stage the functions of its process's parent, which forked at `stamp`. Its tracker has been fed their
+ * bytes. The parent's dump names them for the child too, so only those that it has from later on will be written. */
+void output_inherit(struct output_state *child, const struct output_state *parent, uint64_t stamp);
 
 /* Creates this process's files and maps perf's marker, unless that is done. No record is stamped
  * earlier than `floor`. In a fork child it also writes all live code again. Returns false if no file
@@ -21,7 +38,7 @@ bool output_start(struct output_state *output, uint64_t floor);
 void output_found(struct output_state *output, const struct found *found, const char *origin);
 
 /* Takes a claim whose bytes the tracker has been fed. */
-void output_claim(struct output_state *output, const struct reported_symbol *claim);
+void output_report(struct output_state *output, const struct reported_symbol *symbol);
 
 /* Writes a runtime's name, with its NUL, and the note behind it into the dump. */
 void output_note(struct output_state *output, uint64_t stamp, const char *named_note, size_t size);
@@ -42,9 +59,9 @@ enum flush {
 };
 
 /* Also follows the hint files. `cpu` is as above. Returns when to call again at the latest, or NEVER.
- * Nothing waits here for longer than OUTPUT_PATIENCE. */
+ * Nothing waits here for longer than OUTPUT_TIMEOUT. */
 uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t now, uint64_t cpu);
-#define OUTPUT_PATIENCE (60 * MILLISECOND)
+#define OUTPUT_TIMEOUT (60 * MILLISECOND)
 
 /* In a fork child: lets go of the parent's files, unwritten, and keeps the table. */
 void output_forked(struct output_state *output);
@@ -53,8 +70,8 @@ void output_forked(struct output_state *output);
  * perf-<pid>.map or jit-<pid>.dump. If it is one of ours, gives it up. May come before output_start. */
 void output_yield(struct output_state *output, const char *path);
 
-/* Where the host's own lines start in /tmp/perf-<pid>.map, or -1 while the file is not the host's. */
-int64_t output_host_map(struct output_state *output);
+/* The path of the host's own perf map, and where its lines start; or NULL while the file is not the host's. */
+const char *output_host_map(struct output_state *output, uint64_t *start);
 
 /* Whether `path` is a dump that we write or wrote. */
 bool output_owns_dump(const struct output_state *output, const char *path);

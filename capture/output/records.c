@@ -157,7 +157,7 @@ static void write_load(struct output_state *output, struct load *load)
 uint64_t records_write(struct output_state *output, uint64_t now, uint64_t stamp)
 {
     struct loads loads = {0};
-    uint64_t due = codetable_take(&output->table, now, OUTPUT_PATIENCE, stamp, &loads);
+    uint64_t due = codetable_take(&output->table, now, OUTPUT_TIMEOUT, stamp, &loads);
     vec_each (load, &loads) {
         write_load(output, *load);
         load_free(*load);

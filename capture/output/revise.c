@@ -3,7 +3,6 @@
 
 #include "capture/output/chunks.h"
 #include "hash.h"
-#include "os/settings.h"
 
 /* A load in the dump that a hint may rename. */
 struct candidate {
@@ -23,7 +22,7 @@ struct revision {
     struct rangemap last;  /* the last occupants */
     struct rangemap stamps;  /* of the last occupants, candidates or not */
     struct rangemap holders; /* fingerprints, to the address that has each, or 0 if several do */
-    struct candidate held;   /* the last load: a move out of its annex may follow */
+    struct candidate held;   /* the last load: a move out of its table area may follow */
     struct hint_match entry_match;
     bool frame_pointer_next;
 };
@@ -97,7 +96,7 @@ static void hold_load(struct revision *revision, const struct jitdump_record *re
     *held = (struct candidate){code_range(code), record->stamp, end - code.size, record->load.index,
                                .has_frame_pointer = revision->frame_pointer_next};
     enum jitdump_role role = held->index % JITDUMP_ROLES;
-    if (role != JITDUMP_ENTRY || settings.code == CODE_ZEROS)
+    if (role != JITDUMP_ENTRY || output->settings->code == CODE_ZEROS)
         code.size = 0;
     if (shapes && name_to_fingerprint(text_of(record->load.name), &held->fingerprint))
         held->match =

@@ -20,14 +20,14 @@ struct repairs {
 };
 
 /* Addresses that are reserved for unwind tables: from `next` on they are free. */
-struct annex {
+struct table_area {
     struct range range;
     uint64_t next;
 };
 
 struct frames {
-    struct annexes VEC(struct annex) annexes;
-    struct rangemap no_annex; /* code that none could be found for */
+    struct table_areas VEC(struct table_area) table_areas;
+    struct rangemap no_table_area; /* code that none could be found for */
     struct bytes rules, tables;
 };
 
@@ -39,6 +39,10 @@ struct naming {
 };
 
 struct output_state {
+    struct target *target;
+    const struct settings *settings;
+    struct file_owner owner;
+    struct symbol_sink fetch;
     struct decoder *decoder;
     struct tracker *tracker;
     struct surroundings around;
@@ -74,7 +78,7 @@ uint64_t records_write(struct output_state *output, uint64_t now, uint64_t stamp
 /* claims.c: ranges that a runtime or a hint states */
 
 /* Names the bytes in `range` as an address hint says. */
-void claims_take_hint(struct output_state *output, struct range range, const char *name);
+void reports_take_hint(struct output_state *output, struct range range, const char *name);
 
 /* naming.c: the scanner's names, and hints on shapes */
 

@@ -1,24 +1,15 @@
-/* The GDB JIT interface: finds the descriptor in each object that defines one. LLVM, Erlang and others fill
- * it by default, and Julia when it is asked to. */
-#include "capture/sources/gdb_list.h"
-#include "os/loaded.h"
+/* Looks for descriptors among the dynamic symbols, and in the files of objects that generate code. */
+#include "capture/sources/gdb.h"
+
 #include "os/log.h"
 #include "os/symbol_file.h"
-#include "runtimes/host.h"
 
 #include <limits.h>
-#include <stdatomic.h>
 
 #define DESCRIPTOR "__jit_debug_descriptor"
+enum { LARGEST_DESCRIPTOR = 64 };
 
-static struct {
-    struct gdb_lists VEC(struct gdb_list) lists;
-    struct rangemap searched; /* the objects' dynamic sections, and whether their files were read too */
-    struct loaded last_loaded;
-    atomic_bool new_maker, any_maker; /* set once the sources of V8 and HotSpot have had their say */
-} gdb;
-
-struct search {
+struct descriptor_search {
     struct symbol_file table;
     uint64_t value;
 };
@@ -26,8 +17,9 @@ struct search {
 static void check_symbol(void *context, const Elf64_Sym *symbol, uint32_t index)
 {
     (void)index;
-    struct search *search = context;
-    if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || symbol->st_size < sizeof(struct gdb_descriptor))
+    struct descriptor_search *search = context;
+    /* Some runtimes add members of their own. */
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || symbol->st_size < sizeof(struct gdb_descriptor) || symbol->st_size > LARGEST_DESCRIPTOR)
         return;
     char name[sizeof DESCRIPTOR + 1];
     symbol_file_name(&search->table, symbol, name, sizeof name);
@@ -35,12 +27,25 @@ static void check_symbol(void *context, const Elf64_Sym *symbol, uint32_t index)
         search->value = symbol->st_value;
 }
 
+static int open_table(const struct loaded *object, struct symbol_file *table)
+{
+    struct target *target = object->target;
+    char own[PATH_MAX];
+    struct bytes path = {0};
+    int error = -ENOENT;
+    if (object->position == 1)
+        error = bytes_printf(&path, "%s/exe", target->is_self ? "/proc/thread-self" : target->proc);
+    else if (loaded_path(object, own, sizeof own))
+        error = (*own == '/' ? target_root(target, &path) : bytes_printf(&path, "%s/cwd/", target->proc)) ?: bytes_printf(&path, "%s", own);
+    error = error ?: symbol_file_open(table, (char *)path.items);
+    vec_free(&path);
+    return error;
+}
+
 static uint64_t search_file(const struct loaded *object)
 {
-    char path[PATH_MAX] = "/proc/thread-self/exe";
-    struct search search = {0};
-    if ((object->position > 1 && !loaded_path(object, path, sizeof path)) ||
-        symbol_file_open(&search.table, path))
+    struct descriptor_search search = {0};
+    if (open_table(object, &search.table))
         return 0;
     if (search.table.full)
         symbol_file_each(&search.table, check_symbol, &search);
@@ -48,57 +53,57 @@ static uint64_t search_file(const struct loaded *object)
     return search.value ? object->bias + search.value : 0;
 }
 
-static void follow(uint64_t address)
+static void follow(struct gdb_source *gdb, uint64_t address)
 {
-    vec_each (list, &gdb.lists)
+    vec_each (list, &gdb->lists)
         if (list->address == address)
             return;
-    if (address && !vec_push(&gdb.lists, (struct gdb_list){.address = address}))
+    if (address && !vec_push(&gdb->lists, (struct gdb_list){.address = address}))
         log_debug("gdb: following the descriptor at %lx", address);
 }
 
 /* GDB needs no export, so programs seldom have one. Reading a symbol table takes up to milliseconds, so only
- * those of objects that make code are read, and not those of V8 or HotSpot. The program's own is read at the
+ * those of objects that make code are read, and not where the runtime reports it all. The program's own is read at the
  * end, in case it made raw system calls. */
-static bool is_worth_reading(const struct loaded *object, bool last)
+static bool is_worth_reading(struct gdb_source *gdb, const struct loaded *object, bool last)
 {
     /* Linkers put the code before the dynamic section. */
     struct range code = {object->bias, object->dynamic};
-    return names_telling() == TELLING_NONE &&
-           ((gdb.any_maker && names_have_maker_in(code)) || (last && object->position == 1));
+    return gdb->ring->telling == TELLING_NONE &&
+           ((gdb->generators_seen && generators_have_one_in(gdb->generators, code)) || (last && object->position == 1));
 }
 
-static void search_objects(bool last)
+static void search_objects(struct gdb_source *gdb, bool last)
 {
-    struct rangemap present = {0};
-    for (gdb.last_loaded = (struct loaded){0}; loaded_next(&gdb.last_loaded);) {
-        const struct loaded *object = &gdb.last_loaded;
-        const struct range_entry *before = rangemap_at(&gdb.searched, object->dynamic);
+    struct hashmap present = {0};
+    for (gdb->last_loaded = (struct loaded){.target = gdb->reader.target}; loaded_next(&gdb->last_loaded);) {
+        const struct loaded *object = &gdb->last_loaded;
+        const struct hashmap_entry *before = hashmap_find(&gdb->searched, object->dynamic);
         uint64_t address = before ? 0 : loaded_lookup(object, DESCRIPTOR);
         bool done = address || (before && before->number);
-        if (!done && (done = is_worth_reading(object, last)))
+        if (!done && (done = is_worth_reading(gdb, object, last)))
             address = search_file(object);
-        follow(address);
-        rangemap_insert(&present,
-                        (struct range_entry){{object->dynamic, object->dynamic + 1}, .number = done});
+        follow(gdb, address);
+        hashmap_put(&present, (struct hashmap_entry){object->dynamic, .number = done});
     }
-    rangemap_free(&gdb.searched);
-    gdb.searched = present;
+    hashmap_free(&gdb->searched);
+    gdb->searched = present;
 }
 
-static void maker_seen(void)
+void gdb_source_poll(struct gdb_source *gdb, uint64_t now, bool last)
 {
-    gdb.any_maker = true;
-    gdb.new_maker = true;
+    uint32_t seen = gdb->generators_seen;
+    gdb->generators_seen = gdb->ring->generators_seen;
+    if (seen != gdb->generators_seen || last || !gdb->searched.count || loaded_changed(&gdb->last_loaded))
+        search_objects(gdb, last);
+    vec_each (list, &gdb->lists)
+        gdb_list_poll(list, &gdb->reader, now, last);
 }
 
-static void poll_lists(uint64_t now, bool last)
+void gdb_source_free(struct gdb_source *gdb)
 {
-    if (atomic_exchange(&gdb.new_maker, false) || last || !gdb.searched.count ||
-        loaded_changed(&gdb.last_loaded))
-        search_objects(last);
-    vec_each (list, &gdb.lists)
-        gdb_list_poll(list, now, last);
+    vec_each (list, &gdb->lists)
+        hashmap_free(&list->known);
+    vec_free(&gdb->lists);
+    hashmap_free(&gdb->searched);
 }
-
-const struct runtime_host gdb_source = {.name = "gdb", .maker_seen = maker_seen, .poll = poll_lists};

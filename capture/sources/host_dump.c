@@ -1,62 +1,58 @@
 /* Follows the jitdump files that the host writes itself. Our copy of each record is stamped just before
  * theirs, so perf takes theirs, and our dump is still complete by itself. */
-#include "jitdump.h"
+#include "capture/sources/host_dump.h"
 
-#include "capture/native/symbols.h"
 #include "capture/output/follow.h"
-#include "capture/output/output.h"
+#include "jitdump.h"
 #include "os/log.h"
-#include "os/maps.h"
-#include "os/sys.h"
-#include "preload/engine/part.h"
-#include "runtimes/host.h"
+
 
 #include <stdio.h>
 #include <sys/mman.h>
 
 enum { LARGEST_RECORD = 4 * LARGEST_REPORTED_FUNCTION };
 
-struct dump {
+struct host_dump {
     struct follow file;
     struct jitdump_header header;
     bool begun, refused;
     uint64_t lines_for; /* the address of the next load, if there are lines */
-    struct reported_lines VEC(struct reported_line) lines; /* of that load */
+    struct dump_lines VEC(struct reported_line) lines; /* of that load */
     struct bytes files;
 };
 
-static struct dumps VEC(struct dump) dumps;
+struct dump_reading {
+    struct target *target;
+    struct symbol_sink sink;
+};
 
-/* A dump is found by its executable mapping, which follows soon after the host opens it, or never. The pause
- * between searches doubles. */
-static uint64_t next_search, search_pause;
-
-static void follow_dump(const char *path)
+static void follow_dump(struct host_dumps *dumps, const char *path)
 {
-    vec_each (dump, &dumps)
+    vec_each (dump, &dumps->files)
         if (strcmp(dump->file.path, path) == 0)
             return;
-    struct dump dump = {0};
-    if (follow_open(&dump.file, path, 0) || vec_push(&dumps, dump))
+    struct host_dump dump = {0};
+    if (follow_open(&dump.file, path, 0) || vec_push(&dumps->files, dump))
         follow_close(&dump.file);
 }
 
-static void search(void)
+static void search(struct host_dumps *dumps, struct target *target, const struct output_state *output)
 {
     char name[32];
-    snprintf(name, sizeof name, "/jit-%d.dump", sys_pid());
-    struct maps maps = {0};
-    if (!maps_read(&maps)) {
-        vec_each (mapping, &maps.mappings) {
-            const char *tail = mapping->prot & PROT_EXEC ? strrchr(mapping->path, '/') : NULL;
-            if (tail && strcmp(tail, name) == 0 && !output_owns_dump(engine_output(), mapping->path))
-                follow_dump(mapping->path);
-        }
+    snprintf(name, sizeof name, "/jit-%d.dump", target->own_pid);
+    if (target_refresh_mappings(target))
+        return;
+    for (struct mapping at = {0}; target_find_mapping(target, at.range.end, PROT_EXEC, &at);) {
+        const char *tail = strrchr(at.path, '/');
+        struct bytes path = {0};
+        if (tail && strcmp(tail, name) == 0 && !output_owns_dump(output, at.path) && !target_root(target, &path) &&
+            !bytes_printf(&path, "%s", at.path))
+            follow_dump(dumps, (char *)path.items);
+        vec_free(&path);
     }
-    maps_free(&maps);
 }
 
-static void take_lines(struct dump *dump, struct jitdump_debug debug)
+static void take_lines(struct host_dump *dump, struct jitdump_debug debug)
 {
     dump->lines.count = dump->files.count = 0;
     dump->lines_for = debug.address;
@@ -76,35 +72,34 @@ static void take_lines(struct dump *dump, struct jitdump_debug debug)
     }
 }
 
-static void take_record(struct dump *dump, const struct jitdump_record *record)
+static void take_record(struct host_dump *dump, struct dump_reading reading, const struct jitdump_record *record)
 {
     /* A stamp on another clock than ours is of no use. */
-    bool timed = !dump->header.tsc && record->stamp > 1 && record->stamp <= sys_now();
-    struct reported_symbol claim = {.stamp = timed ? record->stamp - 1 : 0};
+    bool timed = !dump->header.tsc && record->stamp > 1 && record->stamp <= target_now(reading.target);
+    struct reported_symbol symbol = {.stamp = timed ? record->stamp - 1 : 0};
     if (record->kind == JITDUMP_DEBUG) {
         take_lines(dump, record->debug);
     } else if (record->kind == JITDUMP_MOVE) {
-        claim.range = (struct range){record->move.to, record->move.to + record->move.size};
-        claim.moved_from = record->move.from;
+        symbol.range = (struct range){record->move.to, record->move.to + record->move.size};
+        symbol.moved_from = record->move.from;
     } else if (record->kind == JITDUMP_LOAD) {
-        claim.range = code_range(record->load.code);
-        claim.name = record->load.name;
-        claim.code = record->load.code.bytes;
-        claim.lines = dump->lines.items;
-        while (dump->lines_for == claim.range.start && claim.line_count < dump->lines.count &&
-               claim.lines[claim.line_count].offset < range_size(claim.range))
-            claim.line_count++;
-        claim.files = (const char *)dump->files.items;
-        claim.files_size = claim.line_count ? dump->files.count : 0;
+        symbol.range = code_range(record->load.code);
+        symbol.name = record->load.name;
+        symbol.code = record->load.code.bytes;
+        symbol.lines = dump->lines.items;
+        while (dump->lines_for == symbol.range.start && symbol.line_count < dump->lines.count &&
+               symbol.lines[symbol.line_count].offset < range_size(symbol.range))
+            symbol.line_count++;
+        symbol.files = (const char *)dump->files.items;
+        symbol.files_size = symbol.line_count ? dump->files.count : 0;
         dump->lines_for = 0;
     }
-    if (is_function_range(claim.range) && !symbols_is_native(claim.range.start))
-        claim_apply(&claim);
+    reading.sink.take(reading.sink.context, &symbol);
 }
 
 /* Returns the size of the header or record at `bytes`, 0 if it is not whole yet, or a negative errno value.
  */
-static long take_next(struct dump *dump, const uint8_t *bytes, size_t size)
+static long take_next(struct host_dump *dump, struct dump_reading reading, const uint8_t *bytes, size_t size)
 {
     struct jitdump_record record = {0};
     long taken = dump->begun ? jitdump_read_record(bytes, size, &record)
@@ -112,12 +107,12 @@ static long take_next(struct dump *dump, const uint8_t *bytes, size_t size)
     if (taken <= 0)
         return !taken && size > LARGEST_RECORD ? -EFBIG : taken;
     if (dump->begun)
-        take_record(dump, &record);
+        take_record(dump, reading, &record);
     dump->begun = true;
     return dump->header.ours ? -EALREADY : taken;
 }
 
-static void read_dump(struct dump *dump)
+static void read_dump(struct host_dump *dump, struct dump_reading reading)
 {
     struct follow *file = &dump->file;
     while (!dump->refused && follow_read(file) > 0) {
@@ -125,7 +120,7 @@ static void read_dump(struct dump *dump)
         file->restarted = false;
         size_t done = 0;
         long taken;
-        while ((taken = take_next(dump, file->unread.items + done, file->unread.count - done)) > 0)
+        while ((taken = take_next(dump, reading, file->unread.items + done, file->unread.count - done)) > 0)
             done += taken;
         follow_consume(file, done);
         if (taken < 0) {
@@ -136,28 +131,26 @@ static void read_dump(struct dump *dump)
     }
 }
 
-static void poll_dumps(uint64_t now, bool last)
+void host_dumps_poll(struct host_dumps *dumps, struct target *target, const struct output_state *output, bool last,
+                     struct symbol_sink sink)
 {
-    if (names_telling() == TELLING_NOW || !engine_output())
-        return;
-    if (engine_host_has_dump() && (last || now >= next_search)) {
-        search_pause = MAX(2 * search_pause, 5 * MILLISECOND);
-        next_search = now + search_pause;
-        search();
+    uint64_t now = target_now(target);
+    if (dumps->expected && (last || now >= dumps->next_search)) {
+        dumps->search_pause = MAX(2 * dumps->search_pause, 5 * MILLISECOND);
+        dumps->next_search = now + dumps->search_pause;
+        search(dumps, target, output);
     }
-    vec_each (dump, &dumps)
-        read_dump(dump);
+    vec_each (dump, &dumps->files)
+        read_dump(dump, (struct dump_reading){target, sink});
 }
 
-static void forked(void)
+void host_dumps_free(struct host_dumps *dumps)
 {
-    vec_each (dump, &dumps) {
+    vec_each (dump, &dumps->files) {
         follow_close(&dump->file);
         vec_free(&dump->lines);
         vec_free(&dump->files);
     }
-    vec_free(&dumps);
-    next_search = search_pause = 0;
+    vec_free(&dumps->files);
+    *dumps = (struct host_dumps){0};
 }
-
-const struct runtime_host jitdump_source = {.name = "jitdump", .poll = poll_dumps, .forked = forked};

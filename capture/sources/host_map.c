@@ -1,75 +1,49 @@
-/* Follows the perf map that the host writes itself, so that its names gain bytes and times and survive
- * perf inject. */
-#include "perfmap.h"
+/* Follows the file line by line, from where the output stage says that it is the host's. */
+#include "capture/sources/host_map.h"
 
-#include "capture/native/symbols.h"
-#include "capture/output/follow.h"
-#include "capture/output/output.h"
 #include "os/log.h"
-#include "os/sys.h"
-#include "preload/engine/part.h"
-#include "runtimes/host.h"
-
-#include <fcntl.h>
-#include <stdio.h>
+#include "perfmap.h"
 
 /* A file with no newline for this long is no map. */
 enum { LONGEST_LINE = 1 << 20 };
 
-static struct follow map;
-static bool refused, caused;
-
-void host_map_set_caused(void)
-{
-    caused = true;
-}
-
-static void take_line(struct text text)
+static void take_line(struct text text, struct symbol_sink sink)
 {
     struct perfmap_line line;
-    /* Runtimes also list code in their own files, which perf names by itself. */
-    if (perfmap_parse(text, &line) || !is_function_range(line.range) || symbols_is_native(line.range.start))
+    if (perfmap_parse(text, &line))
         return;
     char name[NAME_LIMIT + 1];
     *(char *)mempcpy(name, line.name.at, MIN(line.name.size, NAME_LIMIT)) = '\0';
-    claim_apply(&(struct reported_symbol){.range = line.range, .name = name});
+    sink.take(sink.context, &(struct reported_symbol){.range = line.range, .name = name});
 }
 
-static bool open_map(void)
+static bool open_map(struct host_map *map, struct output_state *output)
 {
-    int64_t start = engine_output() ? output_host_map(engine_output()) : -1;
-    if (start < 0)
-        return false;
-    char path[32];
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", sys_pid());
-    return !follow_open(&map, path, start);
+    uint64_t start;
+    const char *path = output_host_map(output, &start);
+    return path && !follow_open(&map->file, path, start);
 }
 
-static void poll_map(uint64_t now, bool last)
+void host_map_poll(struct host_map *map, struct output_state *output, struct symbol_sink sink)
 {
-    (void)now;
-    if (refused || names_telling() == TELLING_NOW || (!map.path && !open_map()))
+    struct follow *file = &map->file;
+    if (map->refused || (!file->path && !open_map(map, output)))
         return;
-    while (!refused && follow_read(&map) > 0) {
-        struct text rest = {(const char *)map.unread.items, map.unread.count}, line;
+    while (!map->refused && follow_read(file) > 0) {
+        struct text rest = {(const char *)file->unread.items, file->unread.count}, line;
         while (text_next_line(&rest, &line))
-            take_line(line);
-        follow_consume(&map, map.unread.count - rest.size);
-        refused = rest.size > LONGEST_LINE;
+            take_line(line, sink);
+        follow_consume(file, file->unread.count - rest.size);
+        map->refused = rest.size > LONGEST_LINE;
     }
-    if (refused) {
-        log_warn("%s has a line of over 1 MiB; no more names are read from it", map.path);
-        follow_close(&map);
-    } else if (last && caused && settings.output == OUTPUT_JITDUMP) {
-        /* Nobody asked for a map. */
-        sys(SYS_unlinkat, AT_FDCWD, map.path, 0);
+    if (map->refused) {
+        log_warn("%s has a line of over 1 MiB; no more names are read from it", file->path);
+        follow_close(file);
     }
 }
 
-static void forked(void)
+void host_map_free(struct host_map *map)
 {
-    follow_close(&map);
-    refused = false;
+    follow_close(&map->file);
+    map->refused = false;
 }
-
-const struct runtime_host perfmap_source = {.name = "perfmap", .poll = poll_map, .forked = forked};

@@ -58,9 +58,11 @@ void pages_forget(struct rangemap *chunks, struct range range)
         chunk->resident &= ~slice.mask;
         chunk->suspect &= ~slice.mask;
         chunk->code &= ~slice.mask;
+        chunk->read &= ~slice.mask;
+        chunk->deferred &= ~slice.mask;
         chunk->warm &= ~slice.mask;
         chunk->barren &= ~slice.mask;
-        chunk->claimed &= ~slice.mask;
+        chunk->reported &= ~slice.mask;
         chunk->drafts &= ~slice.mask;
         if (!chunk->resident && !chunk->code) {
             rangemap_remove(chunks, chunk->address);

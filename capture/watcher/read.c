@@ -1,9 +1,6 @@
 /* From the host's memory to the tracker: a page whose hash has changed is fed, and then judged. */
 #include "capture/watcher/state.h"
 #include "hash.h"
-#include "os/safe_read.h"
-#include "os/sys.h"
-#include "preload/engine/ring.h"
 
 enum {
     /* A page stays warm for this many reads without a birth: the first is 130 ms at the fastest pace. */
@@ -24,7 +21,7 @@ static void note_change(struct watcher *watcher, struct chunk *chunk, unsigned i
         born || tracker_has_code(watcher->tracker, (struct range){address, address + TRACKER_PAGE});
     set_bit(&chunk->code, index, has_code);
     set_bit(&chunk->barren, index, !has_code && change != CHANGE_NONE);
-    if (change == CHANGE_REBIRTH && !(chunk->claimed >> index & 1))
+    if (change == CHANGE_REBIRTH && !(chunk->reported >> index & 1))
         set_bit(&chunk->drafts, index, true);
     if (had_code && !has_code)
         chunk->misses[index] = 0;
@@ -55,6 +52,8 @@ static void take_page(struct watcher *watcher, struct chunk *chunk, unsigned ind
         note_change(watcher, chunk, index, change);
     }
     *page = (struct page){hash, now};
+    set_bit(&chunk->read, index, true);
+    set_bit(&chunk->deferred, index, false);
     set_bit(&chunk->suspect, index, false);
 }
 
@@ -80,21 +79,21 @@ static void suspect_neighbours(struct watcher *watcher, struct region region, st
         slice.mask &= ~slice.chunk->resident;
         pages_suspect(slice, stamp);
     }
-    watcher->look_again = true;
+    watcher->scan_again = true;
 }
 
 static void read_run(struct watcher *watcher, struct region region, struct chunk *chunk, struct range run,
                      bool forced)
 {
-    uint64_t now = sys_now();
-    size_t size = align_down(safe_read(run.start, watcher->batch, range_size(run)), TRACKER_PAGE);
-    if (ring_threat(run) > (forced ? THREAT_TORN : THREAT_NONE)) {
+    uint64_t now = target_now(watcher->target);
+    size_t size = align_down(target_read(watcher->target, run.start, watcher->batch, range_size(run)), TRACKER_PAGE);
+    if (ring_threat(watcher->ring, run) > (forced ? THREAT_TORN : THREAT_NONE)) {
         watcher->put_off++;
         return;
     }
     uint64_t had_code = chunk->code, stamp = chunk->pages[(run.start - chunk->address) / TRACKER_PAGE].seen;
     read_copy(watcher, (struct code){run.start, watcher->batch, size}, now);
-    if (watcher->kernel.without_mincore && (region.state & REGION_FILE) && (chunk->code & ~had_code))
+    if (watcher->target->hides_unused_pages && (region.state & REGION_FILE) && (chunk->code & ~had_code))
         suspect_neighbours(watcher, region, run, stamp);
     if (size == range_size(run))
         return;
@@ -122,10 +121,10 @@ static void note_fed(struct watcher *watcher, struct range range)
     }
 }
 
-static void note_claimed(struct watcher *watcher, struct range range)
+static void note_reported(struct watcher *watcher, struct range range)
 {
     for (struct slice slice; pages_make_next(&watcher->chunks, &range, &slice);) {
-        slice.chunk->claimed |= slice.mask;
+        slice.chunk->reported |= slice.mask;
         slice.chunk->drafts &= ~slice.mask;
     }
 }
@@ -151,7 +150,7 @@ bool watcher_feed(struct watcher *watcher, struct code code, uint64_t stamp)
     for (size_t done = 0, size; done < code.size; done += size) {
         uint64_t address = code.address + done, seen = last_seen(watcher, address);
         size = MIN(code.size - done, sizeof watcher->batch - address % TRACKER_PAGE);
-        if (!code.bytes && !safe_read_all(address, watcher->batch, size))
+        if (!code.bytes && !target_read_all(watcher->target, address, watcher->batch, size))
             return false;
         struct code part = {address, code.bytes ? code.bytes + done : watcher->batch, size};
         int change = tracker_feed(watcher->tracker, part, stamp ? MIN(seen ?: stamp, stamp) : seen);
@@ -161,7 +160,7 @@ bool watcher_feed(struct watcher *watcher, struct code code, uint64_t stamp)
             note_fed(watcher, code_range(part));
     }
     if (region)
-        note_claimed(watcher, code_range(code));
-    watcher->yield.claimed_bytes += code.size;
+        note_reported(watcher, code_range(code));
+    watcher->yield.reported_bytes += code.size;
     return true;
 }

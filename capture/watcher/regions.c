@@ -1,11 +1,9 @@
 /* Each attribute has a map of its own, so a split or a merge copies nothing. Where memory is short a
- * stretch drops out, and the next reading of /proc/self/maps brings it back. */
+ * stretch drops out, and the next reading of the mappings brings it back. */
 #include "capture/watcher/regions.h"
 
-#include "os/safe_read.h"
 
 #include <elf.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 static void assign_merged(struct rangemap *map, struct range range, uint64_t number)
@@ -42,18 +40,25 @@ bool regions_next_gap(const struct regions *regions, struct range *rest, struct 
     return gap->start < gap->end;
 }
 
-void regions_add(struct regions *regions, struct region region, uint64_t since, uint64_t maker)
+void regions_add(struct regions *regions, struct region region, uint64_t since, uint64_t generator)
 {
     assign_merged(&regions->state, region.range, region.state);
     assign_merged(&regions->since, region.range, since);
-    assign_merged(&regions->makers, region.range, maker);
+    assign_merged(&regions->generators, region.range, generator);
+}
+
+void regions_free(struct regions *regions)
+{
+    rangemap_free(&regions->state);
+    rangemap_free(&regions->since);
+    rangemap_free(&regions->generators);
 }
 
 void regions_remove(struct regions *regions, struct range range)
 {
     rangemap_erase(&regions->state, range);
     rangemap_erase(&regions->since, range);
-    rangemap_erase(&regions->makers, range);
+    rangemap_erase(&regions->generators, range);
 }
 
 void regions_change(struct regions *regions, struct range range, unsigned clear, unsigned set)
@@ -93,15 +98,15 @@ static bool starts_with(const char *text, const char *prefix)
 }
 
 /* perf has better names for a library's code than we do, even where the host has patched it. */
-static bool is_elf(struct atlas *atlas, struct mapping mapping)
+static bool is_elf(struct target *target, struct mapping mapping)
 {
     /* A program's segments lie at their offsets in the file, or at most a few huge pages above. */
     const uint64_t slack = 8 << 20, origin = mapping.range.start - MIN(mapping.offset, mapping.range.start);
     struct mapping head = {.range.end = origin - MIN(slack, origin)};
-    while (atlas_find(atlas, head.range.end, 0, &head) && head.range.start <= mapping.range.start) {
+    while (target_find_mapping(target, head.range.end, 0, &head) && head.range.start <= mapping.range.start) {
         char magic[SELFMAG];
         if (head.inode == mapping.inode && head.device == mapping.device && !head.offset &&
-            safe_read_all(head.range.start, magic, sizeof magic) && !memcmp(magic, ELFMAG, sizeof magic))
+            target_read_all(target, head.range.start, magic, sizeof magic) && !memcmp(magic, ELFMAG, sizeof magic))
             return true;
     }
     return false;
@@ -112,7 +117,7 @@ bool regions_is_marker(const char *path)
     return strstr(path, "/jit-") && strstr(path, ".dump");
 }
 
-unsigned regions_classify(struct atlas *atlas, struct mapping mapping)
+unsigned regions_classify(struct target *target, struct mapping mapping)
 {
     const char *path = mapping.path;
     unsigned state = mapping.prot | (mapping.shared ? REGION_SHARED : 0);
@@ -124,17 +129,17 @@ unsigned regions_classify(struct atlas *atlas, struct mapping mapping)
     state |= REGION_FILE | (starts_with(path, "/memfd:") ? 0 : REGION_HIDING);
     bool nameless = strstr(path, " (deleted)") || !strcmp(path, "/dev/zero");
     bool loaded = !mapping.shared && !nameless && !(mapping.prot & PROT_WRITE);
-    return loaded || regions_is_marker(path) || (!mapping.shared && is_elf(atlas, mapping)) ? REGION_NONE
+    return loaded || regions_is_marker(path) || (!mapping.shared && is_elf(target, mapping)) ? REGION_NONE
                                                                                             : state;
 }
 
-bool regions_is_stack(struct atlas *atlas, struct mapping mapping)
+bool regions_is_stack(struct target *target, struct mapping mapping)
 {
     enum { LARGEST_GUARD = 1 << 20 };
     struct mapping guard, main_stack;
-    /* libc makes its threads' stacks executable only along with the main one, which holds AT_RANDOM. */
+    /* libc makes its threads' stacks executable only along with the main one. */
     return !mapping.inode && (mapping.prot & PROT_WRITE) &&
-           atlas_find(atlas, mapping.range.start - 1, 0, &guard) && guard.prot == PROT_NONE &&
+           target_find_mapping(target, mapping.range.start - 1, 0, &guard) && guard.prot == PROT_NONE &&
            guard.range.end == mapping.range.start && range_size(guard.range) <= LARGEST_GUARD &&
-           atlas_find(atlas, getauxval(AT_RANDOM), 0, &main_stack) && (main_stack.prot & PROT_EXEC);
+           target_find_mapping(target, target->main_stack, 0, &main_stack) && (main_stack.prot & PROT_EXEC);
 }

@@ -1,7 +1,7 @@
 /* The memory that may hold generated code, and what is known about each stretch of it. */
 #pragma once
 
-#include "os/map_query.h"
+#include "os/target.h"
 #include "rangemap.h"
 
 /* A region's state: its PROT_* bits, and these. */
@@ -15,7 +15,7 @@ enum {
     REGION_TRACKED = 1 << 8,     /* it is registered with our userfaultfd */
     REGION_UNTRACKABLE = 1 << 9, /* it could not be */
     REGION_SCRATCH = 1 << 10,    /* a runtime says that nothing runs in it */
-    REGION_CLAIMED = 1 << 11,    /* a runtime states all that runs in it */
+    REGION_REPORTED = 1 << 11,    /* a runtime states all that runs in it */
     REGION_NONE = 1 << 12,       /* no region at all: the answer of regions_classify for other memory */
 };
 
@@ -23,7 +23,7 @@ enum {
 struct regions {
     struct rangemap state;
     struct rangemap since;  /* a stamp: a page that turns up here was not there, or not executable, then */
-    struct rangemap makers; /* the return address of the hook that first made it executable */
+    struct rangemap generators; /* the return address of the hook that first made it executable */
 };
 
 struct region {
@@ -37,7 +37,8 @@ bool regions_next(const struct regions *regions, struct range *rest, struct regi
 /* Takes the first stretch that is in no region off the front of `rest`. */
 bool regions_next_gap(const struct regions *regions, struct range *rest, struct range *gap);
 
-void regions_add(struct regions *regions, struct region region, uint64_t since, uint64_t maker);
+void regions_add(struct regions *regions, struct region region, uint64_t since, uint64_t generator);
+void regions_free(struct regions *regions);
 void regions_remove(struct regions *regions, struct range range);
 
 /* Changes bits in the states of the regions in `range`. */
@@ -53,7 +54,7 @@ struct range regions_merged(const struct regions *regions, struct region region)
 bool regions_is_marker(const char *path);
 
 /* The state that `mapping` has as a region, or REGION_NONE if it holds no generated code. */
-unsigned regions_classify(struct atlas *atlas, struct mapping mapping);
+unsigned regions_classify(struct target *target, struct mapping mapping);
 
 /* Whether `mapping` is a thread's stack, which is executable in some programs. */
-bool regions_is_stack(struct atlas *atlas, struct mapping mapping);
+bool regions_is_stack(struct target *target, struct mapping mapping);

@@ -1,7 +1,6 @@
 /* The watcher's state, shared by its files. */
 #pragma once
 
-#include "capture/watcher/kernel.h"
 #include "capture/watcher/pages.h"
 #include "capture/watcher/regions.h"
 #include "capture/watcher/watcher.h"
@@ -12,32 +11,34 @@ struct lane {
     uint64_t cursor;
 };
 
-struct survey {
+struct rescan_schedule {
     uint64_t attempted, completed;   /* stamps */
     uint64_t cost, host_cpu;         /* of the last one, and what the host has used since */
-    uint64_t changes, changes_since; /* post_changes(), and since when it has been that */
+    uint64_t changes, changes_since; /* ring_changes(), and since when it has been that */
     bool owed;
 };
 
 enum { READ_BATCH_PAGES = 16 };
 
 struct watcher {
+    struct target *target;
+    struct ring *ring;
+    const struct settings *settings;
     struct tracker *tracker;
     struct watcher_sink sink;
     struct regions regions;
     struct rangemap chunks;
-    struct kernel kernel;
-    struct atlas atlas;
-    uint64_t atlas_stamp; /* when it was refreshed */
-    struct survey survey;
+    uint64_t mappings_stamp; /* when the target last refreshed them */
+    struct rescan_schedule rescan;
     uint64_t next_full_sweep;
     long faults;            /* of the process, before the last look; negative if not known */
     size_t put_off;         /* reads that gave way to a change, in this look */
     uint64_t put_off_since; /* the first of an unbroken series of such looks */
-    bool look_again;        /* a read has made more pages suspect */
+    bool scan_again;        /* a read has made more pages suspect */
     struct lane fresh, cold;
     struct yield yield;
-    bool gave_way;
+    bool is_tracking, gave_way;
+    bool defers; /* leaves code that came in bulk unread until watcher_want */
     uint8_t batch[READ_BATCH_PAGES * TRACKER_PAGE];
 };
 

@@ -1,8 +1,6 @@
 /* Finding out, without reading them, which pages deserve to be read. */
 #include "capture/watcher/state.h"
 #include "os/log.h"
-#include "os/sys.h"
-#include "preload/engine/ring.h"
 
 /* Up to this size, asking about a whole region costs no more than asking about its parts. */
 enum { SMALL_REGION = 16 << 20 };
@@ -22,7 +20,7 @@ void sweep_suspect(struct watcher *watcher, struct range range)
 /* The kernel's answer says nothing of code that has come and gone, and whose copy is still in the ring. */
 void sweep_note_done(struct watcher *watcher, struct range range, uint64_t now)
 {
-    if (ring_threat(range) == THREAT_NONE)
+    if (ring_threat(watcher->ring, range) == THREAT_NONE)
         regions_set_since(&watcher->regions, range, now);
 }
 
@@ -67,9 +65,9 @@ static void note_resident(void *context, struct range pages)
 
 static void sweep_residency(struct watcher *watcher, struct range range)
 {
-    uint64_t now = sys_now();
+    uint64_t now = target_now(watcher->target);
     struct residency residency = {watcher, range.start};
-    if (kernel_resident(&watcher->kernel, range, note_resident, &residency))
+    if (watcher->target->calls->resident(watcher->target, range, note_resident, &residency))
         return;
     note_absent(&residency, range.end);
     sweep_note_done(watcher, range, now);
@@ -98,14 +96,14 @@ static void sweep_near_known(struct watcher *watcher, struct range region)
 void sweep_arm(struct watcher *watcher, struct range range)
 {
     if (range_size(range))
-        kernel_written(&watcher->kernel, range, true, note_written, watcher);
+        watcher->target->calls->written(watcher->target, range, true, note_written, watcher);
 }
 
 static unsigned start_tracking(struct watcher *watcher, struct region region)
 {
-    if (!watcher->kernel.userfaults || (region.state & (REGION_SHARED | REGION_TRACKED | REGION_UNTRACKABLE)))
+    if (!watcher->is_tracking || (region.state & (REGION_SHARED | REGION_TRACKED | REGION_UNTRACKABLE)))
         return region.state;
-    int error = kernel_track(&watcher->kernel, region.range);
+    int error = watcher->target->calls->track(watcher->target, region.range, true);
     if (error)
         log_debug("polling %lx-%lx, since userfaultfd refuses it: %E", region.range.start, region.range.end,
                   error);
@@ -140,8 +138,8 @@ unsigned sweep_region(struct watcher *watcher, struct region region, bool full)
         /* A file's pages are in no page table until they are used. */
         if (!was_tracked && (region.state & REGION_FILE))
             sweep_residency(watcher, region.range);
-        uint64_t now = sys_now();
-        int error = kernel_written(&watcher->kernel, region.range, false, note_written, watcher);
+        uint64_t now = target_now(watcher->target);
+        int error = watcher->target->calls->written(watcher->target, region.range, false, note_written, watcher);
         if (!error) {
             sweep_note_done(watcher, region.range, now);
             return region.state;
@@ -164,12 +162,13 @@ void sweep_untrack(struct watcher *watcher, struct range range)
     struct range rest = range;
     for (struct region region; regions_next(&watcher->regions, &rest, &region);)
         if (region.state & REGION_TRACKED)
-            kernel_untrack(&watcher->kernel, region.range);
+            watcher->target->calls->track(watcher->target, region.range, false);
     fall_back(watcher, range, REGION_UNTRACKABLE);
 }
 
 void sweep_stop_tracking(struct watcher *watcher)
 {
-    kernel_stop_tracking(&watcher->kernel);
+    watcher->target->calls->set_tracking(watcher->target, false);
+    watcher->is_tracking = false;
     fall_back(watcher, ALL_ADDRESSES, 0);
 }

@@ -5,42 +5,85 @@
 
 #include <sys/mman.h>
 
-#define RESCUE_PATIENCE (20 * MILLISECOND) /* the host is waiting */
+#define RESCUE_TIMEOUT (20 * MILLISECOND) /* the host is waiting */
 
-struct watcher *watcher_open(struct tracker *tracker, struct watcher_sink sink)
+struct watcher *watcher_open(const struct watcher_setup *setup)
 {
     struct watcher *watcher = mem_zalloc(sizeof *watcher);
     if (!watcher)
         return NULL;
-    watcher->tracker = tracker;
-    watcher->sink = sink;
+    watcher->target = setup->target;
+    watcher->ring = setup->ring;
+    watcher->settings = setup->settings;
+    watcher->tracker = setup->tracker;
+    watcher->sink = setup->sink;
+    watcher->defers = setup->defers;
     watcher->fresh.credit = 60 * SECOND; /* as much as it may save up */
     return watcher;
 }
 
-void watcher_acquire(struct watcher *watcher, bool lasting)
+void watcher_close(struct watcher *watcher)
 {
-    kernel_open(&watcher->kernel);
-    if (!lasting || !watcher->kernel.pagemap || watcher->kernel.userfaults || watcher->gave_way ||
-        settings.watch == WATCH_POLL)
+    if (!watcher)
         return;
-    int error = kernel_start_tracking(&watcher->kernel);
-    if (error) {
-        watcher->gave_way = true;
-        log_line(settings.watch == WATCH_UFFD ? LOG_WARN : LOG_DEBUG,
-                 "polling, since userfaultfd with PAGEMAP_SCAN is not available: %E", error);
+    rangemap_each (entry, &watcher->chunks, ALL_ADDRESSES)
+        mem_free(entry->pointer);
+    rangemap_free(&watcher->chunks);
+    regions_free(&watcher->regions);
+    mem_free(watcher);
+}
+
+static void inherit_chunk(struct watcher *child, const struct watcher *parent, const struct chunk *old, uint64_t stamp)
+{
+    struct range whole = {old->address, old->address + CHUNK_SIZE};
+    struct slice slice;
+    if (!(old->code | old->deferred) || !pages_make_next(&child->chunks, &whole, &slice))
+        return;
+    slice.mask = old->code | old->deferred;
+    pages_suspect(slice, stamp);
+    slice.chunk->read = slice.chunk->code = old->code;
+    slice.chunk->deferred = old->deferred;
+    slice.chunk->reported = old->reported;
+    pages_each (index, old->code) {
+        struct code page = {page_address(old, index), child->batch, TRACKER_PAGE};
+        tracker_read(parent->tracker, code_range(page), child->batch);
+        tracker_feed(child->tracker, page, stamp);
     }
 }
 
-void watcher_release(struct watcher *watcher)
+void watcher_inherit(struct watcher *child, const struct watcher *parent, uint64_t stamp)
+{
+    struct range rest = ALL_ADDRESSES;
+    for (struct region region; regions_next(&parent->regions, &rest, &region);) {
+        region.state = (region.state & ~(REGION_TRACKED | REGION_UNTRACKABLE)) | REGION_UNSEEN;
+        regions_add(&child->regions, region, stamp, watcher_generator(parent, region.range.start));
+    }
+    rangemap_each (entry, &parent->chunks, ALL_ADDRESSES)
+        inherit_chunk(child, parent, entry->pointer, stamp);
+    child->rescan.owed = true; /* the parent may have mapped or unmapped since */
+}
+
+void watcher_start_tracking(struct watcher *watcher)
+{
+    if (watcher->is_tracking || watcher->gave_way || watcher->settings->watch == WATCH_POLL)
+        return;
+    int error = watcher->target->calls->set_tracking(watcher->target, true);
+    watcher->is_tracking = !error;
+    watcher->gave_way = error;
+    if (error)
+        log_line(watcher->settings->watch == WATCH_UFFD ? LOG_WARN : LOG_DEBUG,
+                 "polling, since userfaultfd with PAGEMAP_SCAN is not available: %E", error);
+}
+
+void watcher_stop_tracking(struct watcher *watcher)
 {
     sweep_stop_tracking(watcher);
 }
 
-static int refresh_atlas(struct watcher *watcher)
+static int refresh_mappings(struct watcher *watcher)
 {
-    watcher->atlas_stamp = sys_now();
-    return atlas_refresh(&watcher->atlas);
+    watcher->mappings_stamp = target_now(watcher->target);
+    return target_refresh_mappings(watcher->target);
 }
 
 void watcher_forget(struct watcher *watcher, struct range range)
@@ -48,8 +91,8 @@ void watcher_forget(struct watcher *watcher, struct range range)
     for (struct region region; regions_next(&watcher->regions, &range, &region);) {
         /* The host may go on to use the mapping for something else. */
         if (region.state & REGION_TRACKED)
-            kernel_untrack(&watcher->kernel, region.range);
-        watcher->sink.gone(region.range);
+            watcher->target->calls->track(watcher->target, region.range, false);
+        watcher->sink.gone(watcher->sink.context, region.range);
         pages_forget(&watcher->chunks, region.range);
         regions_remove(&watcher->regions, region.range);
     }
@@ -58,7 +101,7 @@ void watcher_forget(struct watcher *watcher, struct range range)
 void watcher_report_hidden(struct watcher *watcher, struct region region, uint64_t stamp, uint64_t cpu)
 {
     if (region.state & REGION_HIDING)
-        watcher->sink.hidden(regions_merged(&watcher->regions, region), stamp, cpu);
+        watcher->sink.hidden(watcher->sink.context, regions_merged(&watcher->regions, region), stamp, cpu);
 }
 
 static void add_hooked(struct watcher *watcher, struct region region, const struct event *event)
@@ -78,14 +121,14 @@ static void add_new(struct watcher *watcher, struct range range, const struct ev
     unsigned prot = event->prot & REGION_PROT, assumed = prot;
     if (mapped && (event->flags & MAP_SHARED))
         assumed |= REGION_SHARED | REGION_FILE | REGION_HIDING;
-    if (!plain && watcher->atlas_stamp < event->stamp)
-        refresh_atlas(watcher);
+    if (!plain && watcher->mappings_stamp < event->stamp)
+        refresh_mappings(watcher);
     for (struct mapping mapping; !plain && range.start < range.end &&
-                                 atlas_find(&watcher->atlas, range.start, 0, &mapping) &&
+                                 target_find_mapping(watcher->target, range.start, 0, &mapping) &&
                                  mapping.range.start < range.end;) {
         if (!remapped)
             mapping.prot = (int)prot;
-        struct region region = {range_clip(mapping.range, range), regions_classify(&watcher->atlas, mapping)};
+        struct region region = {range_clip(mapping.range, range), regions_classify(watcher->target, mapping)};
         add_hooked(watcher, (struct region){{range.start, region.range.start}, assumed}, event);
         add_hooked(watcher, region, event);
         range.start = region.range.end;
@@ -129,6 +172,8 @@ static void take_code(struct watcher *watcher, const struct event *event)
 
 static void take_copy(struct watcher *watcher, const struct event *event)
 {
+    if (event->range.start % TRACKER_PAGE)
+        return;
     struct range rest = {event->range.start, event->range.start + event->size};
     for (struct region region; regions_next(&watcher->regions, &rest, &region);) {
         if (!(region.state & (PROT_EXEC | REGION_UNSEEN)))
@@ -137,7 +182,7 @@ static void take_copy(struct watcher *watcher, const struct event *event)
             sweep_suspect(watcher, region.range);
         else
             sweep_resident(watcher, region.range);
-        const uint8_t *bytes = (uint8_t *)event_payload(event) + (region.range.start - event->range.start);
+        const uint8_t *bytes = (const uint8_t *)event->payload + (region.range.start - event->range.start);
         read_copy(watcher, (struct code){region.range.start, bytes, range_size(region.range)}, event->stamp);
     }
 }
@@ -166,11 +211,11 @@ void watcher_handle(struct watcher *watcher, const struct event *event)
         take_copy(watcher, event);
         break;
     case EVENT_UNTRACK:
-        watcher_look_closely(watcher, event->range, RESCUE_PATIENCE);
+        watcher_scan_closely(watcher, event->range, RESCUE_TIMEOUT, true);
         sweep_untrack(watcher, event->range);
         break;
     case EVENT_RESCUE:
-        watcher_look_closely(watcher, event->range, RESCUE_PATIENCE);
+        watcher_scan_closely(watcher, event->range, RESCUE_TIMEOUT, true);
         break;
     case EVENT_GIVE_WAY:
         watcher->gave_way = true;
@@ -181,19 +226,16 @@ void watcher_handle(struct watcher *watcher, const struct event *event)
     }
 }
 
-void watcher_announce(struct watcher *watcher)
+bool watcher_has_region(const struct watcher *watcher, struct range range)
 {
-    const int all = PROT_READ | PROT_WRITE | PROT_EXEC;
-    bool any = false;
-    rangemap_each (entry, &watcher->regions.state, ALL_ADDRESSES)
-        any |= (entry->number & (REGION_PROT | REGION_HIDING)) == (unsigned)all;
-    if (!any || refresh_atlas(watcher))
-        return;
-    /* perf hears of a change only. Writable memory is readable anyway, so this one alters nothing. */
-    for (struct mapping mapping = {0}; atlas_find(&watcher->atlas, mapping.range.end, all, &mapping);)
-        if (!mapping.inode && rangemap_overlap(&watcher->regions.state, mapping.range) &&
-            !sys(SYS_mprotect, mapping.range.start, range_size(mapping.range), all & ~PROT_READ))
-            sys_raw(SYS_mprotect, (long)mapping.range.start, (long)range_size(mapping.range), all, 0, 0, 0);
+    return rangemap_overlap(&watcher->regions.state, range);
+}
+
+struct range watcher_span(const struct watcher *watcher)
+{
+    const struct range_entry *first = rangemap_from(&watcher->regions.state, 0);
+    uint64_t start = first ? first->range.start : 0;
+    return (struct range){start, first ? rangemap_before(&watcher->regions.state, UINT64_MAX)->range.end : 0};
 }
 
 void watcher_ignore(struct watcher *watcher, struct range range)
@@ -204,13 +246,13 @@ void watcher_ignore(struct watcher *watcher, struct range range)
                    REGION_SCRATCH);
 }
 
-void watcher_expect_claims(struct watcher *watcher, uint64_t address)
+void watcher_expect_reports(struct watcher *watcher, uint64_t address)
 {
     const struct range_entry *entry = rangemap_at(&watcher->regions.state, address);
-    if (entry && !(entry->number & REGION_CLAIMED))
+    if (entry && !(entry->number & REGION_REPORTED))
         regions_change(&watcher->regions,
                        regions_merged(&watcher->regions, (struct region){entry->range, entry->number}), 0,
-                       REGION_CLAIMED);
+                       REGION_REPORTED);
 }
 
 struct yield watcher_take_yield(struct watcher *watcher)
@@ -220,16 +262,16 @@ struct yield watcher_take_yield(struct watcher *watcher)
     return yield;
 }
 
-uint64_t watcher_maker(const struct watcher *watcher, uint64_t address)
+uint64_t watcher_generator(const struct watcher *watcher, uint64_t address)
 {
-    const struct range_entry *entry = rangemap_at(&watcher->regions.makers, address);
+    const struct range_entry *entry = rangemap_at(&watcher->regions.generators, address);
     return entry ? entry->number : 0;
 }
 
 const char *watcher_file_name(struct watcher *watcher, uint64_t address)
 {
     struct mapping mapping;
-    bool is_file = !refresh_atlas(watcher) && atlas_find(&watcher->atlas, address, 0, &mapping) &&
+    bool is_file = !refresh_mappings(watcher) && target_find_mapping(watcher->target, address, 0, &mapping) &&
                    mapping.range.start <= address && !mapping.shared && mapping.path[0] == '/' &&
                    strncmp(mapping.path, "/memfd:", strlen("/memfd:")) != 0;
     return is_file ? strrchr(mapping.path, '/') + 1 : "";

@@ -55,8 +55,8 @@ static void take_function(void *unused, const struct found *found)
     struct range range = code_range(found->body.parts[0]);
     engine.found =
         (struct range){MIN(range.start, engine.found.start ?: range.start), MAX(range.end, engine.found.end)};
-    uint64_t maker = watcher_maker(engine.watcher, range.start);
-    output_found(engine.output, found, makers_origin(&engine.makers, maker));
+    uint64_t generator = watcher_generator(engine.watcher, range.start);
+    output_found(engine.output, found, makers_origin(&engine.generators, generator));
 }
 
 static void take_marker(const char *path)
@@ -145,7 +145,7 @@ void engine_forked(void)
     }
     engine.forked = has_files || engine.forked ? sys_now() : 0;
     engine.process_cpu = engine.host_cpu = 0;
-    engine.pace = (struct pace){0};
+    engine.pace = (struct scan_interval){0};
     engine.plan = (struct plan){0};
     memset(&engine.count, 0, sizeof engine.count);
     has_files = false;

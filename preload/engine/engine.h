@@ -4,7 +4,7 @@
 #include "basics.h"
 
 /* When to look next: at `latest`, or as soon as `earliest` if something is known to have happened. */
-struct appointment {
+struct next_scan {
     uint64_t earliest, latest;
 };
 
@@ -15,10 +15,10 @@ void engine_drain(void);
 uint64_t engine_rebind(void);
 
 /* Takes a look if there is a call for one, and writes what is due. */
-struct appointment engine_look(void);
+struct next_scan engine_look(void);
 
 /* Looks at everything and writes everything. */
-void engine_last_look(bool exiting);
+void engine_last_scan(bool exiting);
 
 /* Opens, and closes, our descriptors: around a worker's life, or a visit to a host's thread. */
 void engine_acquire(void);

@@ -10,8 +10,8 @@
 #include "preload/engine/part.h"
 #include "preload/engine/parts.h"
 #include "preload/engine/post.h"
-#include "preload/engine/ring.h"
-#include "preload/engine/turn.h"
+#include "capture/ring.h"
+#include "preload/engine/lock.h"
 #include "preload/engine/worker.h"
 #include "preload/walk/walk.h"
 
@@ -23,7 +23,7 @@
 #include <sys/resource.h>
 
 /* A last look may have megabytes of fresh code to scan, on a busy machine. */
-#define LAST_LOOK_PATIENCE (10 * SECOND)
+#define LAST_SCAN_TIMEOUT (10 * SECOND)
 
 static struct {
     atomic_bool loaded, awake, exiting, start_failed;
@@ -77,7 +77,7 @@ bool life_wake(void)
 static bool wants_worker(void)
 {
     return life.loaded && !life.exiting && !life.start_failed && !worker_is_running() &&
-           !engine_owns_thread() && !turn_is_mine();
+           !engine_owns_thread() && !engine_lock_is_mine();
 }
 
 void engine_safe_moment(void)
@@ -99,19 +99,19 @@ bool life_code_comes(uint64_t caller, int prot)
     if (!may_be_in_malloc(caller, prot))
         engine_safe_moment();
     if (!engine_has_files())
-        post_and_wait(&(struct event){.kind = EVENT_START}, NULL, POST_PATIENCE);
+        post_and_wait(&(struct event){.kind = EVENT_START}, NULL, POST_TIMEOUT);
     return engine_is_on();
 }
 
-static void last_look(enum event_kind kind)
+static void last_scan(enum event_kind kind)
 {
-    post_and_wait(&(struct event){.kind = kind}, NULL, LAST_LOOK_PATIENCE);
+    post_and_wait(&(struct event){.kind = kind}, NULL, LAST_SCAN_TIMEOUT);
 }
 
 void life_code_came(uint64_t caller, int prot)
 {
     if (life.exiting)
-        last_look(EVENT_EXIT); /* a destructor that runs after ours */
+        last_scan(EVENT_EXIT); /* a destructor that runs after ours */
     else if (!may_be_in_malloc(caller, prot))
         parts_code_mapped(caller);
 }
@@ -125,7 +125,7 @@ void life_exit(void)
     if (!atomic_exchange(&life.exiting, true))
         worker_hold();
     post_abandon();
-    last_look(EVENT_EXIT);
+    last_scan(EVENT_EXIT);
     log_catch_up();
     if (engine_has_files())
         log_stats("the host waited %lu us for us", post_waited() / MICROSECOND);
@@ -136,7 +136,7 @@ bool life_exec(void)
     if (!life_is_awake())
         return false;
     worker_hold();
-    last_look(EVENT_LAST);
+    last_scan(EVENT_LAST);
     return true;
 }
 
@@ -148,7 +148,7 @@ void life_exec_failed(void)
 void life_stand_down(void)
 {
     if (life_is_awake()) {
-        last_look(EVENT_LAST);
+        last_scan(EVENT_LAST);
         worker_stop();
     }
     engine_set_on(false);
@@ -175,13 +175,13 @@ static void main_thread_ends(void *unused)
 static void before_fork(void)
 {
     walk_catch_up();
-    paused_for_fork = life.awake && engine_is_on() && turn_take(sys_now() + POST_PATIENCE);
+    paused_for_fork = life.awake && engine_is_on() && engine_lock(sys_now() + POST_TIMEOUT);
 }
 
 static void after_fork_in_parent(void)
 {
     if (paused_for_fork)
-        turn_give();
+        engine_unlock();
 }
 
 static void after_fork_in_child(void)
@@ -193,10 +193,10 @@ static void after_fork_in_child(void)
     worker_forked();
     if (life.awake) {
         post_forked();
-        if (!paused_for_fork || !turn_run_job(engine_forked))
+        if (!paused_for_fork || !engine_run_job(engine_forked))
             engine_abandon();
     }
-    turn_forked();
+    engine_lock_forked();
     thread_at_end(main_thread_ends);
     parts_forked();
     /* Another allocator's own handler may come after ours: then the fork hook starts the worker. */

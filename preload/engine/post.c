@@ -4,8 +4,8 @@
 
 #include "os/next.h"
 #include "os/sys.h"
-#include "preload/engine/ring.h"
-#include "preload/engine/turn.h"
+#include "capture/ring.h"
+#include "preload/engine/lock.h"
 #include "preload/engine/worker.h"
 
 #include <stdatomic.h>
@@ -21,7 +21,7 @@ static THREAD_LOCAL struct event *volatile filling;
 
 static bool wait_for(uint64_t ticket, uint64_t deadline)
 {
-    if (filling || turn_is_mine() || !ring_wait(stuck_until, 0))
+    if (filling || engine_lock_is_mine() || !ring_wait(stuck_until, 0))
         return false;
     /* In steps, since the worker may stop while we wait for it. */
     const uint64_t step = 20 * MILLISECOND;
@@ -29,7 +29,7 @@ static bool wait_for(uint64_t ticket, uint64_t deadline)
         bool working = worker_is_running();
         if (working)
             worker_wake();
-        else if (!turn_run_here(deadline))
+        else if (!engine_run_here(deadline))
             return false;
         if (ring_wait(ticket, MIN(now + step, deadline)))
             return true;
@@ -38,10 +38,10 @@ static bool wait_for(uint64_t ticket, uint64_t deadline)
     return false;
 }
 
-static bool have_handled(uint64_t ticket, uint64_t patience)
+static bool have_handled(uint64_t ticket, uint64_t timeout)
 {
     uint64_t start = sys_now();
-    bool handled = wait_for(ticket, start + patience);
+    bool handled = wait_for(ticket, start + timeout);
     waited += sys_now() - start;
     return handled;
 }
@@ -55,7 +55,7 @@ struct event *post_begin(const struct event *event)
 {
     enum { ATTEMPTS = 8 }; /* other threads may take the room that we waited for */
     struct event *slot = ring_reserve(event);
-    for (int i = 0; !slot && i < ATTEMPTS && have_handled(ring_ticket() - ring_used() / 2, POST_PATIENCE);
+    for (int i = 0; !slot && i < ATTEMPTS && have_handled(ring_ticket() - ring_used() / 2, POST_TIMEOUT);
          i++)
         slot = ring_reserve(event);
     if (!slot)
@@ -103,10 +103,10 @@ void post(const struct event *event, const void *payload)
         post_end(slot);
 }
 
-bool post_and_wait(const struct event *event, const void *payload, uint64_t patience)
+bool post_and_wait(const struct event *event, const void *payload, uint64_t timeout)
 {
     struct event *slot = fill(event, payload);
-    return slot && have_handled(commit(slot), patience);
+    return slot && have_handled(commit(slot), timeout);
 }
 
 void post_change_begins(void)

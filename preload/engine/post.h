@@ -1,10 +1,10 @@
 /* How hooks reach the engine. All of it is safe in a hook. */
 #pragma once
 
-#include "preload/engine/event.h"
+#include "capture/event.h"
 
 /* Long enough for a worker that the scheduler has passed over on a busy machine. */
-#define POST_PATIENCE (500 * MILLISECOND)
+#define POST_TIMEOUT (500 * MILLISECOND)
 
 /* Reserves a slot for `event` and its payload, making room if it must. Returns NULL if that fails, and
  * the engine then catches up from /proc/self/maps. */
@@ -17,9 +17,9 @@ void post_abandon(void);
 /* Both steps. */
 void post(const struct event *event, const void *payload);
 
-/* Posts, and waits until the event is handled, for at most `patience`. With no worker, this thread does
+/* Posts, and waits until the event is handled, for at most `timeout`. With no worker, this thread does
  * the handling, on a stack of ours. */
-bool post_and_wait(const struct event *event, const void *payload, uint64_t patience);
+bool post_and_wait(const struct event *event, const void *payload, uint64_t timeout);
 
 /* Brackets a hook's system call with its events: meanwhile /proc/self/maps may contradict them. */
 void post_change_begins(void);

@@ -9,7 +9,7 @@
 #include "os/thread.h"
 #include "preload/engine/engine.h"
 #include "preload/engine/part.h"
-#include "preload/engine/turn.h"
+#include "preload/engine/lock.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -17,7 +17,7 @@
 
 enum phase { ABSENT, CHANGING, RUNNING, ENDED /* by itself, and not joined yet */ };
 
-#define STOP_PATIENCE (5 * SECOND)
+#define STOP_TIMEOUT (5 * SECOND)
 #define LONELINESS_INTERVAL (2 * SECOND)
 #define ORPHAN_INTERVAL (20 * MILLISECOND)
 
@@ -70,7 +70,7 @@ void worker_release(void)
 }
 
 /* Returns false if the thread cannot sleep, as under a filter that denies it. */
-static bool sleep_until(uint32_t wakes, struct appointment next)
+static bool sleep_until(uint32_t wakes, struct next_scan next)
 {
     worker.drowsy = next.earliest < next.latest;
     worker.asleep = true;
@@ -81,20 +81,20 @@ static bool sleep_until(uint32_t wakes, struct appointment next)
 }
 
 /* Returns false when the engine has stood down. */
-static bool take_turn(struct appointment *next, uint64_t *errand)
+static bool take_turn(struct next_scan *next, uint64_t *errand)
 {
-    if (!turn_take(NEVER))
+    if (!engine_lock(NEVER))
         return false;
     engine_drain();
     *errand = engine_rebind();
     uint64_t now = sys_now();
     if (worker.holds) {
-        *next = (struct appointment){now + LONELINESS_INTERVAL, now + LONELINESS_INTERVAL};
+        *next = (struct next_scan){now + LONELINESS_INTERVAL, now + LONELINESS_INTERVAL};
     } else if (now >= (worker.nudged ? next->earliest : next->latest)) {
         worker.nudged = false;
         *next = engine_look();
     }
-    turn_give();
+    engine_unlock();
     return engine_is_on();
 }
 
@@ -104,25 +104,25 @@ static bool is_alone(int *status)
     static uint64_t checked;
     uint64_t now = sys_now();
     checked = checked ?: now;
-    if (now - checked < (worker.main_ended ? ORPHAN_INTERVAL : LONELINESS_INTERVAL) || !turn_take(NEVER))
+    if (now - checked < (worker.main_ended ? ORPHAN_INTERVAL : LONELINESS_INTERVAL) || !engine_lock(NEVER))
         return false;
     checked = now;
     bool alone = thread_is_last(status);
-    turn_give();
+    engine_unlock();
     return alone;
 }
 
 /* Returns whether the host has no thread left. */
 static bool work(int *status)
 {
-    struct appointment next = {0, 0};
+    struct next_scan next = {0, 0};
     uint64_t errand; /* when there is something to do that needs no look */
     for (uint32_t wakes = worker.wakes; !worker.stopping && take_turn(&next, &errand); wakes = worker.wakes) {
         if (is_alone(status))
             return true;
         if (worker.main_ended)
             errand = MIN(errand, sys_now() + ORPHAN_INTERVAL);
-        if (!sleep_until(wakes, (struct appointment){MIN(next.earliest, errand), MIN(next.latest, errand)}))
+        if (!sleep_until(wakes, (struct next_scan){MIN(next.earliest, errand), MIN(next.latest, errand)}))
             break;
     }
     return false;
@@ -145,17 +145,17 @@ static void *run(void *unused)
     /* If we turn out to be the last thread, the host's exit handlers run here, and need its descriptors. */
     if (!worker.main_ended)
         files_isolate();
-    if (turn_take(NEVER)) {
+    if (engine_lock(NEVER)) {
         engine_acquire();
-        turn_give();
+        engine_unlock();
     }
     int status = 0;
     bool alone = work(&status);
-    if (turn_take(NEVER)) {
+    if (engine_lock(NEVER)) {
         if (alone && !worker.main_ended)
-            engine_last_look(false);
+            engine_last_scan(false);
         engine_release();
-        turn_give();
+        engine_unlock();
     }
     /* The host's threads went past libc, or were killed: the process would have ended with no handlers. */
     if (alone && !worker.main_ended)
@@ -193,14 +193,14 @@ bool worker_start(void)
 bool worker_stop(void)
 {
     enum phase phase = worker.phase;
-    if (owned || turn_is_mine() || (phase != RUNNING && phase != ENDED) ||
+    if (owned || engine_lock_is_mine() || (phase != RUNNING && phase != ENDED) ||
         !atomic_compare_exchange_strong(&worker.phase, &phase, CHANGING))
         return false;
     int saved = errno;
     worker.stopping = true;
     worker_wake();
     /* One that does not end keeps its stack, so no other may start. */
-    worker.phase = thread_join(&worker.thread, STOP_PATIENCE) ? ABSENT : ENDED;
+    worker.phase = thread_join(&worker.thread, STOP_TIMEOUT) ? ABSENT : ENDED;
     errno = saved;
     return phase == RUNNING;
 }

@@ -2,7 +2,7 @@
  * copy of the code; what brings code is posted after it, so its stamp follows perf's own event. */
 #include "preload/hooks/memory.h"
 
-#include "os/page_set.h"
+#include "preload/hooks/page_set.h"
 #include "os/safe_read.h"
 #include "os/sys.h"
 #include "preload/engine/life.h"
@@ -64,7 +64,7 @@ static bool save_code(struct range range, bool doomed)
     if (small && copy_code(range))
         return true;
     return (small || doomed) &&
-           post_and_wait(&(struct event){.kind = EVENT_RESCUE, .range = range}, NULL, POST_PATIENCE);
+           post_and_wait(&(struct event){.kind = EVENT_RESCUE, .range = range}, NULL, POST_TIMEOUT);
 }
 
 /* Copies what a flip has made executable, if that is little: one compilation then arrives as one look, even
@@ -180,7 +180,7 @@ bool memory_remap_begin(struct memory_change *change, uint64_t address, size_t s
         announce_end(replaced);
     if (moves_code && size) {
         /* Our userfaultfd may have split what the host knows as one mapping, and mremap refuses two. */
-        post_and_wait(&(struct event){.kind = EVENT_UNTRACK, .range = source}, NULL, POST_PATIENCE);
+        post_and_wait(&(struct event){.kind = EVENT_UNTRACK, .range = source}, NULL, POST_TIMEOUT);
         page_set_remove(&copied_pages, source);
         change->source = source;
     }

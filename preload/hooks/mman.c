@@ -1,6 +1,6 @@
 /* The hooks on <sys/mman.h>. A call that concerns no code is passed on after a flag and a range test. */
 #include "os/next.h"
-#include "os/page_set.h"
+#include "preload/hooks/page_set.h"
 #include "preload/hooks/memory.h"
 
 #include <stdarg.h>

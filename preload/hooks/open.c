@@ -47,7 +47,7 @@ static void yield(int folder, const char *path, bool writes)
     /* It is a sign of a JIT, too. */
     if (!engine_owns_thread() && life_wake())
         post_and_wait(&(struct event){.kind = EVENT_YIELD, .flags = folder, .size = strlen(path) + 1}, path,
-                      POST_PATIENCE);
+                      POST_TIMEOUT);
 }
 
 static bool writes(int flags)

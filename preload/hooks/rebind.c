@@ -1,5 +1,5 @@
 /* The dlopen hook must tail-call, so it cannot act once the library is there. The worker looks instead,
- * at growing intervals. What the library maps before that is found by a survey. */
+ * at growing intervals. What the library maps before that is found by a rescan. */
 #include "preload/hooks/rebind.h"
 
 #include "os/file.h"

@@ -16,12 +16,12 @@
 /* LuaJIT describes a whole area, of 4 KiB or more less a header, as one function. */
 enum { SMALLEST_AREA = 2048 };
 
-static void post(void *context, const struct reported_symbol *claim)
+static void post(void *context, const struct reported_symbol *symbol)
 {
     (void)context;
-    bool is_area = claim->range.end % sys_page_size() == 0 && range_size(claim->range) >= SMALLEST_AREA;
-    if (is_function_range(claim->range) && !is_area)
-        host_report(claim);
+    bool is_area = symbol->range.end % sys_page_size() == 0 && range_size(symbol->range) >= SMALLEST_AREA;
+    if (is_function_range(symbol->range) && !is_area)
+        host_report(symbol);
 }
 
 struct search {

@@ -63,7 +63,7 @@ static bool obey_filter(struct confinement *confinement, uint64_t program)
     filter_enforce(confinement->filter);
     /* The filter may apply to all threads at once, so the worker must be past any call checked before. */
     if (awake && !missing && worker_is_running())
-        post_and_wait(&(struct event){.kind = EVENT_NOTHING}, NULL, POST_PATIENCE);
+        post_and_wait(&(struct event){.kind = EVENT_NOTHING}, NULL, POST_TIMEOUT);
     return true;
 }
 
@@ -83,7 +83,7 @@ static void mirror(const struct confinement *confinement)
         size_t sets = header->version == _LINUX_CAPABILITY_VERSION_1 ? 1 : 2;
         memcpy(call.capabilities, (const void *)call.args[1], sets * sizeof(struct __user_cap_data_struct));
     }
-    post_and_wait(&(struct event){.kind = EVENT_MIRROR, .size = sizeof call}, &call, POST_PATIENCE);
+    post_and_wait(&(struct event){.kind = EVENT_MIRROR, .size = sizeof call}, &call, POST_TIMEOUT);
 }
 
 bool sandbox_begin(struct confinement *confinement, long number, const long *args)
@@ -100,7 +100,7 @@ bool sandbox_begin(struct confinement *confinement, long number, const long *arg
         (second == SECCOMP_MODE_FILTER ? args[2] : second == SECCOMP_MODE_STRICT))
         return obey_filter(confinement, second == SECCOMP_MODE_FILTER ? args[2] : 0);
     if (number == SYS_ioctl && (unsigned)second == (unsigned)UFFDIO_REGISTER && life_is_awake())
-        post_and_wait(&(struct event){.kind = EVENT_GIVE_WAY}, NULL, POST_PATIENCE);
+        post_and_wait(&(struct event){.kind = EVENT_GIVE_WAY}, NULL, POST_TIMEOUT);
     return confinement->mirrored = number == SYS_capset || (number == SYS_prctl && changes_privileges(first));
 }
 

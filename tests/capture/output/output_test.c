@@ -81,10 +81,10 @@ static void scan(struct range range, uint64_t time)
     scanning = false;
 }
 
-static void claim_new(struct range range, const char *name, uint64_t time)
+static void report_new(struct range range, const char *name, uint64_t time)
 {
     write_code(range, time);
-    output_claim(output, &(struct reported_symbol){.range = range, .name = name, .stamp = start + time});
+    output_report(output, &(struct reported_symbol){.range = range, .name = name, .stamp = start + time});
 }
 
 static void flush(enum flush how, uint64_t cpu)
@@ -141,7 +141,7 @@ static const char *name_at(unsigned slot, uint64_t time)
 START_TEST(claim_replaces_a_guess_that_still_waits)
 {
     scan(slots(0, 2), 10);
-    output_claim(output, &(struct reported_symbol){.range = slots(0, 2), .name = "fib", .stamp = start + 20});
+    output_report(output, &(struct reported_symbol){.range = slots(0, 2), .name = "fib", .stamp = start + 20});
     flush(FLUSH_ALL, 0);
     ck_assert_uint_eq(count(JITDUMP_LOAD), 1);
     ck_assert_str_eq(name_at(0, 10), "fib");
@@ -151,7 +151,7 @@ START_TEST(late_claim_takes_the_stamp_of_the_birth_and_leaves_its_neighbours)
 {
     scan(slots(0, 3), 10);
     flush(FLUSH_ALL, 0);
-    output_claim(output, &(struct reported_symbol){.range = slots(1, 1), .name = "fib"});
+    output_report(output, &(struct reported_symbol){.range = slots(1, 1), .name = "fib"});
     flush(FLUSH_ALL, 0);
     ck_assert_str_eq(name_at(1, 10), "fib");
     ck_assert(!strncmp(name_at(0, 10), "jit_", 4) && !strncmp(name_at(2, 10), "jit_", 4));
@@ -160,7 +160,7 @@ START_TEST(late_claim_takes_the_stamp_of_the_birth_and_leaves_its_neighbours)
 START_TEST(claim_inside_a_guess_that_waits_loses_no_byte)
 {
     scan(slots(0, 4), 10);
-    output_claim(output, &(struct reported_symbol){.range = slots(1, 1), .name = "fib"});
+    output_report(output, &(struct reported_symbol){.range = slots(1, 1), .name = "fib"});
     flush(FLUSH_ALL, 0);
     ck_assert_uint_eq(count(JITDUMP_LOAD), 3);
     ck_assert_str_eq(name_at(1, 10), "fib");
@@ -169,22 +169,22 @@ START_TEST(claim_inside_a_guess_that_waits_loses_no_byte)
 
 START_TEST(repeated_and_nameless_claims_write_nothing)
 {
-    claim_new(slots(0, 2), "fib", 10);
+    report_new(slots(0, 2), "fib", 10);
     flush(FLUSH_ALL, 0);
-    output_claim(output, &(struct reported_symbol){.range = slots(0, 2), .name = "fib"});
-    output_claim(output, &(struct reported_symbol){.range = slots(0, 2)});
-    output_claim(output, &(struct reported_symbol){.range = slots(0, 1)});
-    output_claim(output, &(struct reported_symbol){.range = slots(8, 1), .moved_from = slots(9, 1).start});
+    output_report(output, &(struct reported_symbol){.range = slots(0, 2), .name = "fib"});
+    output_report(output, &(struct reported_symbol){.range = slots(0, 2)});
+    output_report(output, &(struct reported_symbol){.range = slots(0, 1)});
+    output_report(output, &(struct reported_symbol){.range = slots(8, 1), .moved_from = slots(9, 1).start});
     flush(FLUSH_ALL, 0);
     ck_assert_uint_eq(records.count, 1);
 }
 
 START_TEST(moved_function_keeps_its_name_with_no_second_load)
 {
-    claim_new(slots(0, 1), "fib", 10);
+    report_new(slots(0, 1), "fib", 10);
     flush(FLUSH_ALL, 0);
     write_code(slots(5, 1), 20);
-    output_claim(output,
+    output_report(output,
                  &(struct reported_symbol){.range = slots(5, 1), .moved_from = BASE, .stamp = start + 20});
     flush(FLUSH_ALL, 0);
     ck_assert_uint_eq(count(JITDUMP_LOAD), 1);
@@ -196,7 +196,7 @@ START_TEST(lines_come_before_their_load_and_end_with_the_code)
 {
     const struct reported_line lines[] = {{0, 3, 0}, {8, 4, 5}, {4, 9, 0}, {SLOT, 9, 0}, {9, 9, 99}};
     write_code(slots(0, 1), 10);
-    output_claim(output, &(struct reported_symbol){slots(0, 1), "fib", .lines = lines, COUNT_OF(lines),
+    output_report(output, &(struct reported_symbol){slots(0, 1), "fib", .lines = lines, COUNT_OF(lines),
                                                    "a.js\0b\n", 8});
     flush(FLUSH_ALL, 0);
     ck_assert(records.count == 2 && records.items[0].kind == JITDUMP_DEBUG);
@@ -227,9 +227,9 @@ START_TEST(twins_are_numbered_and_a_moved_copy_is_not)
 
 START_TEST(close_comes_last_and_only_at_an_exit)
 {
-    claim_new(slots(0, 1), "early", 10);
+    report_new(slots(0, 1), "early", 10);
     flush(FLUSH_EXIT, 0);
-    claim_new(slots(1, 1), "late", 20);
+    report_new(slots(1, 1), "late", 20);
     flush(FLUSH_EXIT, 0);
     ck_assert(records.count == 3 && records.items[2].kind == JITDUMP_CLOSE && count(JITDUMP_CLOSE) == 1);
     flush(FLUSH_ALL, 0);
@@ -238,11 +238,11 @@ START_TEST(close_comes_last_and_only_at_an_exit)
 
 START_TEST(burst_of_flips_is_repaired_once_even_for_code_found_after_it)
 {
-    claim_new(slots(0, 1), "before", 10);
+    report_new(slots(0, 1), "before", 10);
     for (uint64_t flip = 1; flip <= 100; flip++)
         output_hidden(output, slots(0, SLOTS), start + 100 * flip, 50 * MICROSECOND * flip);
     flush(FLUSH_DUE, 10 * MILLISECOND);
-    claim_new(slots(1, 1), "during", 20);
+    report_new(slots(1, 1), "during", 20);
     flush(FLUSH_ALL, 20 * MILLISECOND);
     ck_assert_uint_eq(records.count, 4);
     ck_assert_str_eq(name_since(BASE, 10000, 10000), "before");
@@ -253,9 +253,9 @@ START_TEST(at_the_cap_a_reused_address_loses_its_old_name)
 {
     settings.max_output = 8192;
     for (unsigned slot = 0; slot < 100; slot++)
-        claim_new(slots(slot, 1), "old", 10);
+        report_new(slots(slot, 1), "old", 10);
     flush(FLUSH_ALL, 0);
-    claim_new(slots(0, 1), "new", 20);
+    report_new(slots(0, 1), "new", 20);
     flush(FLUSH_EXIT, 0);
     ck_assert_uint_le(file.count, 8192);
     ck_assert_str_eq(name_at(0, 19), "old");
@@ -290,7 +290,7 @@ START_TEST(map_holds_each_last_occupant_in_disjoint_lines)
         unsigned size = 1 + unit_random(&seed) % 4, first = unit_random(&seed) % (SLOTS - size);
         char name[64];
         snprintf(name, sizeof name, "%u, with enough words behind it to fill several chunks", id);
-        claim_new(slots(first, size), name, 10 * id);
+        report_new(slots(first, size), name, 10 * id);
         for (unsigned slot = first; slot < first + size; slot++)
             occupants[slot] = id;
         if (id % 7 == 0)
@@ -346,10 +346,10 @@ static void do_anything(uint64_t *seed, unsigned step)
     if (choice < 4) {
         find_any(seed, time);
     } else if (choice < 6) {
-        claim_new(range, name, time);
+        report_new(range, name, time);
     } else if (choice == 6) {
         write_code(range, time);
-        output_claim(output, &(struct reported_symbol){range, .stamp = start + time,
+        output_report(output, &(struct reported_symbol){range, .stamp = start + time,
                                                        .moved_from = any_range(seed).start});
     } else if (choice == 7) {
         hint_any(seed, step);
@@ -383,10 +383,10 @@ START_TEST(dump_and_map_agree_after_any_mix_of_events)
 START_TEST(claim_over_an_old_guess_also_covers_younger_code_that_has_gone)
 {
     scan(slots(0, 1), 1000);
-    claim_new(slots(1, 1), "gone", 2000);
+    report_new(slots(1, 1), "gone", 2000);
     output_forget(output, slots(1, 1));
     tracker_forget(tracker, slots(1, 1));
-    output_claim(output,
+    output_report(output,
                  &(struct reported_symbol){.range = slots(0, 2), .name = "live", .stamp = start + 3000});
     flush(FLUSH_ALL, 0);
     ck_assert_str_eq(name_since(slots(1, 1).start, 2000, 0), "gone");
@@ -396,7 +396,7 @@ START_TEST(claim_over_an_old_guess_also_covers_younger_code_that_has_gone)
 START_TEST(claim_says_which_unwind_record_its_code_gets)
 {
     write_code(slots(0, 1), 1000);
-    output_claim(
+    output_report(
         output,
         &(struct reported_symbol){
             .range = slots(0, 1), .name = "f", .rules = (const uint8_t *)"", .rules_size = 1, .frame = _i});
@@ -452,7 +452,7 @@ void unit_tests(TCase *tests)
 }
 
 /* These tests have no host whose memory could be read. */
-void claim_apply(const struct reported_symbol *claim)
+void claim_apply(const struct reported_symbol *symbol)
 {
     (void)claim;
 }

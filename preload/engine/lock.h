@@ -4,18 +4,18 @@
 #include "basics.h"
 
 /* Returns false at the deadline. */
-bool turn_take(uint64_t deadline);
-void turn_give(void);
+bool engine_lock(uint64_t deadline);
+void engine_unlock(void);
 
 /* Whether this thread has the turn, or is trying to get it. */
-bool turn_is_mine(void);
+bool engine_lock_is_mine(void);
 
 /* Runs `job`, for which the caller has the turn, with signals blocked and on a large stack of ours.
  * Returns false if there is no memory for the stack. */
-bool turn_run_job(void (*job)(void));
+bool engine_run_job(void (*job)(void));
 
 /* Takes the turn and handles the waiting events that way, leaving no descriptor behind. */
-bool turn_run_here(uint64_t deadline);
+bool engine_run_here(uint64_t deadline);
 
 /* In a fork child: nobody has the turn. */
-void turn_forked(void);
+void engine_lock_forked(void);

@@ -2,25 +2,24 @@
 #pragma once
 
 #include "capture/watcher/watcher.h"
-#include "preload/engine/engine.h"
 
 /* Starts zeroed. */
-struct pace {
-    uint64_t last_look, last_birth, last_churn;
+struct scan_interval {
+    uint64_t last_scan, last_new_code, last_churn;
     struct range last_found;
     int64_t credit; /* CPU time that we may still spend */
 };
 
 /* What happened since the last look. */
-struct interval {
+struct activity {
     uint64_t own_cpu, host_cpu;
     struct yield yield;
     struct range found; /* from the lowest to the highest function that the tracker reported */
     bool waiting;       /* some code could not be read yet */
 };
 
-struct appointment pace_next(struct pace *pace, uint64_t now, struct interval interval);
+struct next_scan scan_interval_next(struct scan_interval *interval, uint64_t now, struct activity activity);
 
-/* A look, the tracker's patience and the output's must fit in the 250 ms after which code is on disk. The
+/* A look, the tracker's timeout and the output's must fit in the 250 ms after which code is on disk. The
  * pause is longer than this only while the host is idle; code that turns up then is written at once. */
-#define PACE_LONGEST (100 * MILLISECOND)
+#define LONGEST_SCAN_INTERVAL (100 * MILLISECOND)

@@ -1,5 +1,5 @@
 /* A bit for each page, in leaves that are mapped when first needed and never freed. */
-#include "os/page_set.h"
+#include "preload/hooks/page_set.h"
 
 #include "os/sys.h"
 

@@ -2,7 +2,6 @@
 #include "capture/output/state.h"
 
 #include "hash.h"
-#include "os/sys.h"
 
 enum { CHECKED_BYTES = 256 }; /* the tracker sees a larger change for what it is */
 
@@ -104,7 +103,7 @@ static void inherit_rules(struct function *function, const struct piece *from)
         set_rules(function, from->function->extras->rules.items, from->function->extras->rules.count);
 }
 
-void claims_take_hint(struct output_state *output, struct range range, const char *name)
+void reports_take_hint(struct output_state *output, struct range range, const char *name)
 {
     struct function *function = function_new(NAMED_BY_ADDRESS_HINT, name);
     uint64_t born = tracker_state(output->tracker, range);
@@ -122,35 +121,35 @@ void claims_take_hint(struct output_state *output, struct range range, const cha
 }
 
 /* perf wants the lines in order, inside the code, and closed by an entry at its end. */
-static void copy_lines(struct load *load, const struct reported_symbol *claim)
+static void copy_lines(struct load *load, const struct reported_symbol *symbol)
 {
-    size_t size = (claim->line_count + 1) * sizeof *load->lines, count = 0;
-    if (!claim->line_count || !claim->files_size || !(load->lines = mem_alloc(size + claim->files_size + 1)))
+    size_t size = (symbol->line_count + 1) * sizeof *load->lines, count = 0;
+    if (!symbol->line_count || !symbol->files_size || !(load->lines = mem_alloc(size + symbol->files_size + 1)))
         return;
-    char *files = memcpy((char *)load->lines + size, claim->files, claim->files_size);
-    files[claim->files_size] = '\0';
-    for (char *at = files; at < files + claim->files_size; at++)
+    char *files = memcpy((char *)load->lines + size, symbol->files, symbol->files_size);
+    files[symbol->files_size] = '\0';
+    for (char *at = files; at < files + symbol->files_size; at++)
         *at = *at && (uint8_t)*at < ' ' ? '?' : *at;
-    for (const struct reported_line *line = claim->lines; line < claim->lines + claim->line_count; line++) {
+    for (const struct reported_line *line = symbol->lines; line < symbol->lines + symbol->line_count; line++) {
         bool in_order = !count || line->offset >= load->lines[count - 1].address;
-        if (in_order && line->offset < range_size(claim->range) && line->file < claim->files_size)
+        if (in_order && line->offset < range_size(symbol->range) && line->file < symbol->files_size)
             load->lines[count++] = (struct jitdump_line){line->offset, line->line, files + line->file};
     }
     if (!count)
         return;
     load->lines[count] = load->lines[count - 1];
-    load->lines[count].address = range_size(claim->range);
+    load->lines[count].address = range_size(symbol->range);
     load->line_count = count + 1;
-    load->footprint += size + claim->files_size;
+    load->footprint += size + symbol->files_size;
 }
 
-static struct load *load_of(struct output_state *output, const struct reported_symbol *claim,
+static struct load *load_of(struct output_state *output, const struct reported_symbol *symbol,
                             struct function *function, uint64_t stamp)
 {
-    struct code code = {claim->range.start, claim->code, range_size(claim->range)};
+    struct code code = {symbol->range.start, symbol->code, range_size(symbol->range)};
     struct load *load = records_load(output, function, body_of(&code), JITDUMP_ENTRY, stamp);
     if (load)
-        copy_lines(load, claim);
+        copy_lines(load, symbol);
     return load;
 }
 
@@ -173,18 +172,18 @@ static bool prevails(const struct output_state *output, const struct function *f
     return true;
 }
 
-static void take_move(struct output_state *output, const struct reported_symbol *claim,
+static void take_move(struct output_state *output, const struct reported_symbol *symbol,
                       struct range_entry from)
 {
     struct piece old = *(struct piece *)from.pointer;
-    uint64_t born = tracker_state(output->tracker, claim->range), stamp = claim->stamp ?: born ?: sys_now();
+    uint64_t born = tracker_state(output->tracker, symbol->range), stamp = symbol->stamp ?: born ?: target_now(output->target);
     function_hold(old.function);
     codetable_erase(&output->table, from.range);
     struct load *load = NULL;
-    if (prevails(output, old.function, claim->range, born, &stamp))
-        load = load_of(output, claim, old.function, stamp);
+    if (prevails(output, old.function, symbol->range, born, &stamp))
+        load = load_of(output, symbol, old.function, stamp);
     bool as_written = !old.load && !old.has_tables;
-    if (load && as_written && range_size(from.range) == range_size(claim->range)) {
+    if (load && as_written && range_size(from.range) == range_size(symbol->range)) {
         load->moved_index = old.index;
         load->moved_version = old.version;
         load->moved_from = from.range.start;
@@ -194,54 +193,54 @@ static void take_move(struct output_state *output, const struct reported_symbol 
 }
 
 /* Whether the claim only repeats `before`, apart from rules, which that then takes. */
-static bool repeats(struct output_state *output, const struct reported_symbol *claim,
+static bool repeats(struct output_state *output, const struct reported_symbol *symbol,
                     const struct function *function, const struct piece *before)
 {
-    if (function->name && (!has_name_of(before->function, function) || (before->load && claim->line_count)))
+    if (function->name && (!has_name_of(before->function, function) || (before->load && symbol->line_count)))
         return false;
     const struct function_extras *extras = before->function->extras;
-    if (claim->rules_size && !(extras && extras->rules.count)) {
-        set_rules(before->function, claim->rules, claim->rules_size);
-        records_renew(output, claim->range);
+    if (symbol->rules_size && !(extras && extras->rules.count)) {
+        set_rules(before->function, symbol->rules, symbol->rules_size);
+        records_renew(output, symbol->range);
     }
     return true;
 }
 
-static void take_new(struct output_state *output, const struct reported_symbol *claim,
+static void take_new(struct output_state *output, const struct reported_symbol *symbol,
                      struct function *function)
 {
-    uint64_t born = tracker_state(output->tracker, claim->range);
-    uint64_t stamp = claim->stamp ?: date(output, function, claim->range, born);
-    const struct piece *before = stated_before(output, claim->range, born);
-    if (before && repeats(output, claim, function, before))
+    uint64_t born = tracker_state(output->tracker, symbol->range);
+    uint64_t stamp = symbol->stamp ?: date(output, function, symbol->range, born);
+    const struct piece *before = stated_before(output, symbol->range, born);
+    if (before && repeats(output, symbol, function, before))
         return;
     /* A name for a range that was stated without one is about the same code, whatever their stamps. */
     if (before && before->function->namer == NAMED_BY_SCANNER)
         stamp = MIN(stamp, before->stamp);
-    if (!prevails(output, function, claim->range, born, &stamp))
+    if (!prevails(output, function, symbol->range, born, &stamp))
         return;
-    set_rules(function, claim->rules, claim->rules_size);
-    if (claim->frame == REPORTED_FRAME_POINTER)
+    set_rules(function, symbol->rules, symbol->rules_size);
+    if (symbol->frame == REPORTED_FRAME_POINTER)
         function->frame = FRAME_POINTER;
-    function->has_foreign_stack = claim->frame == REPORTED_FOREIGN_STACK;
+    function->has_foreign_stack = symbol->frame == REPORTED_FOREIGN_STACK;
     if (before && before->stamp >= stamp)
         inherit_rules(function, before);
-    add_stated(output, load_of(output, claim, function, stamp));
+    add_stated(output, load_of(output, symbol, function, stamp));
 }
 
-void output_claim(struct output_state *output, const struct reported_symbol *claim)
+void output_report(struct output_state *output, const struct reported_symbol *symbol)
 {
-    if (claim->range.start >= claim->range.end)
+    if (symbol->range.start >= symbol->range.end)
         return;
     const struct range_entry *from =
-        claim->moved_from ? rangemap_at(&output->table.pieces, claim->moved_from) : NULL;
-    if (from && from->range.start == claim->moved_from) {
-        take_move(output, claim, *from);
-    } else if (claim->name || !claim->moved_from) {
-        struct function *function = function_new(NAMED_BY_RUNTIME, claim->name);
+        symbol->moved_from ? rangemap_at(&output->table.pieces, symbol->moved_from) : NULL;
+    if (from && from->range.start == symbol->moved_from) {
+        take_move(output, symbol, *from);
+    } else if (symbol->name || !symbol->moved_from) {
+        struct function *function = function_new(NAMED_BY_RUNTIME, symbol->name);
         if (function)
-            take_new(output, claim, function);
+            take_new(output, symbol, function);
         function_release(function);
     }
-    hint_files_check(&output->hints, claim->range);
+    hint_files_check(&output->hints, symbol->range);
 }

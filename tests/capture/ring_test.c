@@ -1,4 +1,4 @@
-#include "preload/engine/ring.h"
+#include "capture/ring.h"
 #include "tests/support/unit.h"
 
 #include <pthread.h>
@@ -43,7 +43,7 @@ START_TEST(events_of_each_producer_arrive_whole_and_in_order)
 
 START_TEST(waiting_change_threatens_only_its_range)
 {
-    struct event *unfinished = ring_reserve(&(struct event){.kind = EVENT_CLAIM});
+    struct event *unfinished = ring_reserve(&(struct event){.kind = EVENT_SYMBOL});
     uint64_t ticket = ring_commit(ring_reserve(&(struct event){.kind = EVENT_GONE, .range = {100, 200}}));
     ck_assert_int_eq(ring_threat((struct range){199, 300}), THREAT_LATER);
     ck_assert_int_eq(ring_threat((struct range){200, 300}), THREAT_NONE);

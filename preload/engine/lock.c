@@ -1,5 +1,5 @@
 /* A futex lock with a timeout, and the engine's visits to a host's thread. */
-#include "preload/engine/turn.h"
+#include "preload/engine/lock.h"
 
 #include "os/next.h"
 #include "os/stack.h"
@@ -15,7 +15,7 @@ enum { FREE, TAKEN, CONTENDED };
 static _Atomic uint32_t lock;
 static THREAD_LOCAL bool mine;
 
-bool turn_take(uint64_t deadline)
+bool engine_lock(uint64_t deadline)
 {
     if (mine)
         return false;
@@ -29,19 +29,19 @@ bool turn_take(uint64_t deadline)
     return true;
 }
 
-void turn_give(void)
+void engine_unlock(void)
 {
     if (atomic_exchange(&lock, FREE) == CONTENDED)
         sys_wake(&lock);
     mine = false;
 }
 
-bool turn_is_mine(void)
+bool engine_lock_is_mine(void)
 {
     return mine;
 }
 
-bool turn_run_job(void (*job)(void))
+bool engine_run_job(void (*job)(void))
 {
     static struct stack stack;
     if (!stack.base && !stack_map(&stack, STACK_SIZE))
@@ -60,21 +60,21 @@ static void visit(void)
     engine_release();
 }
 
-bool turn_run_here(uint64_t deadline)
+bool engine_run_here(uint64_t deadline)
 {
-    if (!turn_take(deadline))
+    if (!engine_lock(deadline))
         return false;
     /* A worker that is just starting or stopping may have the engine, with descriptors of its own. */
     bool done = true;
     if (engine_is_lasting())
         worker_wake();
     else
-        done = turn_run_job(visit);
-    turn_give();
+        done = engine_run_job(visit);
+    engine_unlock();
     return done;
 }
 
-void turn_forked(void)
+void engine_lock_forked(void)
 {
     lock = FREE;
     mine = false;

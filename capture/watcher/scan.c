@@ -1,10 +1,7 @@
 /* One look: which pages are read now, and which wait for credit. */
 #include "capture/watcher/state.h"
-#include "os/safe_read.h"
-#include "os/sys.h"
 
 #include <sys/mman.h>
-#include <time.h>
 
 /* Reading a page that is not in the cache takes about 1 us, so these prices hold the two lanes to 0.15%
  * and 0.25% of the host's CPU time. A page that turns out to hold code pays for several more. */
@@ -19,7 +16,7 @@ enum { SWEEP_SHARE = 1000 };
 /* How long code may stay unseen because its memory is writable, or about to change, at every look. */
 #define STARVATION (50 * MILLISECOND)
 
-enum pick { PICK_URGENT, PICK_FRESH, PICK_COLD, PICK_ALL_CODE, PICK_REST };
+enum pick { PICK_URGENT, PICK_FRESH, PICK_COLD, PICK_ALL_CODE, PICK_REST, PICK_DEFERRED };
 
 static bool is_starved(const struct watcher *watcher, struct region region, uint64_t now)
 {
@@ -59,10 +56,12 @@ static uint64_t picked(const struct watcher *watcher, struct region region, stru
     const struct chunk *chunk = slice.chunk;
     bool polled = !(region.state & REGION_TRACKED);
     uint64_t open = slice.mask & (polled ? chunk->resident : chunk->suspect);
-    if (region.state & REGION_CLAIMED && pick < PICK_ALL_CODE)
+    if (pick != PICK_DEFERRED)
+        open &= ~chunk->deferred;
+    if (region.state & REGION_REPORTED && pick < PICK_ALL_CODE)
         open &= ~fresh_drafts(chunk, now);
     uint64_t suspect = open & chunk->suspect;
-    if (!open || pick == PICK_REST)
+    if (!open || pick >= PICK_REST)
         return open & (suspect | ~chunk->code);
     if (pick == PICK_FRESH)
         return suspect & ~chunk->barren;
@@ -74,6 +73,40 @@ static uint64_t picked(const struct watcher *watcher, struct region region, stru
     if (pick == PICK_ALL_CODE)
         return likely | frontier | (open & chunk->code);
     return likely | (open & chunk->warm) | (frontier & ~resting(chunk, frontier, now));
+}
+
+/* No compiler makes this much between two scans: it is an image that was loaded, or a heap. */
+static void defer_bulk(struct watcher *watcher, struct range range)
+{
+    enum { BULK_PAGES = 256 };
+    size_t count = 0;
+    struct range rest = range;
+    for (struct slice slice; watcher->defers && pages_next(&watcher->chunks, &rest, &slice);)
+        count += __builtin_popcountll(slice.mask & slice.chunk->suspect & ~slice.chunk->read & ~slice.chunk->deferred & ~slice.chunk->reported);
+    for (struct slice slice; count > BULK_PAGES && pages_next(&watcher->chunks, &range, &slice);)
+        slice.chunk->deferred |= slice.mask & slice.chunk->suspect & ~slice.chunk->read & ~slice.chunk->reported;
+}
+
+void watcher_want(struct watcher *watcher, uint64_t address)
+{
+    /* So that the function at the address is read whole. */
+    const uint64_t reach = 4 * TRACKER_PAGE;
+    struct range around = {address - MIN(address, reach), address + reach};
+    for (struct region region; regions_next(&watcher->regions, &around, &region);) {
+        struct range rest = region.range;
+        for (struct slice slice; (region.state & PROT_EXEC) && pages_next(&watcher->chunks, &rest, &slice);) {
+            slice.mask &= slice.chunk->deferred & slice.chunk->resident;
+            read_slice(watcher, region, slice, true);
+        }
+    }
+}
+
+bool watcher_has_deferred(const struct watcher *watcher)
+{
+    rangemap_each (entry, &watcher->chunks, ALL_ADDRESSES)
+        if (((const struct chunk *)entry->pointer)->deferred)
+            return true;
+    return false;
 }
 
 /* Each arming interrupts the host's threads, so neighbouring chunks are armed at once, unless that would
@@ -106,7 +139,7 @@ static void read_region(struct watcher *watcher, struct region region, enum pick
     enum { MOST_ROUNDS = 4096 };
     int rounds = 0;
     do {
-        watcher->look_again = false;
+        watcher->scan_again = false;
         /* A close look mostly comes before the memory goes, and the host waits for it. */
         if (region.state & REGION_TRACKED && pick == PICK_URGENT)
             arm_urgent(watcher, region, now);
@@ -116,20 +149,20 @@ static void read_region(struct watcher *watcher, struct region region, enum pick
                 picked(watcher, region, slice, pick, now) & (rounds ? slice.chunk->suspect : UINT64_MAX);
             read_slice(watcher, region, slice, forced);
         }
-    } while (watcher->look_again && ++rounds < MOST_ROUNDS);
+    } while (watcher->scan_again && ++rounds < MOST_ROUNDS);
 }
 
-/* Only the CPU time spent on chunks that bring no code comes off `patience`. */
-static void read_rest(struct watcher *watcher, struct region region, uint64_t now, uint64_t *patience)
+/* Only the CPU time spent on chunks that bring no code comes off `timeout`. */
+static void read_rest(struct watcher *watcher, struct region region, enum pick pick, uint64_t now, uint64_t *timeout)
 {
     struct range rest = region.range;
-    for (struct slice slice; *patience && pages_next(&watcher->chunks, &rest, &slice);) {
-        uint64_t began = sys_clock(CLOCK_THREAD_CPUTIME_ID), had = watcher->yield.new_code_pages;
-        slice.mask = picked(watcher, region, slice, PICK_REST, now);
+    for (struct slice slice; *timeout && pages_next(&watcher->chunks, &rest, &slice);) {
+        uint64_t began = target_clock(watcher->target, TARGET_OWN_TIME), had = watcher->yield.new_code_pages;
+        slice.mask = picked(watcher, region, slice, pick, now);
         read_slice(watcher, region, slice, true);
         uint64_t spent =
-            watcher->yield.new_code_pages == had ? sys_clock(CLOCK_THREAD_CPUTIME_ID) - began : 0;
-        *patience -= MIN(*patience, spent);
+            watcher->yield.new_code_pages == had ? target_clock(watcher->target, TARGET_OWN_TIME) - began : 0;
+        *timeout -= MIN(*timeout, spent);
     }
 }
 
@@ -181,16 +214,16 @@ static void grant(struct lane *lane, uint64_t host_cpu, int64_t price, int savin
     lane->credit = MAX(lane->credit, PAGES_FOR_FREE * price);
 }
 
-bool watcher_look(struct watcher *watcher, uint64_t host_cpu)
+bool watcher_scan(struct watcher *watcher, uint64_t host_cpu)
 {
-    uint64_t now = sys_now(), sweeping = 0;
+    uint64_t now = target_now(watcher->target), sweeping = 0;
     bool full = now >= watcher->next_full_sweep, waiting = false;
     bool overdue = watcher->put_off && now > watcher->put_off_since + STARVATION;
     if (!watcher->put_off)
         watcher->put_off_since = now;
     watcher->put_off = 0;
-    safe_read_prepare(); /* the host may have closed our descriptor */
-    watcher->faults = watcher->kernel.userfaults ? kernel_faults() : -ENOTSUP;
+    watcher->target->calls->prepare(watcher->target); /* the host may have closed our descriptor */
+    watcher->faults = watcher->is_tracking ? watcher->target->calls->faults(watcher->target) : -ENOTSUP;
     struct range rest = ALL_ADDRESSES;
     for (struct region region; regions_next(&watcher->regions, &rest, &region);) {
         if (!is_readable(watcher, region, now)) {
@@ -199,9 +232,10 @@ bool watcher_look(struct watcher *watcher, uint64_t host_cpu)
         }
         bool forced = is_starved(watcher, region, now) || overdue;
         size_t put_off = watcher->put_off;
-        uint64_t began = full ? sys_now() : 0;
+        uint64_t began = full ? target_now(watcher->target) : 0;
         region.state = sweep_region(watcher, region, full);
-        sweeping += full ? sys_now() - began : 0;
+        defer_bulk(watcher, region.range);
+        sweeping += full ? target_now(watcher->target) - began : 0;
         read_region(watcher, region, PICK_URGENT, forced, now);
         if (watcher->put_off == put_off)
             regions_change(&watcher->regions, region.range, REGION_UNSEEN, 0);
@@ -226,12 +260,12 @@ static bool is_all_armed(const struct watcher *watcher, struct region region)
 
 bool watcher_is_still(struct watcher *watcher)
 {
-    uint64_t now = sys_now();
+    uint64_t now = target_now(watcher->target);
     struct range rest = ALL_ADDRESSES;
     for (struct region region; regions_next(&watcher->regions, &rest, &region);)
         if (!(region.state & REGION_SCRATCH) && !is_all_armed(watcher, region))
             return false;
-    if (watcher->faults < 0 || kernel_faults() != watcher->faults)
+    if (watcher->faults < 0 || watcher->target->calls->faults(watcher->target) != watcher->faults)
         return false;
     rest = ALL_ADDRESSES;
     for (struct region region; regions_next(&watcher->regions, &rest, &region);)
@@ -240,20 +274,21 @@ bool watcher_is_still(struct watcher *watcher)
     return true;
 }
 
-void watcher_look_closely(struct watcher *watcher, struct range range, uint64_t patience)
+void watcher_scan_closely(struct watcher *watcher, struct range range, uint64_t timeout, bool with_deferred)
 {
-    uint64_t now = sys_now();
-    safe_read_prepare();
+    uint64_t now = target_now(watcher->target);
+    watcher->target->calls->prepare(watcher->target);
     for (enum pick pick = PICK_ALL_CODE; pick <= PICK_REST; pick++) {
         struct range rest = range;
         for (struct region region; regions_next(&watcher->regions, &rest, &region);) {
             if (!(region.state & (PROT_EXEC | REGION_UNSEEN)) || (region.state & REGION_SCRATCH))
                 continue;
             if (pick == PICK_REST) {
-                read_rest(watcher, region, now, &patience);
+                read_rest(watcher, region, with_deferred ? PICK_DEFERRED : PICK_REST, now, &timeout);
                 continue;
             }
             region.state = sweep_region(watcher, region, true);
+        defer_bulk(watcher, region.range);
             read_region(watcher, region, pick, true, now);
         }
     }

@@ -1,4 +1,4 @@
-#include "os/page_set.h"
+#include "preload/hooks/page_set.h"
 #include "tests/support/unit.h"
 
 enum { PAGE = 4096, PAGES = 400 };

@@ -1,14 +1,14 @@
-#include "preload/engine/pace.h"
+#include "capture/scan_interval.h"
 #include "tests/support/unit.h"
 
 /* Simulates ten seconds in which every look finds `interval`. Returns the mean pause between looks. */
-static uint64_t mean_pause(struct interval interval, bool host_runs)
+static uint64_t mean_pause(struct activity activity, bool host_runs)
 {
-    struct pace pace = {0};
+    struct scan_interval interval = {0};
     uint64_t now = SECOND, looks = 0;
     for (; now < 11 * SECOND; looks++) {
-        uint64_t next = pace_next(&pace, now, interval).latest;
-        interval.host_cpu = host_runs ? next - now : 0;
+        uint64_t next = scan_interval_next(&interval, now, activity).latest;
+        activity.host_cpu = host_runs ? next - now : 0;
         now = next;
     }
     return (now - SECOND) / looks;
@@ -16,24 +16,24 @@ static uint64_t mean_pause(struct interval interval, bool host_runs)
 
 START_TEST(looks_stay_within_half_a_percent_while_code_is_born)
 {
-    struct interval births = {.own_cpu = 100 * MICROSECOND, .yield.most = CHANGE_BIRTH};
+    struct activity births = {.own_cpu = 100 * MICROSECOND, .yield.most = CHANGE_BIRTH};
     ck_assert_uint_ge(mean_pause(births, true), 200 * births.own_cpu);
-    ck_assert_uint_lt(mean_pause(births, true), PACE_LONGEST);
+    ck_assert_uint_lt(mean_pause(births, true), LONGEST_SCAN_INTERVAL);
 }
 
 START_TEST(costly_looks_never_stretch_the_pause_past_the_longest)
 {
-    ck_assert_uint_le(mean_pause((struct interval){.own_cpu = 50 * MILLISECOND}, true), PACE_LONGEST);
+    ck_assert_uint_le(mean_pause((struct activity){.own_cpu = 50 * MILLISECOND}, true), LONGEST_SCAN_INTERVAL);
 }
 
 START_TEST(idle_host_is_looked_at_more_seldom)
 {
-    ck_assert_uint_gt(mean_pause((struct interval){.own_cpu = 20 * MICROSECOND}, false), PACE_LONGEST);
+    ck_assert_uint_gt(mean_pause((struct activity){.own_cpu = 20 * MICROSECOND}, false), LONGEST_SCAN_INTERVAL);
 }
 
 START_TEST(short_lived_code_gets_the_fastest_pace)
 {
-    struct interval churn = {
+    struct activity churn = {
         .own_cpu = 50 * MICROSECOND, .yield.most = CHANGE_REBIRTH, .found = {4096, 4200}};
     ck_assert_uint_le(mean_pause(churn, true), 2 * MILLISECOND);
     churn.found.end += 1 << 20; /* a scratch buffer, and the copy that is made of it */
