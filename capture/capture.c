@@ -9,7 +9,7 @@
 #include "capture/sources/host_map.h"
 #include "os/log.h"
 #include "os/machine.h"
-#include "os/sys.h"
+#include "rangemap.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -123,7 +123,8 @@ static void apply_symbol(struct capture *capture, const struct reported_symbol *
         return;
     }
     /* Code that has just been unmapped is still in the tracker's shadow. */
-    if (!watcher_feed(capture->watcher, code, symbol->stamp ?: posted) && !tracker_has_code(capture->tracker, symbol->range))
+    if (!watcher_feed(capture->watcher, code, symbol->stamp ?: posted) &&
+        !tracker_has_code(capture->tracker, symbol->range))
         return;
     if (symbol->is_one_of_all)
         watcher_expect_reports(capture->watcher, symbol->range.start);
@@ -169,17 +170,25 @@ struct capture *capture_open(const struct capture_setup *setup)
     struct symbol_sink sink = {capture, take_symbol};
     capture->setup = *setup;
     capture->opened = now_of(capture);
-    capture->gdb = (struct gdb_source){{setup->target, setup->parse_gdb_entry, sink, false}, setup->ring, .generators = &capture->generators};
+    capture->gdb = (struct gdb_source){{setup->target, setup->parse_gdb_entry, sink, false},
+                                       setup->ring,
+                                       .generators = &capture->generators};
     capture->decoder = decoder_open(HOST_MACHINE);
     capture->tracker = tracker_open(capture->decoder, (struct tracker_sink){capture, take_function});
     if (capture->tracker)
         capture->symbols = symbols_open(setup->target, capture->tracker, setup->ring, &capture->generators);
     if (capture->symbols)
         capture->output = output_open(&(struct output_setup){setup->target, setup->settings, capture->decoder,
-            capture->tracker, symbols_surroundings(capture->symbols), sink});
+                                                             capture->tracker,
+                                                             symbols_surroundings(capture->symbols), sink});
     if (capture->output)
-        capture->watcher = watcher_open(&(struct watcher_setup){setup->target, setup->ring, setup->settings, capture->tracker,
-            {capture, take_unhooked, take_marker, take_hidden, take_gone}, setup->defers});
+        capture->watcher = watcher_open(
+            &(struct watcher_setup){setup->target,
+                                    setup->ring,
+                                    setup->settings,
+                                    capture->tracker,
+                                    {capture, take_unhooked, take_marker, take_hidden, take_gone},
+                                    setup->defers});
     if (capture->watcher)
         return capture;
     capture_close(capture);
@@ -202,11 +211,13 @@ void capture_close(struct capture *capture)
     mem_free(capture);
 }
 
-/* A copy with a NUL behind it, since the host may write to the ring at any time. NULL when memory is short. */
+/* A copy with a NUL behind it, since the host may write to the ring at any time. NULL when memory is short.
+ */
 static const char *copy_payload(struct capture *capture, const struct event *event)
 {
     capture->payload.count = 0;
-    bool copied = !vec_append(&capture->payload, event->payload, event->size) && !vec_push(&capture->payload, 0);
+    bool copied =
+        !vec_append(&capture->payload, event->payload, event->size) && !vec_push(&capture->payload, 0);
     return copied ? (const char *)capture->payload.items : NULL;
 }
 
@@ -232,7 +243,8 @@ static void poll_before_forgetting(struct capture *capture, struct range range)
     if (!tracker_has_code(capture->tracker, range))
         return;
     tracker_read(capture->tracker, (struct range){range.start, range.start + sizeof before}, before);
-    if (!target_read_all(capture->setup.target, range.start, now, sizeof now) || !memcmp(now, before, sizeof now))
+    if (!target_read_all(capture->setup.target, range.start, now, sizeof now) ||
+        !memcmp(now, before, sizeof now))
         poll_sources(capture, false);
 }
 
@@ -281,7 +293,8 @@ static struct activity measure(struct capture *capture)
     struct scan_plan *plan = &capture->plan;
     uint64_t process = MAX(target_clock(target, TARGET_CPU_TIME), plan->process_cpu);
     uint64_t own = capture->lasting ? target_clock(target, TARGET_OWN_TIME) : plan->own_cpu;
-    struct activity activity = {.own_cpu = own - MIN(plan->own_cpu, own), .host_cpu = process - plan->process_cpu};
+    struct activity activity = {.own_cpu = own - MIN(plan->own_cpu, own),
+                                .host_cpu = process - plan->process_cpu};
     if (target->is_self)
         activity.host_cpu -= MIN(activity.own_cpu, activity.host_cpu);
     plan->process_cpu = process;
@@ -328,7 +341,8 @@ static struct next_scan scan(struct capture *capture, uint64_t now)
 
     plan->woken = now = now_of(capture);
     settle(capture, now, plan->hurry);
-    uint64_t flush_due = output_flush(capture->output, plan->hurry ? FLUSH_HURRY : FLUSH_DUE, now, plan->process_cpu);
+    uint64_t flush_due =
+        output_flush(capture->output, plan->hurry ? FLUSH_HURRY : FLUSH_DUE, now, plan->process_cpu);
     plan->brought_code = activity.yield.most >= CHANGE_BIRTH || activity.yield.reported_bytes;
 
     activity.found = plan->found;
@@ -374,13 +388,12 @@ void capture_last_scan(struct capture *capture, bool exiting)
     settle(capture, now_of(capture), true);
     output_flush(capture->output, exiting ? FLUSH_EXIT : FLUSH_ALL, now_of(capture), plan->process_cpu);
 
-    /* Nobody asked for a map. */
-    if (capture->setup.ring->caused_map && capture->host_map.file.path && capture->setup.settings->output == OUTPUT_JITDUMP)
-        sys(SYS_unlinkat, AT_FDCWD, capture->host_map.file.path, 0);
     if (capture->has_files)
-        log_stats("%lu functions found and %lu reported, in %lu scans that saw %lu changed pages; %lu us of CPU time",
+        log_stats("%lu functions found and %lu reported, in %lu scans that saw %lu changed pages; %lu us of "
+                  "CPU time",
                   plan->functions, plan->reports, plan->scans, plan->pages,
-                  (capture->lasting ? target_clock(capture->setup.target, TARGET_OWN_TIME) : 0) / MICROSECOND);
+                  (capture->lasting ? target_clock(capture->setup.target, TARGET_OWN_TIME) : 0) /
+                      MICROSECOND);
 }
 
 void capture_set_lasting(struct capture *capture, bool lasting)
@@ -403,7 +416,8 @@ bool capture_has_deferred(const struct capture *capture)
 
 struct range capture_wanted_span(const struct capture *capture)
 {
-    return capture->setup.ring->telling == TELLING_NOW ? (struct range){0, 0} : watcher_span(capture->watcher);
+    return capture->setup.ring->telling == TELLING_NOW ? (struct range){0, 0}
+                                                       : watcher_span(capture->watcher);
 }
 
 void capture_forked(struct capture *capture)

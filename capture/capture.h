@@ -1,5 +1,6 @@
-/* The capture engine of one process: events and scans in, files out. It has no state but its own, and knows the
- * process through a target, so it runs in the host or in the recorder alike. One thread at a time may use it. */
+/* The capture engine of one process: events and scans in, files out. It has no state but its own, and knows
+ * the process through a target, so it runs in the host or in the recorder alike. One thread at a time may use
+ * it. */
 #pragma once
 
 #include "capture/ring.h"
@@ -31,10 +32,12 @@ struct next_scan capture_step(struct capture *capture);
 /* Scans everything and writes everything. `exiting` also closes the dump. */
 void capture_last_scan(struct capture *capture, bool exiting);
 
-/* Says whether the calling thread stays with the engine, and so keeps its descriptors and is worth a userfaultfd. */
+/* Says whether the calling thread stays with the engine, and so keeps its descriptors and is worth a
+ * userfaultfd. */
 void capture_set_lasting(struct capture *capture, bool lasting);
 
-/* A sample or a stack has shown `address`. The next step or last scan writes the code there, if that was deferred. */
+/* A sample or a stack has shown `address`. The next step or last scan writes the code there, if that was
+ * deferred. */
 void capture_want(struct capture *capture, uint64_t address);
 bool capture_has_deferred(const struct capture *capture);
 /* A range that holds all addresses of which capture_want need hear. */

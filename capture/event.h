@@ -13,12 +13,12 @@ enum event_kind {
     EVENT_RESCUE,    /* look at `range` now: it is about to change, and could not be copied */
     EVENT_UNTRACK,   /* take userfaultfd off `range` */
     EVENT_GIVE_WAY,  /* the host wants userfaultfd for itself */
-    EVENT_SYMBOL,     /* the payload is a packed symbol */
+    EVENT_SYMBOL,    /* the payload is a packed symbol */
     EVENT_NOTE,      /* the payload is a runtime's name, with its NUL, and its note */
     EVENT_YIELD,     /* the payload is the path for output_yield; `flags` is its folder, and `prot` the uid */
-    EVENT_RESCAN, /* read the mappings now: code may have come past the hooks */
-    EVENT_MIRROR, /* for the worker: the payload is a struct mirrored_call */
-    EVENT_LOADING, /* for the recorder: the payload is the path that dlopen has got */
+    EVENT_RESCAN,    /* read the mappings now: code may have come past the hooks */
+    EVENT_MIRROR,    /* for the worker: the payload is a struct mirrored_call */
+    EVENT_LOADING,   /* for the recorder: the payload is the path that dlopen has got */
     EVENT_UNLOADING, /* for the recorder: dlclose comes next */
     EVENT_LAST,      /* take a last look and write everything: an exec or a sandbox comes next */
     EVENT_EXIT,      /* the same at a normal exit */
@@ -30,13 +30,13 @@ enum { EVENT_REMAPPED = -1 };
 struct event {
     enum event_kind kind;
     int prot;
-    int flags;  /* of mmap */
-    uint8_t saved; /* the code in `range` has just been copied or rescued */
+    int flags;          /* of mmap */
+    uint8_t saved;      /* the code in `range` has just been copied or rescued */
     uint8_t is_rebound; /* the caller was loaded with RTLD_DEEPBIND */
     struct range range;
     uint64_t stamp, cpu; /* the time, and the CPU time of the process */
     uint64_t caller;     /* the hook's return address */
-    size_t size; /* of the payload, which follows the event in the ring */
+    size_t size;         /* of the payload, which follows the event in the ring */
     const void *payload; /* set by ring_first */
 };
 

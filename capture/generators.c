@@ -24,7 +24,8 @@ void generators_note(struct generators *generators, struct watcher *watcher, con
     memcpy(generator->library, name,
            MIN(version ? (size_t)(version - name) : strlen(name), sizeof generator->library - 1));
     for (const struct generator *other = generators->known; other < generator; other++)
-        generators->several |= *other->library && *generator->library && strcmp(other->library, generator->library) != 0;
+        generators->several |=
+            *other->library && *generator->library && strcmp(other->library, generator->library) != 0;
 }
 
 const char *generators_origin(const struct generators *generators, uint64_t caller)

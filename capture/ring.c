@@ -23,7 +23,8 @@ static struct ring_slot *committed_at(struct ring *ring, uint64_t position)
 {
     struct ring_slot *slot = slot_at(ring, position);
     /* Acquire: pairs with the store in ring_commit. */
-    bool committed = position < ring->head && atomic_load_explicit(&slot->seal, memory_order_acquire) == seal_for(position);
+    bool committed = position < ring->head &&
+                     atomic_load_explicit(&slot->seal, memory_order_acquire) == seal_for(position);
     return committed ? slot : NULL;
 }
 
@@ -57,7 +58,8 @@ uint64_t ring_commit(struct event *event)
 bool ring_wait(struct ring *ring, uint64_t ticket, uint64_t deadline)
 {
     ring->waiters++;
-    for (uint32_t progress = ring->progress; ring->tail < ticket && sys_wait_shared(&ring->progress, progress, deadline);)
+    for (uint32_t progress = ring->progress;
+         ring->tail < ticket && sys_wait_shared(&ring->progress, progress, deadline);)
         progress = ring->progress;
     ring->waiters--;
     return ring->tail >= ticket;

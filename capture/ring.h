@@ -1,15 +1,14 @@
-/* All that a host's threads and its engine share: the queue of events, and a few flags. It holds no pointer, so the
- * engine may be in another process, and it then trusts none of it. Writers take no lock. A zeroed one is empty. */
+/* All that a host's threads and its engine share: the queue of events, and a few flags. It holds no pointer,
+ * so the engine may be in another process, and it then trusts none of it. Writers take no lock. A zeroed one
+ * is empty. */
 #pragma once
 
 #include "capture/event.h"
+#include "capture/telling.h"
 
 #include <stdatomic.h>
 
 enum { RING_SIZE = 512 << 10, RING_MAX_PAYLOAD = RING_SIZE / 4 + 4096, RING_FOUND_RANGES = 64 };
-
-/* Whether the runtime reports all its code through callbacks, so that its own files would only repeat that. */
-enum telling { TELLING_NONE, TELLING_SOON, TELLING_NOW };
 
 struct ring_slot {
     /* Its position in a form that stale payload will not have: one more while it is being filled. */
@@ -25,22 +24,25 @@ struct ring {
 
     _Atomic uint32_t wakes;
     _Atomic uint8_t asleep, drowsy, nudged;
-    /* While any hold is in force the engine handles events, but starts no scan: the process may end at any moment. */
+    /* While any hold is in force the engine handles events, but starts no scan: the process may end at any
+     * moment. */
     atomic_int holds;
 
-    /* Hooks bracket a system call and its events with these: meanwhile the mappings may contradict the events. */
+    /* Hooks bracket a system call and its events with these: meanwhile the mappings may contradict the
+     * events. */
     _Atomic uint64_t changes_begun, changes_ended;
     _Atomic uint8_t doubt; /* the events do not tell the whole truth */
 
     _Atomic enum telling telling;
-    _Atomic uint32_t generators_seen; /* counts the callers of hooks that the runtimes' parts have looked at */
-    _Atomic uint8_t caused_map;       /* the host writes its perf map only because we switched that on */
+    _Atomic uint32_t
+        generators_seen; /* counts the callers of hooks that the runtimes' parts have looked at */
 
     /* The latest code memory that no hook saw, for the hooks to know. */
     _Atomic uint64_t found_count;
     struct range found[RING_FOUND_RANGES];
 
-    /* The thread in the recorder that is the engine, if one is. The kernel marks it FUTEX_OWNER_DIED at its end. */
+    /* The thread in the recorder that is the engine, if one is. The kernel marks it FUTEX_OWNER_DIED at its
+     * end. */
     _Atomic uint32_t recorder;
 
     /* A slot that starts near the end runs on into the overhang, instead of wrapping. */
@@ -68,12 +70,13 @@ void ring_nudge(struct ring *ring);
 /* In a fork child that has its own copy: drops what threads that are gone had not finished. */
 void ring_forked(struct ring *ring);
 
-/* The rest is for the engine. Copies the oldest event if it lies before the ticket `end`. It stays until ring_pop. */
+/* The rest is for the engine. Copies the oldest event if it lies before the ticket `end`. It stays until
+ * ring_pop. */
 bool ring_first(struct ring *ring, uint64_t end, struct event *event);
 void ring_pop(struct ring *ring);
 
-/* Sleeps until `next`, unless `ring->wakes` is no longer `wakes`. Returns false if the thread cannot sleep, as under a
- * filter that denies it. */
+/* Sleeps until `next`, unless `ring->wakes` is no longer `wakes`. Returns false if the thread cannot sleep,
+ * as under a filter that denies it. */
 bool ring_sleep(struct ring *ring, uint32_t wakes, struct next_scan next);
 
 /* What the waiting events, behind any that is being handled, mean for a reading of `range` now. */

@@ -32,7 +32,8 @@ struct next_scan scan_interval_next(struct scan_interval *interval, uint64_t now
     uint64_t elapsed = now - interval->last_scan;
     interval->last_scan = now;
     if (range_size(activity.found)) {
-        interval->last_churn = is_churn(interval, activity) && now - interval->last_new_code < CHURN_MEMORY ? now : 0;
+        interval->last_churn =
+            is_churn(interval, activity) && now - interval->last_new_code < CHURN_MEMORY ? now : 0;
         interval->last_found = activity.found;
     }
     if (activity.yield.most >= CHANGE_BIRTH || activity.waiting)
@@ -45,7 +46,8 @@ struct next_scan scan_interval_next(struct scan_interval *interval, uint64_t now
         interval->credit + (int64_t)(elapsed / share + bytes * NANOSECONDS_A_BYTE - activity.own_cpu);
     interval->credit = MAX(MIN(credit, MOST_CREDIT), churning ? -MOST_DEBT / 16 : -MOST_DEBT);
 
-    uint64_t affordable = MAX(MIN((uint64_t)MAX(-interval->credit, 0) * share, LONGEST_SCAN_INTERVAL), SHORTEST);
+    uint64_t affordable =
+        MAX(MIN((uint64_t)MAX(-interval->credit, 0) * share, LONGEST_SCAN_INTERVAL), SHORTEST);
     uint64_t quiet = (now - interval->last_new_code) / QUIET_SHARE;
     bool idle = quiet > LONGEST_SCAN_INTERVAL && activity.host_cpu < elapsed / IDLE_SHARE;
     uint64_t wanted = churning ? SHORTEST : idle ? IDLE : MIN(quiet, LONGEST_SCAN_INTERVAL);

@@ -29,8 +29,7 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(UNIT_SUPPORT) $(CLI_ARCHIVE) $(SHA
 		$(CAPSTONE_LIBS) $(CLI_LIBS) $(shell $(PKG_CONFIG) --libs check)
 
 $(BUILD)/tests/preload/heap_test: $(call objects,preload/heap.c)
-$(BUILD)/tests/preload/engine/ring_test: $(call objects,preload/engine/ring.c)
-$(BUILD)/tests/preload/engine/pace_test: $(call objects,preload/engine/pace.c)
+$(BUILD)/tests/preload/page_set_test: $(call objects,preload/hooks/page_set.c)
 
 unit-programs: $(UNIT_TESTS)
 unit: $(UNIT_TESTS:%=%.run)
@@ -95,7 +94,7 @@ with-clang:
 # The library, a threaded toy JIT and the ring's unit test under ThreadSanitizer.
 tsan:
 	$(MAKE) BUILD=$(BUILD)/tsan CC=gcc CFLAGS='-O1 -g -fsanitize=thread' CLI_ARCHIVE= \
-		$(addprefix $(BUILD)/tsan/,libjitspy.so tests/toys/medley tests/preload/engine/ring_test)
+		$(addprefix $(BUILD)/tsan/,libjitspy.so tests/toys/medley tests/capture/ring_test)
 
 # What scripts/corpus runs: a library that logs the tracker's calls, and their player.
 CORPUS := $(BUILD)/tests/scanner/corpus

@@ -1,7 +1,8 @@
 /* A small cache. A function's callees and constants mostly lie beside the last one's. */
 #include "os/buffered_read.h"
 
-size_t buffered_read(struct read_buffer *buffer, struct target *target, uint64_t address, void *out, size_t size)
+size_t buffered_read(struct read_buffer *buffer, struct target *target, uint64_t address, void *out,
+                     size_t size)
 {
     size_t offset = address % READ_LINE_SIZE;
     if (size > READ_LINE_SIZE - offset)

@@ -16,4 +16,5 @@ struct read_buffer {
 };
 
 /* As target_read, but the bytes may be a millisecond old. */
-size_t buffered_read(struct read_buffer *buffer, struct target *target, uint64_t address, void *out, size_t size);
+size_t buffered_read(struct read_buffer *buffer, struct target *target, uint64_t address, void *out,
+                     size_t size);

@@ -133,8 +133,9 @@ int file_fd_if_open(const struct file *file)
     if (fd < 0 || file->isolated != isolated)
         return -EBADF;
     struct stat status = {0};
-    bool ours = owns_process || isolated || (sys(SYS_fstat, fd, &status) == 0 && status.st_dev == file->device &&
-                             status.st_ino == file->inode);
+    bool ours =
+        owns_process || isolated ||
+        (sys(SYS_fstat, fd, &status) == 0 && status.st_dev == file->device && status.st_ino == file->inode);
     return ours ? fd : -EBADF;
 }
 

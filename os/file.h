@@ -39,7 +39,8 @@ int file_adopt(struct file **file, int fd);
 /* The descriptor, or a negative errno value if it is lost. Safe on any thread that shares the table. */
 int file_fd_if_open(const struct file *file);
 
-/* Says that there is no host in this process: descriptors stay as they are, and any thread may open its own. */
+/* Says that there is no host in this process: descriptors stay as they are, and any thread may open its own.
+ */
 void files_own_process(void);
 
 /* Gives the calling thread, the worker, an empty descriptor table of its own, if the kernel allows. */

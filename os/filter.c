@@ -9,8 +9,11 @@
 #include "os/sys.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 struct filter {
@@ -125,4 +128,20 @@ void filter_withdraw(struct filter *filter)
         opaque_count--;
     else
         filter->withdrawn = true;
+}
+
+int filter_count(void)
+{
+    static const char field[] = "\nSeccomp_filters:";
+    long mode = sys(SYS_prctl, PR_GET_SECCOMP);
+    if (mode == 0 || mode == -EINVAL)
+        return 0;
+    char status[4096];
+    long fd = sys(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    status[MAX(sys(SYS_read, fd, status, sizeof status - 1), 0)] = '\0';
+    sys(SYS_close, fd);
+    const char *count = strstr(status, field);
+    return count ? (int)strtol(count + strlen(field), NULL, 10) : -1;
 }

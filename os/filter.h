@@ -26,3 +26,6 @@ bool filter_would_allow(const struct filter *filter, long number);
 /* Obeys the filter from now on, or no longer, after the kernel has rejected it. */
 void filter_enforce(struct filter *filter);
 void filter_withdraw(struct filter *filter);
+
+/* How many filters the kernel has on this thread, or -1 if that cannot be told. */
+int filter_count(void);

@@ -56,7 +56,9 @@ static bool read_node(uint64_t node, struct loaded *object)
 bool loaded_next(struct loaded *object)
 {
     struct loaded next = {.position = object->position + 1, .target = object->target};
-    uint64_t node = object->node ? object->next : object->target ? object->target->first_object : loaded_first();
+    uint64_t node = object->node     ? object->next
+                    : object->target ? object->target->first_object
+                                     : loaded_first();
     if (next.position > MOST_OBJECTS || !read_node(node, &next))
         return false;
     *object = next;
@@ -78,15 +80,16 @@ static bool string_is(const struct hash_tables *tables, uint64_t address, const 
 {
     char found[LONGEST_NAME];
     size_t size = strlen(text) + 1;
-    return size <= sizeof found && fetch_all(tables->target, address, found, size) && memcmp(found, text, size) == 0;
+    return size <= sizeof found && fetch_all(tables->target, address, found, size) &&
+           memcmp(found, text, size) == 0;
 }
 
 static bool read_tables(const struct loaded *object, struct hash_tables *tables)
 {
     Elf64_Dyn entries[32];
     for (size_t done = 0, count = 1; count && done < MOST_DYNAMIC_ENTRIES; done += count) {
-        count =
-            fetch(object->target, object->dynamic + done * sizeof *entries, entries, sizeof entries) / sizeof *entries;
+        count = fetch(object->target, object->dynamic + done * sizeof *entries, entries, sizeof entries) /
+                sizeof *entries;
         for (const Elf64_Dyn *entry = entries; entry < entries + count; entry++) {
             /* glibc has added the bias to these; musl has not. */
             uint64_t address = entry->d_un.d_ptr + (entry->d_un.d_ptr < object->bias ? object->bias : 0);
@@ -114,8 +117,9 @@ static uint32_t word_at(const struct hash_tables *tables, uint64_t table, uint64
 static uint64_t value_if_named(const struct hash_tables *tables, uint32_t index, const char *name)
 {
     Elf64_Sym symbol;
-    bool matches = fetch_all(tables->target, tables->symbols + index * sizeof symbol, &symbol, sizeof symbol) &&
-                   symbol.st_shndx != SHN_UNDEF && string_is(tables, tables->strings + symbol.st_name, name);
+    bool matches =
+        fetch_all(tables->target, tables->symbols + index * sizeof symbol, &symbol, sizeof symbol) &&
+        symbol.st_shndx != SHN_UNDEF && string_is(tables, tables->strings + symbol.st_name, name);
     return matches ? symbol.st_value : 0;
 }
 

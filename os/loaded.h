@@ -8,14 +8,14 @@ struct loaded {
     uint64_t bias, path, dynamic, next; /* as struct link_map starts */
     uint64_t node;                      /* where that is */
     unsigned position;                  /* 1 for the program itself */
-    struct target *target; /* NULL for this process */
+    struct target *target;              /* NULL for this process */
 };
 
 /* The head of this process's list, or 0. */
 uint64_t loaded_first(void);
 
-/* Steps to the next object, or from one that has only its target to the first. Returns false, with `object` unchanged, after
- * the last. */
+/* Steps to the next object, or from one that has only its target to the first. Returns false, with `object`
+ * unchanged, after the last. */
 bool loaded_next(struct loaded *object);
 
 /* Whether the list no longer ends with `last`, at which loaded_next once stopped. True for a zeroed one. */

@@ -23,10 +23,10 @@ enum { FOUND_PROT = 7, FOUND_SHARED = 8, OR_NEXT = 16 };
 static int ask(struct map_query *query, uint64_t address, int prot, struct mapping *mapping)
 {
     struct procmap_query request = {.size = sizeof request,
-                          .flags = OR_NEXT | prot,
-                          .address = address,
-                          .name_size = sizeof query->path,
-                          .name = (uintptr_t)query->path};
+                                    .flags = OR_NEXT | prot,
+                                    .address = address,
+                                    .name_size = sizeof query->path,
+                                    .name = (uintptr_t)query->path};
     int fd = file_fd(query->file), error = fd < 0 ? fd : sys(SYS_ioctl, fd, REQUEST_QUERY, &request);
     *mapping = (struct mapping){.range = request.range,
                                 .prot = request.found_flags & FOUND_PROT,
@@ -43,7 +43,8 @@ int map_query_refresh(struct map_query *query)
     struct mapping first;
     /* Some filters kill on an ioctl that they do not know. */
     if (!query->from_text && !filter_inherited() &&
-        (query->file || (!query->is_foreign && !file_open(&query->file, "/proc/self/maps", O_RDONLY))) && !ask(query, 0, 0, &first))
+        (query->file || (!query->is_foreign && !file_open(&query->file, "/proc/self/maps", O_RDONLY))) &&
+        !ask(query, 0, 0, &first))
         return 0;
     query->from_text = true;
     int error = query->is_foreign ? maps_read_file(&query->text, query->file) : maps_read(&query->text);

@@ -46,7 +46,8 @@ void page_query_close(struct page_query *query)
     file_close(query->pagemap);
 }
 
-/* Visits the pages that are in memory or swap, are not the zero page, and are in the categories `required`. */
+/* Visits the pages that are in memory or swap, are not the zero page, and are in the categories `required`.
+ */
 static int scan(struct page_query *query, struct range range, uint64_t flags, uint64_t required,
                 page_visitor *visit, void *context)
 {
@@ -67,7 +68,8 @@ static int scan(struct page_query *query, struct range range, uint64_t flags, ui
         if (count < 0)
             return (int)count;
         for (long i = 0; i < count; i++)
-            visit(context, range_clip(range, results[i].range)); /* NOLINT(clang-analyzer-core.CallAndMessage) */
+            visit(context,
+                  range_clip(range, results[i].range)); /* NOLINT(clang-analyzer-core.CallAndMessage) */
     }
     return 0;
 }
@@ -100,7 +102,8 @@ static int ask_residency(struct page_query *query, uint64_t address, size_t coun
 
 int page_query_resident(struct page_query *query, struct range range, page_visitor *visit, void *context)
 {
-    /* Reading the page map takes time for each page of a reservation. Some filters kill on an unknown ioctl. */
+    /* Reading the page map takes time for each page of a reservation. Some filters kill on an unknown ioctl.
+     */
     if (query->without_mincore && !query->without_scan && !filter_inherited()) {
         if (!scan(query, range, 0, 0, visit, context))
             return 0;
@@ -150,7 +153,8 @@ int page_query_track(struct page_query *query, struct range range, bool on)
 }
 
 /* Resident pages only: arming the others would build page tables for a whole reservation. */
-int page_query_written(struct page_query *query, struct range range, bool arm, page_visitor *visit, void *context)
+int page_query_written(struct page_query *query, struct range range, bool arm, page_visitor *visit,
+                       void *context)
 {
     return scan(query, range, SCAN_TRACKED_ONLY | (arm ? SCAN_ARM : 0), PAGE_WRITTEN, visit, context);
 }

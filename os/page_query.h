@@ -26,4 +26,5 @@ int page_query_track(struct page_query *query, struct range range, bool on);
 /* Visits the resident pages in `range`, which is tracked, that were written since they were armed. With
  * `arm` it also arms them: that interrupts the host's threads once, and the next write to each page costs
  * a minor fault. Returns -EPERM if the range is no longer tracked. */
-int page_query_written(struct page_query *query, struct range range, bool arm, page_visitor *visit, void *context);
+int page_query_written(struct page_query *query, struct range range, bool arm, page_visitor *visit,
+                       void *context);

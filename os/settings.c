@@ -16,10 +16,9 @@ struct settings settings = {.log = LOG_WARN,
                             .names = "",
                             .max_output = DEFAULT_MAX_OUTPUT,
                             .dir = "",
-.recorder = "",
+                            .recorder = "",
                             .hints = "",
-                            .jitdum.dir = "",
-.recorder = "",
+                            .jitdumpdir = "",
                             .home = "",
                             .cwd = ""};
 

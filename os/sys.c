@@ -91,12 +91,19 @@ static uint64_t nanoseconds(struct timespec time)
     return time.tv_sec * SECOND + time.tv_nsec;
 }
 
+static _Atomic int64_t clock_shift;
+
+void sys_shift_clock(int64_t shift)
+{
+    clock_shift = shift;
+}
+
 uint64_t sys_now(void)
 {
     /* libc reads the clock in the vDSO, without a system call. */
     struct timespec time = {0};
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return nanoseconds(time);
+    return nanoseconds(time) + clock_shift;
 }
 
 uint64_t sys_clock(int clock)

@@ -30,8 +30,9 @@ void *sys_map_once(void *_Atomic *slot, size_t size);
 
 void sys_unmap(void *memory, size_t size);
 
-/* CLOCK_MONOTONIC. */
+/* CLOCK_MONOTONIC, plus the shift to the clock of whoever reads our stamps. */
 uint64_t sys_now(void);
+void sys_shift_clock(int64_t shift);
 
 /* Any other clock, or 0 if it cannot be read. */
 uint64_t sys_clock(int clock);

@@ -113,14 +113,15 @@ static int track(struct target *target, struct range range, bool on)
     return page_query_track(&real(target)->pages, range, on);
 }
 
-static int find_written(struct target *target, struct range range, bool arm, page_visitor *visit, void *context)
+static int find_written(struct target *target, struct range range, bool arm, page_visitor *visit,
+                        void *context)
 {
     return page_query_written(&real(target)->pages, range, arm, visit, context);
 }
 
-static const struct target_calls calls = {read_memory,  refresh_mappings, find_mapping, close_target,
-                                          read_clock,   prepare,          count_faults, find_resident,
-                                          set_tracking, track,            find_written};
+static const struct target_calls calls = {
+    read_memory,  refresh_mappings, find_mapping, close_target, read_clock,  prepare,
+    count_faults, find_resident,    set_tracking, track,        find_written};
 
 static int open_in(const char *proc, enum target_file file)
 {
@@ -163,7 +164,8 @@ struct target *target_adopt(int pid, const int descriptors[TARGET_FILES])
                                          &process->pages.pagemap, &process->pages.userfaults};
     int error = -ENOMEM;
     for (enum target_file file = 0; file < TARGET_FILES; file++) {
-        int fd = descriptors[file] < 0 && file != TARGET_USERFAULTS ? open_in(target->proc, file) : descriptors[file];
+        int fd = descriptors[file] < 0 && file != TARGET_USERFAULTS ? open_in(target->proc, file)
+                                                                    : descriptors[file];
         if (fd >= 0)
             file_adopt(files[file], fd);
         else if (file == TARGET_MEMORY)
@@ -192,8 +194,9 @@ static int duplicate(struct file *file)
 struct target *target_duplicate(const struct target *other)
 {
     const struct real_target *process = (const struct real_target *)other;
-    struct target *copy = target_adopt(other->pid, (int[TARGET_FILES]){duplicate(process->proc),
-        duplicate(process->memory), duplicate(process->maps.file), -1, -1});
+    struct target *copy =
+        target_adopt(other->pid, (int[TARGET_FILES]){duplicate(process->proc), duplicate(process->memory),
+                                                     duplicate(process->maps.file), -1, -1});
     if (copy) {
         copy->own_pid = other->own_pid;
         copy->first_object = other->first_object;

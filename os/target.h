@@ -29,7 +29,8 @@ struct target_calls {
     /* Opens what is needed to read, and again what was lost. Returns 0, or why there is no way to read:
      * -ESRCH once the process has ended or called exec. */
     int (*prepare)(struct target *target);
-    /* How many page faults the process has had, or a negative errno value. Each write to an armed page is one. */
+    /* How many page faults the process has had, or a negative errno value. Each write to an armed page is
+     * one. */
     long (*faults)(struct target *target);
     /* These are as os/page_query.h has them. */
     int (*resident)(struct target *target, struct range range, page_visitor *visit, void *context);
@@ -60,14 +61,14 @@ int target_open_own_file(enum target_file file);
 struct target *target_open_self(void);
 void target_forked(struct target *self);
 
-/* Another process. Takes over `descriptors`, and tries to open those that are negative. Returns NULL, and sets
- * errno, if its memory cannot be read. */
+/* Another process. Takes over `descriptors`, and tries to open those that are negative. Returns NULL, and
+ * sets errno, if its memory cannot be read. */
 struct target *target_adopt(int pid, const int descriptors[TARGET_FILES]);
 /* A second view of the memory and mappings of `other`, which came from target_adopt, for another thread. */
 struct target *target_duplicate(const struct target *other);
 
-/* Appends what to put before an absolute path of the process's, so that it leads to the same file here: nothing,
- * unless it has another root or mount namespace. Returns 0 or -ENOMEM. */
+/* Appends what to put before an absolute path of the process's, so that it leads to the same file here:
+ * nothing, unless it has another root or mount namespace. Returns 0 or -ENOMEM. */
 int target_root(const struct target *target, struct bytes *out);
 
 /* Another process, which we have the right to read. Returns NULL, and sets errno, if it cannot be opened. */

@@ -1,15 +1,13 @@
 /* The table of sources, and the part that passes the life of the process on to those that are on. */
-#include "capture/native/symbols.h"
 #include "os/objects.h"
+#include "preload/engine/life.h"
 #include "preload/engine/part.h"
+#include "preload/engine/post.h"
 #include "preload/walk/walk.h"
 #include "runtimes/host.h"
 
 #include <stdatomic.h>
 #include <string.h>
-
-__attribute__((used, section("jitspy_hosts"), aligned(8))) static const struct runtime_host *polled[] = {
-    &gdb_source, &perfmap_source, &jitdump_source};
 
 /* The linker brackets the section that RUNTIME_HOST fills. */
 extern const struct runtime_host *__start_jitspy_hosts[] __attribute__((visibility("hidden")));
@@ -18,7 +16,6 @@ extern const struct runtime_host *__stop_jitspy_hosts[] __attribute__((visibilit
 
 /* Places that make memory executable. Runtimes have one to three; beyond these, none is looked for. */
 static _Atomic uint64_t generators[32];
-static _Atomic enum telling telling;
 static atomic_bool heeds_all;
 
 #define CALL_SOURCES(member, ...)                                                                            \
@@ -28,18 +25,14 @@ static atomic_bool heeds_all;
 
 void names_set_telling(enum telling value)
 {
-    telling = value;
+    if (life_code_is_told())
+        post_ring->telling = value;
 }
 
-enum telling names_telling(void)
-{
-    return telling;
-}
-
-bool names_have_maker_in(struct range range)
+static bool is_known_generator(uint64_t caller)
 {
     for (size_t i = 0; i < COUNT_OF(generators) && generators[i]; i++)
-        if (range_holds(range, generators[i]))
+        if (generators[i] == caller)
             return true;
     return false;
 }
@@ -85,7 +78,7 @@ size_t names_write_instead(int descriptor, const struct iovec *pieces, int count
     return taken;
 }
 
-static bool is_new_maker(uint64_t caller)
+static bool is_new_generator(uint64_t caller)
 {
     for (size_t i = 0; i < COUNT_OF(generators); i++) {
         uint64_t known = generators[i];
@@ -105,22 +98,16 @@ void names_heed_every_mapping(void)
 static bool heeds(uint64_t caller)
 {
     return strcmp(settings.names, "scan") != 0 &&
-           (heeds_all ||
-            (!generators[COUNT_OF(generators) - 1] && !names_have_maker_in((struct range){caller, caller + 1})));
+           (heeds_all || (!generators[COUNT_OF(generators) - 1] && !is_known_generator(caller)));
 }
 
 static void code_mapped(uint64_t caller)
 {
-    if (is_new_maker(caller)) {
+    if (is_new_generator(caller)) {
         CALL_SOURCES(maker_seen);
+        post_ring->generators_seen++;
     }
     CALL_SOURCES(code_mapped);
-}
-
-static void poll_sources(uint64_t now, bool last)
-{
-    symbols_doubt();
-    CALL_SOURCES(poll, now, last);
 }
 
 static void forked(void)
@@ -129,14 +116,5 @@ static void forked(void)
     CALL_SOURCES(forked);
 }
 
-static bool expects_claims(void)
-{
-    return telling == TELLING_SOON;
-}
-
-const struct part names_part = {.load = walk_recognise,
-                                .expects_claims = expects_claims,
-                                .heeds = heeds,
-                                .code_mapped = code_mapped,
-                                .poll = poll_sources,
-                                .forked = forked};
+const struct part names_part = {
+    .load = walk_recognise, .heeds = heeds, .code_mapped = code_mapped, .forked = forked};

@@ -1,6 +1,7 @@
 /* A runtime's part in the host: it recognises the runtime, and asks it about its code. */
 #pragma once
 
+#include "capture/telling.h"
 #include "os/settings.h"
 #include "reported_symbol.h"
 
@@ -26,8 +27,6 @@ struct runtime_host {
     /* The host calls writev. Returns how many bytes were taken in place of that, or 0 to let it go on. It
      * runs in a hook, in every process. */
     size_t (*write_instead)(int descriptor, const struct iovec *pieces, int count);
-    /* On the engine, in each look; `last` before exit or exec. */
-    void (*poll)(uint64_t now, bool last);
     /* In a fork child. */
     void (*forked)(void);
 };
@@ -38,8 +37,6 @@ struct runtime_host {
     static const struct runtime_host word##_host = {.name = #word, __VA_ARGS__};                             \
     __attribute__((used, section("jitspy_hosts"))) static const struct runtime_host *word##_entry =          \
         &word##_host
-
-extern const struct runtime_host gdb_source, perfmap_source, jitdump_source;
 
 enum { LARGEST_HOST_NOTE = 128 << 10 };
 
@@ -55,20 +52,11 @@ static inline size_t hash_address(uint64_t address, int bits)
     return address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
-/* Whether the runtime tells us of all its code through callbacks, so that its own files would only repeat
- * that. */
-enum telling { TELLING_NONE, TELLING_SOON, TELLING_NOW };
+/* Says whether the runtime reports all its code through callbacks. */
 void names_set_telling(enum telling telling);
-enum telling names_telling(void);
 
 /* Telling that malloc is safe costs each hook microseconds, so it is done only if a source asks. */
 void names_heed_every_mapping(void);
-
-/* Whether code in `range` has made memory executable. */
-bool names_have_maker_in(struct range range);
-
-/* The host writes its perf map only because we switched that on. */
-void host_map_set_caused(void);
 
 /* Whether a loaded object exports this function. It takes the loader's lock, but no system call: a first
  * test, for `maker_seen`. */

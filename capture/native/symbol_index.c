@@ -3,8 +3,8 @@
 #include "capture/native/symbol_index.h"
 
 #include "os/loaded.h"
-#include "os/sys.h"
 #include "os/symbol_file.h"
+#include "os/sys.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -25,7 +25,9 @@ struct symbol_index {
 };
 
 /* The variant of libc's and libm's functions for this processor, such as the one behind `sin`, has no symbol
- * of its own. Their resolvers only read the processor's features, so we ask those of our own copy of the file. That needs a library that is relocated and cannot be unloaded: one that stands before the loader itself in its list. */
+ * of its own. Their resolvers only read the processor's features, so we ask those of our own copy of the
+ * file. That needs a library that is relocated and cannot be unloaded: one that stands before the loader
+ * itself in its list. */
 static uint64_t bias_if_resolvable(const char *path, const struct stat *file)
 {
     const char *name = strrchr(path, '/');
@@ -72,7 +74,8 @@ static bool is_mapped(struct target *target, const struct symbol_file *table, co
 }
 
 /* The kernel gives a path from our root if there is one, and otherwise from the host's. */
-static int open_mapped(struct target *target, const struct mapping *mapping, struct symbol_file *table, struct bytes *path)
+static int open_mapped(struct target *target, const struct mapping *mapping, struct symbol_file *table,
+                       struct bytes *path)
 {
     int error = 0;
     for (int rooted = 0; rooted < 2; rooted++) {
@@ -130,8 +133,9 @@ static bool is_plainer(const char *name, const char *other)
 static bool reopen(const struct symbol_index *index, struct symbol_file *table)
 {
     struct stat status;
-    return !file_open(&table->file, (const char *)index->path.items, O_RDONLY) && !file_stat(table->file, &status) &&
-           status.st_ino == index->status.st_ino && status.st_size == index->status.st_size;
+    return !file_open(&table->file, (const char *)index->path.items, O_RDONLY) &&
+           !file_stat(table->file, &status) && status.st_ino == index->status.st_ino &&
+           status.st_size == index->status.st_size;
 }
 
 bool symbol_index_find(const struct symbol_index *index, const struct mapping *mapping, uint64_t address,

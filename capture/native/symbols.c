@@ -3,8 +3,8 @@
 #include "capture/native/symbols.h"
 
 #include "capture/native/symbol_index.h"
-#include "os/buffered_read.h"
 #include "hash.h"
+#include "os/buffered_read.h"
 #include "os/loaded.h"
 
 #include <sys/mman.h>
@@ -173,7 +173,8 @@ static const char *symbol_at(void *context, uint64_t address)
     if (!segment || !(segment->mapping.prot & PROT_EXEC))
         return NULL;
     /* What a runtime that names its code leaves over is scraps, not worth reading its symbols for. */
-    if (host->ring->telling == TELLING_NOW && generators_have_one_in(host->generators, segment->mapping.range))
+    if (host->ring->telling == TELLING_NOW &&
+        generators_have_one_in(host->generators, segment->mapping.range))
         return NULL;
     if (!host->answers && !(host->answers = mem_zalloc(sizeof *host->answers << ANSWER_BITS)))
         return NULL;

@@ -180,7 +180,9 @@ static void blank(struct dump *dump, uint64_t stamp, struct range range)
 
 bool dump_commit(struct dump *dump, int error, uint64_t stamp, struct range range)
 {
-    uint64_t limit = dump->capped ? 0 : dump->owner->settings->max_output - dump->owner->settings->max_output / BLANKS_SHARE;
+    uint64_t limit =
+        dump->capped ? 0
+                     : dump->owner->settings->max_output - dump->owner->settings->max_output / BLANKS_SHARE;
     bool kept = keep_within(dump, error, limit);
     if (kept) {
         coverage_add(&dump->coverage, range);

@@ -11,10 +11,10 @@
 
 enum { NAME_ATTEMPTS = 16 };
 
-int folder_resolve(const struct settings *settings, struct bytes *out, struct text path)
+int folder_resolve(const struct settings *chosen, struct bytes *out, struct text path)
 {
-    bool relative = path.size && path.at[0] != '/' && settings->cwd[0];
-    return bytes_printf(out, "%s%s%.*s", relative ? settings->cwd : "", relative ? "/" : "", (int)path.size,
+    bool relative = path.size && path.at[0] != '/' && chosen->cwd[0];
+    return bytes_printf(out, "%s%s%.*s", relative ? chosen->cwd : "", relative ? "/" : "", (int)path.size,
                         path.at);
 }
 
@@ -50,27 +50,28 @@ int folder_make_inside(struct bytes *folder)
     return error;
 }
 
-static int make_below(const struct settings *settings, struct bytes *folder, const char *base, const char *below)
+static int make_below(const struct settings *chosen, struct bytes *folder, const char *base,
+                      const char *below)
 {
     folder->count = 0;
-    if (folder_resolve(settings, folder, text_of(base)) || bytes_printf(folder, "%s", below))
+    if (folder_resolve(chosen, folder, text_of(base)) || bytes_printf(folder, "%s", below))
         return -ENOMEM;
     return make_path((char *)folder->items);
 }
 
 /* A home that is read-only or missing is common in CI, and /tmp/.debug may be another user's. */
-static int make_default(const struct settings *settings, struct bytes *folder)
+static int make_default(const struct settings *chosen, struct bytes *folder)
 {
     const char *const usual = "/.debug/jit";
     const char *const places[][2] = {
-        {settings->jitdumpdir, usual}, {settings->home, usual}, {"/tmp", usual}, {"/tmp", ""}};
+        {chosen->jitdumpdir, usual}, {chosen->home, usual}, {"/tmp", usual}, {"/tmp", ""}};
     int error = 0;
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         if (!places[i][0][0])
             continue;
-        if (!(error = make_below(settings, folder, places[i][0], places[i][1])))
+        if (!(error = make_below(chosen, folder, places[i][0], places[i][1])))
             error = folder_make_inside(folder);
-        if (!error || places[i][0] == settings->jitdumpdir)
+        if (!error || places[i][0] == chosen->jitdumpdir)
             break;
     }
     return error;
@@ -78,15 +79,15 @@ static int make_default(const struct settings *settings, struct bytes *folder)
 
 int folder_make(struct file_owner *owner, struct bytes *folder)
 {
-    const struct settings *settings = owner->settings;
+    const struct settings *chosen = owner->settings;
     /* A recording that was deleted stays so. */
-    if (settings->recorder[0]) {
+    if (chosen->recorder[0]) {
         folder->count = 0;
-        return folder_resolve(settings, folder, text_of(settings->dir));
+        return folder_resolve(chosen, folder, text_of(chosen->dir));
     }
-    if (!settings->dir[0] && folder->count && !sys(SYS_faccessat, AT_FDCWD, folder->items, W_OK | X_OK))
+    if (!chosen->dir[0] && folder->count && !sys(SYS_faccessat, AT_FDCWD, folder->items, W_OK | X_OK))
         return 0;
-    int error = settings->dir[0] ? make_below(settings, folder, settings->dir, "") : make_default(settings, folder);
+    int error = chosen->dir[0] ? make_below(chosen, folder, chosen->dir, "") : make_default(chosen, folder);
     if (error) {
         owner_warn(owner, folder->count ? (char *)folder->items : "the dump's folder", error);
         folder->count = 0;

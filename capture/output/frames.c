@@ -32,7 +32,8 @@ static bool reserve(struct range range)
 static struct range find_table_area(uint64_t code)
 {
     struct maps maps = {0};
-    struct range reach = {MAX(code, TABLE_AREA_REACH / 2 + LOWEST_TABLE_AREA) - TABLE_AREA_REACH / 2, code}, widest = {0, 0};
+    struct range reach = {MAX(code, TABLE_AREA_REACH / 2 + LOWEST_TABLE_AREA) - TABLE_AREA_REACH / 2, code},
+                 widest = {0, 0};
     for (int round = 0; round < 2 && range_size(widest) < TABLE_AREA_SIZE && !maps_read(&maps); round++) {
         uint64_t end = 0;
         vec_each (mapping, &maps.mappings) {
@@ -65,8 +66,8 @@ static uint64_t take_table_area(struct frames *frames, struct range code, uint64
         vec_push(&frames->table_areas, ((struct table_area){range, range.start + size}));
         return range.start;
     }
-    coverage_add(&frames->no_table_area,
-                 (struct range){align_down(code.start, TABLE_AREA_SIZE), align_up(code.end, TABLE_AREA_SIZE)});
+    coverage_add(&frames->no_table_area, (struct range){align_down(code.start, TABLE_AREA_SIZE),
+                                                        align_up(code.end, TABLE_AREA_SIZE)});
     return 0;
 }
 
@@ -94,12 +95,13 @@ static long build(struct frames *frames, struct code code, struct frame_rules ru
 }
 
 static bool put_in_table_area(struct output_state *output, struct code code, struct frame_rules rules,
-                         uint64_t stamp, struct placement *place)
+                              uint64_t stamp, struct placement *place)
 {
     struct frames *frames = &output->frames;
     if (build(frames, code, rules, 1) < 0)
         return false;
-    uint64_t address = take_table_area(frames, code_range(code), ehframe_offset(code.size) + frames->tables.count);
+    uint64_t address =
+        take_table_area(frames, code_range(code), ehframe_offset(code.size) + frames->tables.count);
     if (!address || !put_record(output, stamp, build(frames, code, rules, code.address - address), true))
         return false;
     *place = (struct placement){address, 0, true};
@@ -184,8 +186,8 @@ struct placement frames_put(struct output_state *output, const struct load *load
     /* Code that was added later is entered in a state that we do not know, unless a frame pointer tells. */
     int kind = function->frame;
     if (load->role == JITDUMP_ENTRY)
-        kind = (output->settings->unwind == UNWIND_SAFE ? put_safely : put_tables)(output, function, body, part, stamp,
-                                                                          &place);
+        kind = (output->settings->unwind == UNWIND_SAFE ? put_safely : put_tables)(output, function, body,
+                                                                                   part, stamp, &place);
     if (!part)
         function->frame = kind;
     if (kind == FRAME_POINTER && !place.has_tables)

@@ -2,7 +2,6 @@
  * next to come, or else the one that has just gone. */
 #include "capture/output/state.h"
 
-
 enum {
     COMPARED_BYTES = 256,
     MISS_LIMIT = 256, /* hints about unreadable memory, between two looks: each costs a system call */

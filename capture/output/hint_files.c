@@ -55,7 +55,8 @@ static int open_file(struct hint_file *file)
     struct target *target = file->output->target;
     /* A file for one process is that process's own to write. */
     int error = file->is_per_process ? target_root(target, &path) : 0;
-    if (!error && rest.at[0] != '/' && !(error = folder_resolve(file->output->settings, &path, text_of("./"))))
+    if (!error && rest.at[0] != '/' &&
+        !(error = folder_resolve(file->output->settings, &path, text_of("./"))))
         path.count -= strlen("./");
     for (const char *mark; !error && (mark = memmem(rest.at, rest.size, "%p", 2));) {
         error = bytes_printf(&path, "%.*s%d", (int)(mark - rest.at), rest.at, target->own_pid);
@@ -129,7 +130,8 @@ static bool start_over(struct hint_file *file)
 
 static void note_error(struct hint_file *file, long error)
 {
-    if (error && error != -ENOENT && error != file->error)
+    bool recorder_tells = error == -EACCES && !file->is_per_process && file->output->settings->recorder[0];
+    if (error && error != -ENOENT && !recorder_tells && error != file->error)
         log_warn(error == -ESPIPE ? "cannot read hints from %s: it is not a regular file"
                                   : "cannot read hints from %s: %E",
                  file->follow.path, (int)error);

@@ -26,7 +26,8 @@ static const char *path_of(struct map *map)
 {
     struct bytes root = {0};
     if (!map->path[0] && !target_root(map->owner->target, &root))
-        snprintf(map->path, sizeof map->path, "%s/tmp/perf-%d.map", (char *)root.items, map->owner->target->own_pid);
+        snprintf(map->path, sizeof map->path, "%s/tmp/perf-%d.map", (char *)root.items,
+                 map->owner->target->own_pid);
     vec_free(&root);
     return map->path;
 }
@@ -160,8 +161,8 @@ static void write_lines(struct map *map, bool waiting_too)
     waiting_too &= map->waiting.ranges.count > 0;
     if ((!map->batch.count && !waiting_too) || !is_untouched(map))
         return;
-    int error =
-        map_lines_append(map->file, &map->size, map->owner->settings->max_output, (struct text){(char *)map->batch.items, map->batch.count});
+    int error = map_lines_append(map->file, &map->size, map->owner->settings->max_output,
+                                 (struct text){(char *)map->batch.items, map->batch.count});
     map->batch.count = 0;
     if (error)
         fail(map, error);
@@ -173,7 +174,8 @@ static void write_lines(struct map *map, bool waiting_too)
 void map_add(struct map *map, struct range range, const char *name)
 {
     struct text text = text_of(name);
-    if ((map->state == MAP_HOSTS || map->state == MAP_FILLED) && map->owner->settings->output != OUTPUT_JITDUMP) {
+    if ((map->state == MAP_HOSTS || map->state == MAP_FILLED) &&
+        map->owner->settings->output != OUTPUT_JITDUMP) {
         /* Live code is added once more at exit. This is for code that is gone by then. */
         if (map->waiting.names.count > WAITING_LIMIT || namemap_assign(&map->waiting, range, text))
             namemap_erase(&map->waiting, range);

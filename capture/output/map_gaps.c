@@ -29,10 +29,10 @@ static bool may_be_buffered(const struct stat *file)
     extern FILE *_IO_list_all __attribute__((weak));
     if (&_IO_list_all) {
         FILE stream = {._chain = _IO_list_all};
-    for (int i = 0; i < STREAM_LIMIT && stream._chain; i++)
-        if (!safe_read_all((uintptr_t)stream._chain, &stream, sizeof stream) ||
-            (stream._IO_write_ptr > stream._IO_write_base && is_file(stream._fileno, file)))
-            return true;
+        for (int i = 0; i < STREAM_LIMIT && stream._chain; i++)
+            if (!safe_read_all((uintptr_t)stream._chain, &stream, sizeof stream) ||
+                (stream._IO_write_ptr > stream._IO_write_base && is_file(stream._fileno, file)))
+                return true;
         return stream._chain;
     }
 #endif

@@ -130,7 +130,8 @@ int map_lines_append_all(struct file *file, uint64_t *size, uint64_t limit, cons
         if ((name = namemap_within(names, (struct range){range.end, UINT64_MAX}, &range)))
             error = perfmap_put(&lines, (struct perfmap_line){range, text_of(name)});
         if (!error && (!name || lines.count >= CHUNK_SIZE)) {
-            error = map_lines_append(file, size, limit, (struct text){(const char *)lines.items, lines.count});
+            error =
+                map_lines_append(file, size, limit, (struct text){(const char *)lines.items, lines.count});
             lines.count = 0;
         }
     }

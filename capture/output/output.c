@@ -60,7 +60,8 @@ static struct load *inherited_load(struct output_state *child, struct range rang
 }
 
 /* Code that the parent has from after the fork may be older than its stamp, and so be in the child too. */
-static void inherit_late(struct output_state *child, struct range range, const struct piece *piece, uint64_t stamp)
+static void inherit_late(struct output_state *child, struct range range, const struct piece *piece,
+                         uint64_t stamp)
 {
     struct load *load = inherited_load(child, range, piece);
     uint8_t *own = load ? mem_alloc(range_size(range)) : NULL;
@@ -71,7 +72,9 @@ static void inherit_late(struct output_state *child, struct range range, const s
         codetable_add(&child->table, load);
     } else if (load) {
         if (own)
-            tracker_feed(child->tracker, (struct code){range.start, memset(own, 0, range_size(range)), range_size(range)}, stamp);
+            tracker_feed(child->tracker,
+                         (struct code){range.start, memset(own, 0, range_size(range)), range_size(range)},
+                         stamp);
         load_free(load);
     }
     mem_free(own);
@@ -123,7 +126,8 @@ bool output_start(struct output_state *output, uint64_t floor)
         if (output->target->is_self)
             renew_all(output);
     }
-    return output->dump.file || (output->settings->output != OUTPUT_JITDUMP && output->map.state != MAP_FAILED);
+    return output->dump.file ||
+           (output->settings->output != OUTPUT_JITDUMP && output->map.state != MAP_FAILED);
 }
 
 void output_forget(struct output_state *output, struct range range)

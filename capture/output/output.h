@@ -17,7 +17,8 @@ struct output_setup {
     struct decoder *decoder; /* or NULL */
     struct tracker *tracker;
     struct surroundings around;
-    struct symbol_sink fetch; /* reads the code that an address hint is about, and hands it to output_report */
+    struct symbol_sink
+        fetch; /* reads the code that an address hint is about, and hands it to output_report */
 };
 
 /* Touches no file. Returns NULL when memory is short. */
@@ -25,8 +26,9 @@ struct output_state *output_open(const struct output_setup *setup);
 /* Writes nothing more. Accepts NULL. */
 void output_close(struct output_state *output);
 
-/* Gives a new stage the functions of its process's parent, which forked at `stamp`. Its tracker has been fed their
- * bytes. The parent's dump names them for the child too, so only those that it has from later on will be written. */
+/* Gives a new stage the functions of its process's parent, which forked at `stamp`. Its tracker has been fed
+ * their bytes. The parent's dump names them for the child too, so only those that it has from later on will
+ * be written. */
 void output_inherit(struct output_state *child, const struct output_state *parent, uint64_t stamp);
 
 /* Creates this process's files and maps perf's marker, unless that is done. No record is stamped
@@ -70,7 +72,8 @@ void output_forked(struct output_state *output);
  * perf-<pid>.map or jit-<pid>.dump. If it is one of ours, gives it up. May come before output_start. */
 void output_yield(struct output_state *output, const char *path);
 
-/* The path of the host's own perf map, and where its lines start; or NULL while the file is not the host's. */
+/* The path of the host's own perf map, and where its lines start; or NULL while the file is not the host's.
+ */
 const char *output_host_map(struct output_state *output, uint64_t *start);
 
 /* Whether `path` is a dump that we write or wrote. */

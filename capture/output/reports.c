@@ -124,13 +124,15 @@ void reports_take_hint(struct output_state *output, struct range range, const ch
 static void copy_lines(struct load *load, const struct reported_symbol *symbol)
 {
     size_t size = (symbol->line_count + 1) * sizeof *load->lines, count = 0;
-    if (!symbol->line_count || !symbol->files_size || !(load->lines = mem_alloc(size + symbol->files_size + 1)))
+    if (!symbol->line_count || !symbol->files_size ||
+        !(load->lines = mem_alloc(size + symbol->files_size + 1)))
         return;
     char *files = memcpy((char *)load->lines + size, symbol->files, symbol->files_size);
     files[symbol->files_size] = '\0';
     for (char *at = files; at < files + symbol->files_size; at++)
         *at = *at && (uint8_t)*at < ' ' ? '?' : *at;
-    for (const struct reported_line *line = symbol->lines; line < symbol->lines + symbol->line_count; line++) {
+    for (const struct reported_line *line = symbol->lines; line < symbol->lines + symbol->line_count;
+         line++) {
         bool in_order = !count || line->offset >= load->lines[count - 1].address;
         if (in_order && line->offset < range_size(symbol->range) && line->file < symbol->files_size)
             load->lines[count++] = (struct jitdump_line){line->offset, line->line, files + line->file};

@@ -96,7 +96,7 @@ static void hold_load(struct revision *revision, const struct jitdump_record *re
     *held = (struct candidate){code_range(code), record->stamp, end - code.size, record->load.index,
                                .has_frame_pointer = revision->frame_pointer_next};
     enum jitdump_role role = held->index % JITDUMP_ROLES;
-    if (role != JITDUMP_ENTRY || output->settings->code == CODE_ZEROS)
+    if (role != JITDUMP_ENTRY || revision->output->settings->code == CODE_ZEROS)
         code.size = 0;
     if (shapes && name_to_fingerprint(text_of(record->load.name), &held->fingerprint))
         held->match =

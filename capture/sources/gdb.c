@@ -19,7 +19,8 @@ static void check_symbol(void *context, const Elf64_Sym *symbol, uint32_t index)
     (void)index;
     struct descriptor_search *search = context;
     /* Some runtimes add members of their own. */
-    if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || symbol->st_size < sizeof(struct gdb_descriptor) || symbol->st_size > LARGEST_DESCRIPTOR)
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || symbol->st_size < sizeof(struct gdb_descriptor) ||
+        symbol->st_size > LARGEST_DESCRIPTOR)
         return;
     char name[sizeof DESCRIPTOR + 1];
     symbol_file_name(&search->table, symbol, name, sizeof name);
@@ -36,7 +37,8 @@ static int open_table(const struct loaded *object, struct symbol_file *table)
     if (object->position == 1)
         error = bytes_printf(&path, "%s/exe", target->is_self ? "/proc/thread-self" : target->proc);
     else if (loaded_path(object, own, sizeof own))
-        error = (*own == '/' ? target_root(target, &path) : bytes_printf(&path, "%s/cwd/", target->proc)) ?: bytes_printf(&path, "%s", own);
+        error = (*own == '/' ? target_root(target, &path) : bytes_printf(&path, "%s/cwd/", target->proc))
+                    ?: bytes_printf(&path, "%s", own);
     error = error ?: symbol_file_open(table, (char *)path.items);
     vec_free(&path);
     return error;
@@ -63,14 +65,15 @@ static void follow(struct gdb_source *gdb, uint64_t address)
 }
 
 /* GDB needs no export, so programs seldom have one. Reading a symbol table takes up to milliseconds, so only
- * those of objects that make code are read, and not where the runtime reports it all. The program's own is read at the
- * end, in case it made raw system calls. */
+ * those of objects that make code are read, and not where the runtime reports it all. The program's own is
+ * read at the end, in case it made raw system calls. */
 static bool is_worth_reading(struct gdb_source *gdb, const struct loaded *object, bool last)
 {
     /* Linkers put the code before the dynamic section. */
     struct range code = {object->bias, object->dynamic};
     return gdb->ring->telling == TELLING_NONE &&
-           ((gdb->generators_seen && generators_have_one_in(gdb->generators, code)) || (last && object->position == 1));
+           ((gdb->generators_seen && generators_have_one_in(gdb->generators, code)) ||
+            (last && object->position == 1));
 }
 
 static void search_objects(struct gdb_source *gdb, bool last)

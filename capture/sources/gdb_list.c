@@ -33,9 +33,11 @@ static uint64_t read_entry(struct gdb_reader *reader, uint64_t address, struct g
     if (!address || !target_read_all(reader->target, address, entry, sizeof *entry))
         return 0;
     uint8_t ends[2 * DIGESTED_END];
-    size_t size = target_read(reader->target, entry->file, ends, entry->size <= sizeof ends ? entry->size : DIGESTED_END);
+    size_t size = target_read(reader->target, entry->file, ends,
+                              entry->size <= sizeof ends ? entry->size : DIGESTED_END);
     if (entry->size > sizeof ends)
-        size += target_read(reader->target, entry->file + entry->size - DIGESTED_END, ends + size, DIGESTED_END);
+        size +=
+            target_read(reader->target, entry->file + entry->size - DIGESTED_END, ends + size, DIGESTED_END);
     return (hash_bytes(ends, size) + hash_bytes(&entry->file, 2 * sizeof(uint64_t))) | 1;
 }
 
@@ -75,7 +77,8 @@ static void apply(void *context, const struct reported_symbol *given)
 
 static void parse(struct gdb_reader *reader, const uint8_t *file, size_t size, struct symbol_sink sink)
 {
-    if (gdb_elf_parse(file, size, sink) && (!reader->parse || reader->parse(file, size, sink) == -ENOEXEC) && !reader->has_warned) {
+    if (gdb_elf_parse(file, size, sink) && (!reader->parse || reader->parse(file, size, sink) == -ENOEXEC) &&
+        !reader->has_warned) {
         reader->has_warned = true;
         log_stats("gdb: leaving out entries that are in no format that we know");
     }
@@ -89,7 +92,8 @@ static bool report_functions(struct gdb_reader *reader, const uint8_t *file, siz
     uint8_t front[BLANK_SIZE], blank[BLANK_SIZE] = {0};
     if (!all.size)
         return true;
-    if (target_read_all(reader->target, all.span.start, front, sizeof front) && memcmp(front, blank, sizeof blank) == 0)
+    if (target_read_all(reader->target, all.span.start, front, sizeof front) &&
+        memcmp(front, blank, sizeof blank) == 0)
         return false;
     size_t span = range_size(all.span);
     all.code = span <= MIN(2 * all.size, LARGEST_REPORTED_FUNCTION) ? mem_alloc(span) : NULL;
@@ -106,13 +110,15 @@ static bool report_functions(struct gdb_reader *reader, const uint8_t *file, siz
 static bool take_entry(struct gdb_reader *reader, struct sighting sighting)
 {
     struct gdb_entry entry, after = {0};
-    if (!target_read_all(reader->target, sighting.address, &entry, sizeof entry) || entry.size > LARGEST_ENTRY)
+    if (!target_read_all(reader->target, sighting.address, &entry, sizeof entry) ||
+        entry.size > LARGEST_ENTRY)
         return true;
     uint8_t *file = mem_alloc(entry.size);
     bool copied = file && target_read_all(reader->target, entry.file, file, entry.size);
-    bool steady = read_entry(reader, sighting.address, &after) == sighting.digest && after.file == entry.file &&
-                  after.size == entry.size &&
-                  (points_to(reader, sighting.link, sighting.address) || points_to(reader, after.previous, sighting.address));
+    bool steady = read_entry(reader, sighting.address, &after) == sighting.digest &&
+                  after.file == entry.file && after.size == entry.size &&
+                  (points_to(reader, sighting.link, sighting.address) ||
+                   points_to(reader, after.previous, sighting.address));
     bool done = steady && (!copied || report_functions(reader, file, entry.size));
     mem_free(file);
     return done;
@@ -137,8 +143,8 @@ static void walk(struct gdb_reader *reader, struct gdb_list *list, bool sweep, s
         const struct hashmap_entry *known = hashmap_find(&list->known, sighting.address);
         bool is_new = !known || known->number != sighting.digest;
         /* A list may lead back into itself. */
-        if (!sighting.digest || (!is_new && !sweep) || hashmap_find(&visited, sighting.address) || hashmap_put(&visited, known_entry(sighting)) ||
-            (is_new && vec_push(fresh, sighting)))
+        if (!sighting.digest || (!is_new && !sweep) || hashmap_find(&visited, sighting.address) ||
+            hashmap_put(&visited, known_entry(sighting)) || (is_new && vec_push(fresh, sighting)))
             break;
     }
     /* A walk that broke off says nothing of the entries behind. */
@@ -151,7 +157,8 @@ static void walk(struct gdb_reader *reader, struct gdb_list *list, bool sweep, s
 void gdb_list_poll(struct gdb_list *list, struct gdb_reader *reader, uint64_t now, bool last)
 {
     struct gdb_descriptor descriptor;
-    if (!target_read_all(reader->target, list->address, &descriptor, sizeof descriptor) || descriptor.version != 1)
+    if (!target_read_all(reader->target, list->address, &descriptor, sizeof descriptor) ||
+        descriptor.version != 1)
         return;
     list->unswept |= memcmp(&descriptor, &list->seen, sizeof descriptor) != 0;
     list->seen = descriptor;

@@ -6,7 +6,6 @@
 #include "jitdump.h"
 #include "os/log.h"
 
-
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -16,7 +15,7 @@ struct host_dump {
     struct follow file;
     struct jitdump_header header;
     bool begun, refused;
-    uint64_t lines_for; /* the address of the next load, if there are lines */
+    uint64_t lines_for;                                /* the address of the next load, if there are lines */
     struct dump_lines VEC(struct reported_line) lines; /* of that load */
     struct bytes files;
 };
@@ -45,8 +44,8 @@ static void search(struct host_dumps *dumps, struct target *target, const struct
     for (struct mapping at = {0}; target_find_mapping(target, at.range.end, PROT_EXEC, &at);) {
         const char *tail = strrchr(at.path, '/');
         struct bytes path = {0};
-        if (tail && strcmp(tail, name) == 0 && !output_owns_dump(output, at.path) && !target_root(target, &path) &&
-            !bytes_printf(&path, "%s", at.path))
+        if (tail && strcmp(tail, name) == 0 && !output_owns_dump(output, at.path) &&
+            !target_root(target, &path) && !bytes_printf(&path, "%s", at.path))
             follow_dump(dumps, (char *)path.items);
         vec_free(&path);
     }
@@ -72,7 +71,8 @@ static void take_lines(struct host_dump *dump, struct jitdump_debug debug)
     }
 }
 
-static void take_record(struct host_dump *dump, struct dump_reading reading, const struct jitdump_record *record)
+static void take_record(struct host_dump *dump, struct dump_reading reading,
+                        const struct jitdump_record *record)
 {
     /* A stamp on another clock than ours is of no use. */
     bool timed = !dump->header.tsc && record->stamp > 1 && record->stamp <= target_now(reading.target);
@@ -131,8 +131,8 @@ static void read_dump(struct host_dump *dump, struct dump_reading reading)
     }
 }
 
-void host_dumps_poll(struct host_dumps *dumps, struct target *target, const struct output_state *output, bool last,
-                     struct symbol_sink sink)
+void host_dumps_poll(struct host_dumps *dumps, struct target *target, const struct output_state *output,
+                     bool last, struct symbol_sink sink)
 {
     uint64_t now = target_now(target);
     if (dumps->expected && (last || now >= dumps->next_search)) {

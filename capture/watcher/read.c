@@ -86,7 +86,8 @@ static void read_run(struct watcher *watcher, struct region region, struct chunk
                      bool forced)
 {
     uint64_t now = target_now(watcher->target);
-    size_t size = align_down(target_read(watcher->target, run.start, watcher->batch, range_size(run)), TRACKER_PAGE);
+    size_t size =
+        align_down(target_read(watcher->target, run.start, watcher->batch, range_size(run)), TRACKER_PAGE);
     if (ring_threat(watcher->ring, run) > (forced ? THREAT_TORN : THREAT_NONE)) {
         watcher->put_off++;
         return;

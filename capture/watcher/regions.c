@@ -2,7 +2,6 @@
  * stretch drops out, and the next reading of the mappings brings it back. */
 #include "capture/watcher/regions.h"
 
-
 #include <elf.h>
 #include <sys/mman.h>
 
@@ -106,7 +105,8 @@ static bool is_elf(struct target *target, struct mapping mapping)
     while (target_find_mapping(target, head.range.end, 0, &head) && head.range.start <= mapping.range.start) {
         char magic[SELFMAG];
         if (head.inode == mapping.inode && head.device == mapping.device && !head.offset &&
-            target_read_all(target, head.range.start, magic, sizeof magic) && !memcmp(magic, ELFMAG, sizeof magic))
+            target_read_all(target, head.range.start, magic, sizeof magic) &&
+            !memcmp(magic, ELFMAG, sizeof magic))
             return true;
     }
     return false;
@@ -130,7 +130,7 @@ unsigned regions_classify(struct target *target, struct mapping mapping)
     bool nameless = strstr(path, " (deleted)") || !strcmp(path, "/dev/zero");
     bool loaded = !mapping.shared && !nameless && !(mapping.prot & PROT_WRITE);
     return loaded || regions_is_marker(path) || (!mapping.shared && is_elf(target, mapping)) ? REGION_NONE
-                                                                                            : state;
+                                                                                             : state;
 }
 
 bool regions_is_stack(struct target *target, struct mapping mapping)

@@ -15,14 +15,14 @@ enum {
     REGION_TRACKED = 1 << 8,     /* it is registered with our userfaultfd */
     REGION_UNTRACKABLE = 1 << 9, /* it could not be */
     REGION_SCRATCH = 1 << 10,    /* a runtime says that nothing runs in it */
-    REGION_REPORTED = 1 << 11,    /* a runtime states all that runs in it */
+    REGION_REPORTED = 1 << 11,   /* a runtime states all that runs in it */
     REGION_NONE = 1 << 12,       /* no region at all: the answer of regions_classify for other memory */
 };
 
 /* Starts zeroed. */
 struct regions {
     struct rangemap state;
-    struct rangemap since;  /* a stamp: a page that turns up here was not there, or not executable, then */
+    struct rangemap since; /* a stamp: a page that turns up here was not there, or not executable, then */
     struct rangemap generators; /* the return address of the hook that first made it executable */
 };
 

@@ -20,7 +20,8 @@ enum {
 static bool hooks_are_quiet(const struct watcher *watcher)
 {
     const struct rescan_schedule *rescan = &watcher->rescan;
-    return ring_changes(watcher->ring) == rescan->changes && ring_threat(watcher->ring, ALL_ADDRESSES) == THREAT_NONE &&
+    return ring_changes(watcher->ring) == rescan->changes &&
+           ring_threat(watcher->ring, ALL_ADDRESSES) == THREAT_NONE &&
            (rescan->changes % 2 == 0 || target_now(watcher->target) > rescan->changes_since + ABANDONED);
 }
 
@@ -42,7 +43,8 @@ static bool add_unhooked(struct watcher *watcher, struct mapping mapping)
         struct region region = {gap, state | REGION_UNHOOKED | REGION_UNSEEN};
         ring_tell_found(watcher->ring, gap);
         regions_add(&watcher->regions, region, watcher->rescan.completed, 0);
-        watcher_report_hidden(watcher, region, target_now(watcher->target), target_clock(watcher->target, TARGET_CPU_TIME));
+        watcher_report_hidden(watcher, region, target_now(watcher->target),
+                              target_clock(watcher->target, TARGET_CPU_TIME));
     } while (regions_next_gap(&watcher->regions, &rest, &gap));
     return true;
 }
@@ -76,7 +78,8 @@ static bool compare_all(struct watcher *watcher)
     for (struct region region; regions_next(&watcher->regions, &rest, &region);)
         if (!correct(watcher, region, &rest))
             return false;
-    for (struct mapping mapping = {0}; target_find_mapping(watcher->target, mapping.range.end, PROT_EXEC, &mapping);)
+    for (struct mapping mapping = {0};
+         target_find_mapping(watcher->target, mapping.range.end, PROT_EXEC, &mapping);)
         if (!add_unhooked(watcher, mapping))
             return false;
     return true;

@@ -82,9 +82,11 @@ static void defer_bulk(struct watcher *watcher, struct range range)
     size_t count = 0;
     struct range rest = range;
     for (struct slice slice; watcher->defers && pages_next(&watcher->chunks, &rest, &slice);)
-        count += __builtin_popcountll(slice.mask & slice.chunk->suspect & ~slice.chunk->read & ~slice.chunk->deferred & ~slice.chunk->reported);
+        count += __builtin_popcountll(slice.mask & slice.chunk->suspect & ~slice.chunk->read &
+                                      ~slice.chunk->deferred & ~slice.chunk->reported);
     for (struct slice slice; count > BULK_PAGES && pages_next(&watcher->chunks, &range, &slice);)
-        slice.chunk->deferred |= slice.mask & slice.chunk->suspect & ~slice.chunk->read & ~slice.chunk->reported;
+        slice.chunk->deferred |=
+            slice.mask & slice.chunk->suspect & ~slice.chunk->read & ~slice.chunk->reported;
 }
 
 void watcher_want(struct watcher *watcher, uint64_t address)
@@ -153,7 +155,8 @@ static void read_region(struct watcher *watcher, struct region region, enum pick
 }
 
 /* Only the CPU time spent on chunks that bring no code comes off `timeout`. */
-static void read_rest(struct watcher *watcher, struct region region, enum pick pick, uint64_t now, uint64_t *timeout)
+static void read_rest(struct watcher *watcher, struct region region, enum pick pick, uint64_t now,
+                      uint64_t *timeout)
 {
     struct range rest = region.range;
     for (struct slice slice; *timeout && pages_next(&watcher->chunks, &rest, &slice);) {
@@ -288,7 +291,7 @@ void watcher_scan_closely(struct watcher *watcher, struct range range, uint64_t 
                 continue;
             }
             region.state = sweep_region(watcher, region, true);
-        defer_bulk(watcher, region.range);
+            defer_bulk(watcher, region.range);
             read_region(watcher, region, pick, true, now);
         }
     }

@@ -139,7 +139,8 @@ unsigned sweep_region(struct watcher *watcher, struct region region, bool full)
         if (!was_tracked && (region.state & REGION_FILE))
             sweep_residency(watcher, region.range);
         uint64_t now = target_now(watcher->target);
-        int error = watcher->target->calls->written(watcher->target, region.range, false, note_written, watcher);
+        int error =
+            watcher->target->calls->written(watcher->target, region.range, false, note_written, watcher);
         if (!error) {
             sweep_note_done(watcher, region.range, now);
             return region.state;

@@ -33,7 +33,8 @@ void watcher_close(struct watcher *watcher)
     mem_free(watcher);
 }
 
-static void inherit_chunk(struct watcher *child, const struct watcher *parent, const struct chunk *old, uint64_t stamp)
+static void inherit_chunk(struct watcher *child, const struct watcher *parent, const struct chunk *old,
+                          uint64_t stamp)
 {
     struct range whole = {old->address, old->address + CHUNK_SIZE};
     struct slice slice;

@@ -43,10 +43,9 @@ void environment_hints(const struct texts *files)
 
 void environment_settings(const char *jit_folder)
 {
-    must(setenv("JITSPY_RECORDER", "1", true));
     must(setenv("JITSPY_DIR", jit_folder, true));
     must(setenv("JITSPY_OUTPUT", "jitdump", true));
-    /* A JIT that makes raw system calls passes no hook that would start the worker. */
+    /* A JIT that makes raw system calls passes no hook that would start the worker, where one is needed. */
     must(setenv("JITSPY_START", "now", true));
     /* We derive the rules of just the functions that are sampled. */
     must(setenv("JITSPY_UNWIND", "registered", false));

@@ -1,13 +1,16 @@
-/* The processes that have loaded the library under this recorder, as the recorder's main thread sees them. */
+/* The processes that have loaded the library under this recorder. Each one's capture engine runs on a thread
+ * of ours; this is how the main thread sees them. */
 #pragma once
 
 #include "os/target.h"
 
 enum host_news_kind {
-    HOST_STARTED,   /* by exec, or by a fork of `parent` */
-    HOST_LOADING,   /* it is about to load a library, which it may delete as soon as that is done */
-    HOST_UNLOADING, /* it is about to unload one, and waits */
-    HOST_ENDING,    /* it is about to exit or exec, and waits. All of its code is in its dump. */
+    HOST_STARTED, /* by exec, or by a fork of `parent` */
+    HOST_LOADING, /* it is about to load a library, which it may delete as soon as that is done, and waits */
+    HOST_UNLOADING,     /* it is about to unload one, and waits */
+    HOST_WANTS_SAMPLES, /* it is about to end, and its engine waits for hosts_note_sample on its last samples
+                         */
+    HOST_ENDING,        /* it is about to exit or exec, and waits. All of its code is in its dump. */
 };
 
 struct host_news {
@@ -15,15 +18,34 @@ struct host_news {
     uint64_t stamp;
     uint32_t pid, parent; /* in our pid namespace; they name the dumps */
     uint32_t own_pid;     /* in its own */
+    const char *path;     /* of HOST_LOADING: what dlopen has got */
 };
 
 struct hosts;
+
+/* Listens for hosts, whose dumps go into `jit_folder`, and sets the variables that lead them here. Where it
+ * cannot listen, each host runs its own engine. */
+struct hosts *hosts_open(const char *jit_folder);
+/* Each host gets this descriptor, which stays the caller's, when it starts by exec. */
+void hosts_share_sample_ring(struct hosts *hosts, int descriptor);
+/* Starts our threads, which inherit the signal mask. No fork may come after it. */
+void hosts_start(struct hosts *hosts);
+/* Takes a last scan of each host that still runs, and lets it go. From then on no dump changes, and no news
+ * comes. */
+void hosts_stop(struct hosts *hosts);
+/* Stops, and frees it. Accepts NULL. */
+void hosts_close(struct hosts *hosts);
 
 /* Readable when hosts_drain has news. */
 int hosts_descriptor(const struct hosts *hosts);
 /* Hands over the news, oldest first. A process that waits goes on once `take` has returned. */
 void hosts_drain(struct hosts *hosts, void (*take)(void *context, const struct host_news *news),
                  void *context);
+
+/* These accept NULL for `hosts`. */
+
 /* The process's memory and mappings, also where it has since changed its user. The caller closes it. Returns
- * NULL if it cannot be read. `hosts` may be NULL. */
+ * NULL if it cannot be read. */
 struct target *hosts_open_target(struct hosts *hosts, uint32_t pid);
+/* Code that came in bulk is cut into functions only where a sample's program counter or stack points. */
+void hosts_note_sample(struct hosts *hosts, uint32_t pid, uint64_t pc, struct code stack);

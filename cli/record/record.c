@@ -35,10 +35,11 @@ struct session {
     const struct request *request;
     struct source *source;
     struct recording_writer *writer;
+    struct hosts *hosts;
+    struct collector *collector;
     struct child child;
     struct range window;
     bool sees_all; /* nothing that we know of keeps the command's time out of the samples */
-    bool has_library;
 };
 
 static struct request parse_request(int argc, char **argv)
@@ -100,7 +101,6 @@ static bool preload(struct session *session)
             obstacle.remedy);
         session->sees_all = false;
     }
-    session->has_library = !obstacle.cause;
     if (!obstacle.refuses_preload)
         environment_preload(library);
     free(path);
@@ -123,20 +123,33 @@ static int start_command(struct session *session)
         child_cancel(&session->child);
         return EXIT_CANNOT_RECORD;
     }
+    if (session->source->inbox)
+        hosts_share_sample_ring(session->hosts, inbox_descriptor(session->source->inbox));
+    hosts_start(session->hosts);
     error = child_release(&session->child);
     if (error)
         say("cannot run %s: %s", request->argv[0], strerror(-error));
     return !error ? 0 : error == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-static void await(struct child *child, const struct waits *others, int timeout_ms)
+/* `source` and `hosts` may be NULL. */
+static void await(struct child *child, const struct source *source, const struct hosts *hosts)
 {
     struct waits waits = {0};
     must(vec_push(&waits, (struct pollfd){.fd = child->signals, .events = POLLIN}));
-    must(vec_append(&waits, others->items, others->count));
-    poll(waits.items, waits.count, timeout_ms);
+    if (source) {
+        must(vec_push(&waits, (struct pollfd){.fd = hosts_descriptor(hosts), .events = POLLIN}));
+        must(vec_append(&waits, source->waits.items, source->waits.count));
+    }
+    poll(waits.items, waits.count, source ? (int)(source_interval(source) / MILLISECOND) : -1);
     vec_free(&waits);
     child_tend(child);
+}
+
+static void hear(void *context, const struct host_news *news)
+{
+    struct session *session = context;
+    collector_hear(session->collector, news, source_drain(session->source, session->collector));
 }
 
 /* Returns the CPU time that was recorded. */
@@ -145,13 +158,16 @@ static uint64_t sample(struct session *session)
     /* Code that ran just before the end needs this long to reach its dump. */
     const uint64_t grace = 300 * MILLISECOND, limit = (uint64_t)session->request->max_mib << 20;
     struct source *source = session->source;
-    struct collector *collector = collector_open(session->writer, NULL, limit, source->kind == &perf_source);
+    struct collector *collector = session->collector =
+        collector_open(session->writer, session->hosts, limit, source->kind == &perf_source);
     uint64_t end = session->window.end == NEVER ? NEVER : session->window.end + grace;
     for (uint64_t now = 0; !session->child.ended && now < end && recording_size(session->writer) < limit;) {
-        await(&session->child, &source->waits, (int)(source_interval(source) / MILLISECOND));
+        await(&session->child, source, session->hosts);
+        hosts_drain(session->hosts, hear, session);
         now = source_drain(source, collector);
         collector_work(collector, now);
     }
+    hosts_stop(session->hosts);
     collector_work(collector, NEVER);
     uint64_t recorded = collector_close(collector);
     if (recording_size(session->writer) >= limit) {
@@ -188,18 +204,14 @@ static void finish(struct session *session, uint64_t recorded)
         explain_missing_time(&session->child.usage, recorded + losses.time, builtin);
 }
 
-/* Says what the library could not. It tells of a missing file at the exit, since one may come late, and of
- * other errors at once. */
-static void explain_unread_hints(const struct session *session)
+/* At the end, since a file may come late, and here, since each process would repeat it. */
+static void explain_missing_hints(void)
 {
-    const char *log = getenv("JITSPY_LOG");
-    bool library_speaks = session->has_library && !(log && strcmp(log, "off") == 0);
-    vec_each (file, &session->request->hints) {
-        if (strstr(*file, "%p") || access(*file, R_OK) == 0)
-            continue;
-        if (!library_speaks || (errno == ENOENT && WIFSIGNALED(session->child.status)))
-            say("cannot read the hint file %s: %s", *file, strerror(errno));
-    }
+    char *list = format_text("%s", getenv("JITSPY_HINTS") ?: ""), *rest = list;
+    for (const char *file; (file = strsep(&rest, ":"));)
+        if (*file && !strstr(file, "%p") && access(file, R_OK) != 0)
+            say("cannot read the hint file %s: %s", file, strerror(errno));
+    free(list);
 }
 
 static int record(const struct request *request)
@@ -213,9 +225,11 @@ static int record(const struct request *request)
     int status = EXIT_CANNOT_RECORD;
     if (preload(&session) && (session.writer = recording_create(request->output, &setup))) {
         environment_settings(recording_jit_folder(session.writer));
+        session.hosts = hosts_open(recording_jit_folder(session.writer));
         status = start_command(&session);
     }
     if (status) {
+        hosts_close(session.hosts);
         source_close(session.source);
         if (session.writer)
             recording_discard(session.writer);
@@ -223,11 +237,12 @@ static int record(const struct request *request)
     }
     recording_keep(session.writer);
     finish(&session, sample(&session));
+    hosts_close(session.hosts);
     int error = recording_finish(session.writer);
     error = recording_seal(request->output, request->with_source) ?: error;
     while (!session.child.ended)
-        await(&session.child, &(struct waits){0}, -1);
-    explain_unread_hints(&session);
+        await(&session.child, NULL, NULL);
+    explain_missing_hints();
     status = child_mirror(&session.child);
     return error && !status ? EXIT_CANNOT_RECORD : status;
 }

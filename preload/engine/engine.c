@@ -1,17 +1,26 @@
-/* Owns one of each stage, and passes results from one to the next. */
-#include "capture/native/symbols.h"
+/* Keeps the one capture of this process, with its descriptors and its heap. */
+#include "preload/engine/engine.h"
+
+#include "capture/capture.h"
 #include "os/file.h"
 #include "os/log.h"
-#include "os/machine.h"
 #include "os/safe_read.h"
 #include "os/sys.h"
 #include "preload/engine/part.h"
-#include "preload/engine/state.h"
+#include "preload/engine/post.h"
+#include "preload/engine/recorder.h"
 #include "preload/heap.h"
 
-#include <stdatomic.h>
+#include <linux/capability.h>
+#include <sys/mman.h>
 
-struct engine engine;
+static struct {
+    struct target *target;
+    struct capture *capture;
+    uint64_t trimmed; /* when the heap last gave back its spare blocks */
+    bool acquired, lasting;
+} engine;
+
 static atomic_bool off, has_files;
 
 bool engine_is_on(void)
@@ -29,97 +38,106 @@ bool engine_has_files(void)
     return has_files;
 }
 
-struct output_state *engine_output(void)
+static int open_capture(void)
 {
-    return engine.output;
+    engine.target = engine.target ?: target_open_self();
+    if (!engine.target)
+        return -ENOMEM;
+    engine.target->pid = (int)recorder_pid() ?: engine.target->pid;
+    engine.capture = capture_open(&(struct capture_setup){engine.target, post_ring, &settings,
+                                                          .parse_gdb_entry = runtimes_parse_gdb_entry});
+    return engine.capture ? 0 : -ENOMEM;
 }
 
-bool engine_host_has_dump(void)
-{
-    return engine.host_has_dump;
-}
-
-void engine_start_files(void)
-{
-    if (has_files || off)
-        return;
-    off = !output_start(engine.output, engine.forked ?: sys_now());
-    has_files = true;
-}
-
-static void take_function(void *unused, const struct found *found)
-{
-    (void)unused;
-    engine_start_files();
-    engine.count.functions++;
-    struct range range = code_range(found->body.parts[0]);
-    engine.found =
-        (struct range){MIN(range.start, engine.found.start ?: range.start), MAX(range.end, engine.found.end)};
-    uint64_t generator = watcher_generator(engine.watcher, range.start);
-    output_found(engine.output, found, makers_origin(&engine.generators, generator));
-}
-
-static void take_marker(const char *path)
-{
-    engine.host_has_dump |= !output_owns_dump(engine.output, path);
-}
-
-static void take_hidden(struct range range, uint64_t stamp, uint64_t cpu)
-{
-    output_hidden(engine.output, range, stamp, cpu);
-}
-
-void engine_settle(uint64_t now, bool final)
-{
-    engine.settled = MAX(engine.settled, now);
-    engine.settle_due = tracker_settle(engine.tracker, engine.settled, final);
-    engine.unsettled = false;
-}
-
-static void take_gone(struct range range)
-{
-    if (tracker_has_code(engine.tracker, range)) {
-        engine_settle(engine.settled, true);
-        output_forget(engine.output, range);
-    }
-    tracker_forget(engine.tracker, range);
-}
-
-static bool open_stages(void)
-{
-    engine.opened = sys_now();
-    engine.decoder = decoder_open(HOST_MACHINE);
-    engine.tracker = tracker_open(engine.decoder, (struct tracker_sink){.found = take_function});
-    struct surroundings around = symbols_surroundings(engine.tracker);
-    if (engine.tracker)
-        engine.output = output_open(engine.decoder, engine.tracker, &around);
-    if (engine.output)
-        engine.watcher = watcher_open(
-            engine.tracker, (struct watcher_sink){engine_start_files, take_marker, take_hidden, take_gone});
-    return engine.watcher != NULL;
-}
-
-bool engine_get_ready(void)
+/* Opens the capture and our descriptors, unless that is done. Returns whether there is work to be done. */
+static bool get_ready(void)
 {
     if (off || engine.acquired)
         return !off;
     engine.acquired = true;
     files_acquire();
-    int error = engine.watcher || open_stages() ? safe_read_prepare() : -ENOMEM;
+    int error = (engine.capture ? 0 : open_capture()) ?: engine.target->calls->prepare(engine.target);
     if (error) {
-        log_warn("standing down: cannot %s: %E", engine.watcher ? "read the host's memory" : "start", error);
+        log_warn("standing down: cannot %s: %E", engine.capture ? "read the host's memory" : "start", error);
         off = true;
         return false;
     }
-    watcher_acquire(engine.watcher, engine.lasting);
+    if (engine.lasting)
+        capture_set_lasting(engine.capture, true);
     return true;
+}
+
+/* For the host's threads, which cannot ask the capture. */
+static void publish(void)
+{
+    has_files = capture_has_files(engine.capture);
+    if (!capture_is_on(engine.capture))
+        off = true;
+}
+
+static void mirror(const struct mirrored_call *call)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    if (call->number == SYS_capset)
+        sys(SYS_capset, &header, call->capabilities);
+    else
+        sys(call->number, call->args[0], call->args[1], call->args[2], call->args[3], call->args[4]);
+}
+
+void engine_drain(void)
+{
+    /* Only what is there now, or a busy host would keep us from ever writing. */
+    uint64_t end = post_ring->head;
+    for (struct event event; ring_first(post_ring, end, &event); ring_pop(post_ring)) {
+        if (!get_ready())
+            continue;
+        capture_handle(engine.capture, &event);
+        if (event.kind == EVENT_MIRROR && engine.lasting)
+            mirror(event.payload);
+        else if (event.kind == EVENT_LAST || event.kind == EVENT_EXIT)
+            engine_last_scan(event.kind == EVENT_EXIT);
+        publish();
+    }
+}
+
+/* A recording that is finished stays as it is. */
+static bool may_write(void)
+{
+    if (recorder_has_finished())
+        off = true;
+    return get_ready();
+}
+
+struct next_scan engine_step(void)
+{
+    if (!may_write())
+        return (struct next_scan){NEVER, NEVER};
+    struct next_scan next = capture_step(engine.capture);
+    uint64_t now = sys_now();
+    parts_poll(now, false);
+    /* A spare block keeps every page that any of its users touched, so they go now and then in any case. */
+    if (!capture_is_busy(engine.capture) || now - engine.trimmed > SECOND) {
+        heap_trim();
+        engine.trimmed = now;
+    }
+    publish();
+    return next;
+}
+
+void engine_last_scan(bool exiting)
+{
+    if (!may_write())
+        return;
+    engine.target->calls->prepare(engine.target); /* the host may have closed our descriptors */
+    parts_poll(sys_now(), true);
+    capture_last_scan(engine.capture, exiting);
+    publish();
 }
 
 void engine_acquire(void)
 {
     engine.lasting = true;
-    engine.own_cpu = 0; /* the thread's clock is new */
-    engine_get_ready();
+    get_ready();
 }
 
 bool engine_is_lasting(void)
@@ -129,26 +147,37 @@ bool engine_is_lasting(void)
 
 void engine_release(void)
 {
-    if (engine.watcher)
-        watcher_release(engine.watcher);
+    if (engine.capture)
+        capture_set_lasting(engine.capture, false);
     files_release();
     engine.acquired = engine.lasting = false;
+}
+
+/* Has perf see the writable code memory as the child's own, so that it looks in the child's map for what the
+ * child writes there. perf hears of a change only. Writable memory is readable anyway, so this one alters
+ * nothing. */
+static void announce_writable_code(void)
+{
+    const int all = PROT_READ | PROT_WRITE | PROT_EXEC;
+    if (target_refresh_mappings(engine.target))
+        return;
+    for (struct mapping at = {0}; target_find_mapping(engine.target, at.range.end, all, &at);)
+        if (!at.inode && capture_has_code_in(engine.capture, at.range) &&
+            !sys(SYS_mprotect, at.range.start, range_size(at.range), all & ~PROT_READ))
+            sys_raw(SYS_mprotect, (long)at.range.start, (long)range_size(at.range), all, 0, 0, 0);
 }
 
 void engine_forked(void)
 {
     engine_release();
-    if (engine.watcher) {
-        output_forked(engine.output);
-        if (settings.output != OUTPUT_JITDUMP)
-            watcher_announce(engine.watcher);
-    }
-    engine.forked = has_files || engine.forked ? sys_now() : 0;
-    engine.process_cpu = engine.host_cpu = 0;
-    engine.pace = (struct scan_interval){0};
-    engine.plan = (struct plan){0};
-    memset(&engine.count, 0, sizeof engine.count);
     has_files = false;
+    if (!engine.capture)
+        return;
+    target_forked(engine.target);
+    capture_forked(engine.capture);
+    if (settings.output != OUTPUT_JITDUMP)
+        announce_writable_code();
+    files_release();
 }
 
 void engine_abandon(void)
@@ -156,6 +185,6 @@ void engine_abandon(void)
     heap_abandon();
     files_abandon();
     safe_read_abandon();
-    engine = (struct engine){0};
+    memset(&engine, 0, sizeof engine);
     has_files = false;
 }

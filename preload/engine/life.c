@@ -1,18 +1,21 @@
 /* The constructor, the lazy start, fork and the ways a process ends. */
 #include "preload/engine/life.h"
 
+#include "capture/ring.h"
 #include "os/log.h"
 #include "os/next.h"
 #include "os/objects.h"
 #include "os/sys.h"
 #include "os/thread.h"
+#include "os/time_namespace.h"
 #include "preload/engine/engine.h"
-#include "preload/engine/part.h"
-#include "preload/engine/parts.h"
-#include "preload/engine/post.h"
-#include "capture/ring.h"
 #include "preload/engine/lock.h"
+#include "preload/engine/part.h"
+#include "preload/engine/post.h"
+#include "preload/engine/recorder.h"
 #include "preload/engine/worker.h"
+#include "preload/hooks/code_pages.h"
+#include "preload/hooks/rebind.h"
 #include "preload/walk/walk.h"
 
 #include <errno.h>
@@ -21,21 +24,45 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <time.h>
 
-/* A last look may have megabytes of fresh code to scan, on a busy machine. */
+/* A last scan may have megabytes of fresh code to scan, on a busy machine. */
 #define LAST_SCAN_TIMEOUT (10 * SECOND)
+/* A fork child that has run for less than this, and has posted nothing, is unlikely to have a sample. */
+#define BRIEF_CHILD MILLISECOND
 
 static struct {
-    atomic_bool loaded, awake, exiting, start_failed;
+    atomic_bool loaded, awake, has_code, exiting, start_failed;
     _Atomic long pid;
-    struct range allocator; /* the code of the host's malloc, if that is not libc's */
-} life;
+    volatile bool *is_first; /* see is_our_process */
+    uint64_t head_at_fork;   /* the ring's, in a fork child; otherwise NEVER */
+    struct range allocator;  /* the code of the host's malloc, if that is not libc's */
+} life = {.head_at_fork = NEVER};
 
 static THREAD_LOCAL bool paused_for_fork;
 
+/* A child of a raw clone runs no fork handler, and must not post to its parent's ring. Its pid tells, unless
+ * each is the first process of a namespace: then a page that is wiped at a fork does. */
 static bool is_our_process(void)
 {
-    return engine_is_on() && sys(SYS_getpid) == life.pid;
+    return engine_is_on() && sys(SYS_getpid) == life.pid && (!life.is_first || *life.is_first) &&
+           recorder_home() != HOME_NOWHERE;
+}
+
+static void note_pid(void)
+{
+    life.pid = sys_pid();
+    if (life.pid == 1 && !life.is_first && (life.is_first = sys_map(sys_page_size())))
+        sys(SYS_madvise, life.is_first, sys_page_size(), MADV_WIPEONFORK);
+    if (life.is_first)
+        *life.is_first = true;
+}
+
+/* The recorder tells its hosts the shift. perf has none. */
+static void learn_clock(void)
+{
+    if (!settings.recorder[0])
+        sys_shift_clock(-time_namespace_offset("/proc/self"));
 }
 
 bool life_is_awake(void)
@@ -59,29 +86,52 @@ bool life_wake(void)
 {
     if (!life.pid) {
         settings_load();
-        life.pid = sys_pid();
+        note_pid();
     }
     if (!is_our_process()) {
         log_catch_up();
         return false;
     }
-    if (!life.awake && !(has_address_space() && ring_open())) {
+    if (life.awake)
+        return true;
+    if (recorder_home() == HOME_HOST && !(has_address_space() && post_open_ring())) {
         engine_set_on(false);
         log_warn("standing down: too little address space is left (RLIMIT_AS or RLIMIT_DATA): %E", -ENOMEM);
         return false;
     }
+    learn_clock();
     life.awake = true;
     return true;
 }
 
+bool life_code_is_told(void)
+{
+    bool awake = life_wake();
+    if (awake)
+        life.has_code = true;
+    return awake;
+}
+
+void life_find_unhooked_code(void)
+{
+    if (!life_wake())
+        return;
+    post_and_wait(&(struct event){.kind = EVENT_RESCAN}, NULL, POST_TIMEOUT);
+    if (post_ring->found_count)
+        life.has_code = true;
+    engine_safe_moment();
+}
+
 static bool wants_worker(void)
 {
-    return life.loaded && !life.exiting && !life.start_failed && !worker_is_running() &&
-           !engine_owns_thread() && !engine_lock_is_mine();
+    return life.loaded && life.has_code && recorder_home() == HOME_HOST && !life.exiting &&
+           !life.start_failed && !worker_is_running() && !engine_owns_thread() && !engine_lock_is_mine();
 }
 
 void engine_safe_moment(void)
 {
+    if (rebind_is_expected() && !engine_owns_thread() && !stack_in_signal_handler())
+        rebind_poll();
     if (life.awake && wants_worker() && is_our_process() && !stack_in_signal_handler() && !worker_start())
         life.start_failed = true;
 }
@@ -94,11 +144,11 @@ static bool may_be_in_malloc(uint64_t caller, int prot)
 
 bool life_code_comes(uint64_t caller, int prot)
 {
-    if (engine_owns_thread() || !life_wake())
+    if (engine_owns_thread() || !life_code_is_told())
         return false;
     if (!may_be_in_malloc(caller, prot))
         engine_safe_moment();
-    if (!engine_has_files())
+    if (recorder_home() == HOME_HOST && !engine_has_files())
         post_and_wait(&(struct event){.kind = EVENT_START}, NULL, POST_TIMEOUT);
     return engine_is_on();
 }
@@ -116,18 +166,24 @@ void life_code_came(uint64_t caller, int prot)
         parts_code_mapped(caller);
 }
 
+static bool is_brief_child(void)
+{
+    return post_ring->head == life.head_at_fork && !engine_has_files() &&
+           sys_clock(CLOCK_THREAD_CPUTIME_ID) < BRIEF_CHILD;
+}
+
 void life_exit(void)
 {
     if (life.awake)
         log_catch_up();
-    if (!life_is_awake())
+    /* perf may have been sampling at any rate, but the recorder's is known. */
+    if (!life_is_awake() || (recorder_home() == HOME_RECORDER && is_brief_child()))
         return;
     if (!atomic_exchange(&life.exiting, true))
-        worker_hold();
-    post_abandon();
+        post_ring->holds++;
     last_scan(EVENT_EXIT);
     log_catch_up();
-    if (engine_has_files())
+    if (life.has_code)
         log_stats("the host waited %lu us for us", post_waited() / MICROSECOND);
 }
 
@@ -135,14 +191,18 @@ bool life_exec(void)
 {
     if (!life_is_awake())
         return false;
-    worker_hold();
-    last_scan(EVENT_LAST);
+    post_ring->holds++;
+    if (!is_brief_child())
+        last_scan(EVENT_LAST);
     return true;
 }
 
 void life_exec_failed(void)
 {
-    worker_release();
+    int holds = post_ring->holds; /* none in the child of daemon() */
+    while (holds > 0 && !atomic_compare_exchange_weak(&post_ring->holds, &holds, holds - 1))
+        continue;
+    ring_wake(post_ring);
 }
 
 void life_stand_down(void)
@@ -158,7 +218,8 @@ void life_resume(void)
 {
     log_retract();
     engine_set_on(true);
-    post_doubt();
+    if (post_ring)
+        post_ring->doubt = true;
     engine_safe_moment();
 }
 
@@ -175,7 +236,9 @@ static void main_thread_ends(void *unused)
 static void before_fork(void)
 {
     walk_catch_up();
-    paused_for_fork = life.awake && engine_is_on() && engine_lock(sys_now() + POST_TIMEOUT);
+    code_pages_catch_up();
+    paused_for_fork =
+        life.awake && engine_is_on() && recorder_home() == HOME_HOST && engine_lock(sys_now() + POST_TIMEOUT);
 }
 
 static void after_fork_in_parent(void)
@@ -188,15 +251,22 @@ static void after_fork_in_child(void)
 {
     if (!engine_is_on())
         return;
-    life.pid = sys_pid();
+    note_pid();
     life.start_failed = false;
     worker_forked();
-    if (life.awake) {
-        post_forked();
+    post_forked();
+    if (life.awake && recorder_home() == HOME_HOST) {
+        learn_clock();
+        ring_forked(post_ring);
         if (!paused_for_fork || !engine_run_job(engine_forked))
             engine_abandon();
     }
     engine_lock_forked();
+    rebind_forked();
+    recorder_forked(life.has_code || (post_ring && post_ring->found_count));
+    code_pages_forked();
+    life.head_at_fork = post_ring ? post_ring->head : NEVER;
+    life.has_code |= settings.start == START_NOW;
     thread_at_end(main_thread_ends);
     parts_forked();
     /* Another allocator's own handler may come after ours: then the fork hook starts the worker. */
@@ -208,7 +278,7 @@ __attribute__((constructor)) static void load(void)
 {
     next_resolve_all();
     settings_load();
-    life.pid = sys_pid();
+    note_pid();
     struct range allocator = objects_segment_at((uintptr_t)calloc);
     if (!range_holds(allocator, (uintptr_t)getauxval))
         life.allocator = allocator;
@@ -222,7 +292,10 @@ __attribute__((constructor)) static void load(void)
     thread_at_end(main_thread_ends);
     parts_load();
     life.loaded = true;
-    if (settings.start == START_NOW)
+    /* The recorder finds a JIT that makes raw system calls by itself. */
+    if (recorder_home() == HOME_RECORDER)
+        life_wake();
+    else if (settings.start == START_NOW)
         life_code_comes(0, PROT_EXEC);
     engine_safe_moment();
 }

@@ -14,6 +14,11 @@ bool life_code_comes(uint64_t caller, int prot);
 /* After that call went through, and its event is posted. */
 void life_code_came(uint64_t caller, int prot);
 
+/* As life_wake, for a sign of generated code that is no mapping. */
+bool life_code_is_told(void);
+/* Looks for code that has come past the hooks. Not in a signal handler. */
+void life_find_unhooked_code(void);
+
 /* Wakes us without starting the worker. Returns life_is_awake(). */
 bool life_wake(void);
 
@@ -22,7 +27,7 @@ void life_exit(void);
 bool life_exec(void);
 void life_exec_failed(void);
 
-/* Takes a last look, ends the worker and does nothing from then on, until life_resume. Not in a signal
+/* Takes a last scan, ends the worker and does nothing from then on, until life_resume. Not in a signal
  * handler. */
 void life_stand_down(void);
 void life_resume(void);

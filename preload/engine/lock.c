@@ -5,7 +5,7 @@
 #include "os/stack.h"
 #include "os/sys.h"
 #include "preload/engine/engine.h"
-#include "preload/engine/worker.h"
+#include "preload/engine/post.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -62,15 +62,20 @@ static void visit(void)
 
 bool engine_run_here(uint64_t deadline)
 {
-    if (!engine_lock(deadline))
+    /* A signal handler that left by longjmp would keep the lock for good. */
+    uint64_t mask = sys_block_signals();
+    if (!engine_lock(deadline)) {
+        sys_restore_signals(mask);
         return false;
+    }
     /* A worker that is just starting or stopping may have the engine, with descriptors of its own. */
     bool done = true;
     if (engine_is_lasting())
-        worker_wake();
+        ring_wake(post_ring);
     else
         done = engine_run_job(visit);
     engine_unlock();
+    sys_restore_signals(mask);
     return done;
 }
 

@@ -1,5 +1,4 @@
 /* The list of parts. */
-#include "preload/engine/parts.h"
 
 #include "os/next.h"
 #include "os/stack.h"
@@ -37,14 +36,6 @@ void parts_code_mapped(uint64_t caller)
         if (parts[i]->heeds && parts[i]->heeds(caller) && !stack_in_signal_handler())
             parts[i]->code_mapped(caller);
     errno = saved;
-}
-
-bool parts_expect_claims(void)
-{
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (parts[i]->expects_claims && parts[i]->expects_claims())
-            return true;
-    return false;
 }
 
 void parts_poll(uint64_t now, bool last)

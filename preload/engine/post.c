@@ -2,39 +2,58 @@
  * moves again: a stuck engine costs the host one timeout. */
 #include "preload/engine/post.h"
 
-#include "os/next.h"
 #include "os/sys.h"
-#include "capture/ring.h"
 #include "preload/engine/lock.h"
+#include "preload/engine/recorder.h"
 #include "preload/engine/worker.h"
 
-#include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
+
+struct ring *_Atomic post_ring;
 
 static _Atomic uint64_t stuck_until; /* a ticket */
-static _Atomic uint64_t changes_begun, changes_ended;
 static _Atomic uint64_t waited;
-static atomic_bool doubt;
 
-/* The slot that this thread is filling; a signal handler may find one. No event behind it can be handled. */
-static THREAD_LOCAL struct event *volatile filling;
+bool post_open_ring(void)
+{
+    return sys_map_once((void *_Atomic *)&post_ring, sizeof(struct ring)) != NULL;
+}
+
+int post_replace_ring(int fd)
+{
+    struct ring *old = post_ring;
+    enum telling telling = old ? old->telling : TELLING_NONE;
+    uint32_t generators_seen = old ? old->generators_seen : 0;
+    int flags = (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED) | (old ? MAP_FIXED : 0);
+    long memory = sys(SYS_mmap, old ? (uintptr_t)old : sys_place(sizeof *old), sizeof *old,
+                      PROT_READ | PROT_WRITE, flags, fd, 0);
+    if (memory < 0)
+        return (int)memory;
+    struct ring *ring = post_ring = (struct ring *)memory;
+    if (old) {
+        ring->telling = telling;
+        ring->generators_seen = generators_seen;
+    }
+    return 0;
+}
 
 static bool wait_for(uint64_t ticket, uint64_t deadline)
 {
-    if (filling || engine_lock_is_mine() || !ring_wait(stuck_until, 0))
+    if (engine_lock_is_mine() || post_ring->tail < stuck_until)
         return false;
-    /* In steps, since the worker may stop while we wait for it. */
+    /* In steps, since the worker or the recorder may end while we wait for it. */
     const uint64_t step = 20 * MILLISECOND;
     for (uint64_t now; (now = sys_now()) < deadline;) {
-        bool working = worker_is_running();
-        if (working)
-            worker_wake();
-        else if (!engine_run_here(deadline))
+        enum home home = recorder_home();
+        if (home == HOME_RECORDER || worker_is_running())
+            ring_wake(post_ring);
+        else if (home == HOME_NOWHERE || !engine_run_here(deadline))
             return false;
-        if (ring_wait(ticket, MIN(now + step, deadline)))
+        if (ring_wait(post_ring, ticket, MIN(now + step, deadline)))
             return true;
     }
-    stuck_until = worker_is_running() ? ticket : 0;
+    stuck_until = recorder_home() == HOME_RECORDER || worker_is_running() ? ticket : 0;
     return false;
 }
 
@@ -51,94 +70,52 @@ uint64_t post_waited(void)
     return waited;
 }
 
-struct event *post_begin(const struct event *event)
+struct posting post_begin(const struct event *event)
 {
     enum { ATTEMPTS = 8 }; /* other threads may take the room that we waited for */
-    struct event *slot = ring_reserve(event);
-    for (int i = 0; !slot && i < ATTEMPTS && have_handled(ring_ticket() - ring_used() / 2, POST_TIMEOUT);
-         i++)
-        slot = ring_reserve(event);
-    if (!slot)
-        post_doubt();
-    else if (!filling)
-        filling = slot;
-    return slot;
-}
-
-static uint64_t commit(struct event *slot)
-{
-    if (filling == slot)
-        filling = NULL;
-    return ring_commit(slot);
-}
-
-void post_abandon(void)
-{
-    struct event *slot = filling;
-    if (slot) {
-        slot->kind = EVENT_NOTHING;
-        commit(slot);
+    struct ring *ring = post_ring;
+    for (int attempt = 0;; attempt++) {
+        struct posting posting = {.mask = sys_block_signals()};
+        if ((posting.slot = ring_reserve(ring, event)))
+            return posting;
+        sys_restore_signals(posting.mask);
+        if (attempt == ATTEMPTS || !have_handled(ring->head - ring_used(ring) / 2, POST_TIMEOUT)) {
+            ring->doubt = true;
+            return posting;
+        }
     }
 }
 
-void post_end(struct event *slot)
+uint64_t post_end(struct posting posting)
 {
-    commit(slot);
-    if (ring_used() > RING_SIZE / 2)
-        worker_wake();
+    uint64_t ticket = ring_commit(posting.slot);
+    sys_restore_signals(posting.mask);
+    if (ring_used(post_ring) > RING_SIZE / 2)
+        ring_wake(post_ring);
+    return ticket;
 }
 
-static struct event *fill(const struct event *event, const void *payload)
+/* Returns the ticket, or 0. */
+static uint64_t put(const struct event *event, const void *payload)
 {
-    struct event *slot = post_begin(event);
-    if (slot && payload)
-        memcpy(event_payload(slot), payload, event->size);
-    return slot;
+    struct posting posting = post_begin(event);
+    if (posting.slot && payload)
+        memcpy(event_payload(posting.slot), payload, event->size);
+    return posting.slot ? post_end(posting) : 0;
 }
 
 void post(const struct event *event, const void *payload)
 {
-    struct event *slot = fill(event, payload);
-    if (slot)
-        post_end(slot);
+    put(event, payload);
 }
 
 bool post_and_wait(const struct event *event, const void *payload, uint64_t timeout)
 {
-    struct event *slot = fill(event, payload);
-    return slot && have_handled(commit(slot), timeout);
-}
-
-void post_change_begins(void)
-{
-    changes_begun++;
-}
-
-void post_change_ends(void)
-{
-    changes_ended++;
-}
-
-uint64_t post_changes(void)
-{
-    uint64_t ended = changes_ended, begun = changes_begun;
-    return 2 * begun + (begun != ended);
-}
-
-void post_doubt(void)
-{
-    doubt = true;
-}
-
-bool post_take_doubt(void)
-{
-    return atomic_exchange(&doubt, false);
+    uint64_t ticket = put(event, payload);
+    return ticket && have_handled(ticket, timeout);
 }
 
 void post_forked(void)
 {
-    ring_forked();
-    filling = NULL;
-    changes_ended = changes_begun;
     stuck_until = waited = 0;
 }

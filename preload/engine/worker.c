@@ -8,8 +8,10 @@
 #include "os/sys.h"
 #include "os/thread.h"
 #include "preload/engine/engine.h"
-#include "preload/engine/part.h"
 #include "preload/engine/lock.h"
+#include "preload/engine/part.h"
+#include "preload/engine/post.h"
+#include "preload/hooks/rebind.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -20,14 +22,14 @@ enum phase { ABSENT, CHANGING, RUNNING, ENDED /* by itself, and not joined yet *
 #define STOP_TIMEOUT (5 * SECOND)
 #define LONELINESS_INTERVAL (2 * SECOND)
 #define ORPHAN_INTERVAL (20 * MILLISECOND)
+/* Most fork children have called exec by then, and pay for nothing but the thread. */
+#define CHILD_DELAY (10 * MILLISECOND)
 
 static struct {
     _Atomic enum phase phase;
     struct thread thread;
     uint64_t host_mask; /* of the thread that started it */
-    _Atomic uint32_t wakes;
-    atomic_bool asleep, drowsy, nudged, stopping, main_ended;
-    atomic_int holds;
+    atomic_bool stopping, main_ended, is_in_new_child;
 } worker;
 
 static THREAD_LOCAL bool owned;
@@ -42,57 +44,22 @@ bool worker_is_running(void)
     return worker.phase == RUNNING;
 }
 
-void worker_wake(void)
-{
-    worker.wakes++;
-    if (atomic_exchange(&worker.asleep, false))
-        sys_wake(&worker.wakes);
-}
-
 void engine_nudge(void)
 {
-    worker.nudged = true;
-    if (atomic_exchange(&worker.drowsy, false))
-        worker_wake();
-}
-
-void worker_hold(void)
-{
-    worker.holds++;
-}
-
-void worker_release(void)
-{
-    int holds = worker.holds; /* none in the child of daemon() */
-    while (holds > 0 && !atomic_compare_exchange_weak(&worker.holds, &holds, holds - 1))
-        ;
-    worker_wake();
-}
-
-/* Returns false if the thread cannot sleep, as under a filter that denies it. */
-static bool sleep_until(uint32_t wakes, struct next_scan next)
-{
-    worker.drowsy = next.earliest < next.latest;
-    worker.asleep = true;
-    uint64_t deadline = worker.nudged ? next.earliest : next.latest;
-    bool slept = sys_wait(&worker.wakes, wakes, deadline) || sys_now() >= deadline;
-    worker.asleep = worker.drowsy = false;
-    return slept;
+    if (post_ring)
+        ring_nudge(post_ring);
 }
 
 /* Returns false when the engine has stood down. */
-static bool take_turn(struct next_scan *next, uint64_t *errand)
+static bool step(struct next_scan *next)
 {
+    struct ring *ring = post_ring;
     if (!engine_lock(NEVER))
         return false;
     engine_drain();
-    *errand = engine_rebind();
-    uint64_t now = sys_now();
-    if (worker.holds) {
-        *next = (struct next_scan){now + LONELINESS_INTERVAL, now + LONELINESS_INTERVAL};
-    } else if (now >= (worker.nudged ? next->earliest : next->latest)) {
-        worker.nudged = false;
-        *next = engine_look();
+    if (!ring->holds && sys_now() >= (ring->nudged ? next->earliest : next->latest)) {
+        ring->nudged = false;
+        *next = engine_step();
     }
     engine_unlock();
     return engine_is_on();
@@ -116,13 +83,13 @@ static bool is_alone(int *status)
 static bool work(int *status)
 {
     struct next_scan next = {0, 0};
-    uint64_t errand; /* when there is something to do that needs no look */
-    for (uint32_t wakes = worker.wakes; !worker.stopping && take_turn(&next, &errand); wakes = worker.wakes) {
+    for (uint32_t wakes = post_ring->wakes; !worker.stopping && step(&next); wakes = post_ring->wakes) {
         if (is_alone(status))
             return true;
-        if (worker.main_ended)
-            errand = MIN(errand, sys_now() + ORPHAN_INTERVAL);
-        if (!sleep_until(wakes, (struct next_scan){MIN(next.earliest, errand), MIN(next.latest, errand)}))
+        uint64_t errand =
+            MIN(rebind_poll(), sys_now() + (worker.main_ended ? ORPHAN_INTERVAL : LONELINESS_INTERVAL));
+        struct next_scan waking = {MIN(next.earliest, errand), MIN(next.latest, errand)};
+        if (!ring_sleep(post_ring, wakes, post_ring->holds ? (struct next_scan){errand, errand} : waking))
             break;
     }
     return false;
@@ -140,6 +107,9 @@ static void *run(void *unused)
 {
     owned = true;
     sys(SYS_prctl, PR_SET_NAME, "jitspy");
+    uint32_t wakes = post_ring->wakes;
+    if (atomic_exchange(&worker.is_in_new_child, false) && !ring_used(post_ring) && !worker.stopping)
+        ring_sleep(post_ring, wakes, (struct next_scan){0, sys_now() + CHILD_DELAY});
     if (!filter_inherited())
         give_up_urgency();
     /* If we turn out to be the last thread, the host's exit handlers run here, and need its descriptors. */
@@ -198,7 +168,7 @@ bool worker_stop(void)
         return false;
     int saved = errno;
     worker.stopping = true;
-    worker_wake();
+    ring_wake(post_ring);
     /* One that does not end keeps its stack, so no other may start. */
     worker.phase = thread_join(&worker.thread, STOP_TIMEOUT) ? ABSENT : ENDED;
     errno = saved;
@@ -213,6 +183,6 @@ void worker_main_ends(void)
 void worker_forked(void)
 {
     worker.phase = ABSENT;
-    worker.holds = 0;
-    worker.asleep = worker.drowsy = worker.main_ended = false;
+    worker.main_ended = false;
+    worker.is_in_new_child = true;
 }

@@ -12,14 +12,6 @@ bool worker_stop(void);
 /* The rest is safe in a hook. */
 bool worker_is_running(void);
 
-/* Has it handle the waiting events now. */
-void worker_wake(void);
-
-/* While any hold is in force it handles events, but takes no look of its own: the process may end at any
- * moment, and must not do so in the middle of a record. */
-void worker_hold(void);
-void worker_release(void);
-
 /* Says that the main thread is ending, so that libc may run the exit handlers on ours. */
 void worker_main_ends(void);
 

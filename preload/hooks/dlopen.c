@@ -1,30 +1,69 @@
-/* The hook on dlopen. The loader finds $ORIGIN and RUNPATH by the return address, so the hook has to end
- * in a jump, which only assembly can promise. musl has no RTLD_DEEPBIND, and needs no hook. */
+/* The hooks on dlopen and dlclose. The loader finds $ORIGIN and RUNPATH by the return address, so the first
+ * has to end in a jump, which only assembly can promise. */
 #include "os/next.h"
+#include "os/sys.h"
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
-#include "preload/engine/worker.h"
+#include "preload/engine/recorder.h"
 #include "preload/hooks/rebind.h"
 #include "preload/walk/walk.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
 
-#if defined(RTLD_DEEPBIND) && (defined(__x86_64__) || defined(__aarch64__))
+DECLARE_NEXT(dlclose);
 
+/* The recorder gets hold of a library before it can be deleted, and takes its samples before it is gone. */
+static void tell_recorder(enum event_kind kind, const char *file)
+{
+    size_t size = strnlen(file, PATH_MAX);
+    if (recorder_home() == HOME_RECORDER && life_wake())
+        post_and_wait(&(struct event){.kind = kind, .stamp = sys_now(), .size = size}, file, POST_TIMEOUT);
+}
+
+HOOK int dlclose(void *library)
+{
+    tell_recorder(EVENT_UNLOADING, "");
+    return NEXT(dlclose) ? NEXT(dlclose)(library) : -1;
+}
+
+#if defined(__x86_64__) || defined(__aarch64__)
 DECLARE_NEXT(dlopen);
+
+#ifndef RTLD_DEEPBIND
+#define RTLD_DEEPBIND 0 /* musl has none */
+#endif
+
+static void *load_and_rebind(const char *file, int mode)
+{
+    void *library = NEXT(dlopen)(file, mode);
+    int saved = errno;
+    rebind_now();
+    if (library)
+        life_find_unhooked_code();
+    errno = saved;
+    return library;
+}
 
 /* Returns where to jump. */
 __attribute__((used)) void *dlopen_notice(const char *file, int mode)
 {
-    if (file && (mode & RTLD_DEEPBIND) && !(mode & RTLD_NOLOAD) && !engine_owns_thread() && life_wake()) {
-        uint64_t loads = rebind_count_loads();
-        post(&(struct event){.kind = EVENT_DEEP_BIND, .size = sizeof loads}, &loads);
-        worker_wake();
-    }
+    bool loads = file && !(mode & RTLD_NOLOAD) && !engine_owns_thread();
+    bool binds_deep = loads && (mode & RTLD_DEEPBIND);
+    /* For such a path it does not matter who calls. */
+    bool is_direct = binds_deep && strchr(file, '/') && !strchr(file, '$');
+    if (loads)
+        tell_recorder(EVENT_LOADING, file);
+    if (binds_deep)
+        rebind_expect();
+    if (binds_deep && !is_direct && life_code_is_told())
+        ring_wake(post_ring);
     engine_safe_moment();
     walk_expect_library();
-    return (void *)NEXT(dlopen);
+    return is_direct ? (void *)load_and_rebind : (void *)NEXT(dlopen);
 }
 
 #ifdef __x86_64__

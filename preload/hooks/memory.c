@@ -2,13 +2,15 @@
  * copy of the code; what brings code is posted after it, so its stamp follows perf's own event. */
 #include "preload/hooks/memory.h"
 
-#include "preload/hooks/page_set.h"
 #include "os/safe_read.h"
 #include "os/sys.h"
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
+#include "preload/hooks/code_pages.h"
+#include "preload/hooks/rebind.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -23,18 +25,20 @@ static struct page_set copied_pages;
 static struct range pages_at(uint64_t address, size_t size)
 {
     uint64_t page = sys_page_size(), end = align_up(address + size, page);
-    return (struct range){address, address % page || end < address ? address : end};
+    /* The main thread's stack lies just below the usual end of the address space. */
+    uint64_t limit = UINT64_MAX >> __builtin_clzll(getauxval(AT_RANDOM) | address | 1);
+    return (struct range){address, address % page || end < address || end > limit ? address : end};
 }
 
 static bool copy_run(struct range run, uint64_t stamp)
 {
-    struct event *slot = post_begin(
+    struct posting posting = post_begin(
         &(struct event){.kind = EVENT_COPY, .range = run, .stamp = stamp, .size = range_size(run)});
-    if (!slot)
+    if (!posting.slot)
         return false;
-    size_t size = safe_read(run.start, event_payload(slot), range_size(run));
-    slot->size = size;
-    post_end(slot);
+    size_t size = safe_read(run.start, event_payload(posting.slot), range_size(run));
+    posting.slot->size = size;
+    post_end(posting);
     return size == range_size(run);
 }
 
@@ -67,7 +71,7 @@ static bool save_code(struct range range, bool doomed)
            post_and_wait(&(struct event){.kind = EVENT_RESCUE, .range = range}, NULL, POST_TIMEOUT);
 }
 
-/* Copies what a flip has made executable, if that is little: one compilation then arrives as one look, even
+/* Copies what a flip has made executable, if that is little: one compilation then arrives as one scan, even
  * where the host opens single pages and closes its whole area. */
 static bool copy_births(struct range range)
 {
@@ -102,7 +106,7 @@ static void announce_end(struct range range)
 
 static bool holds_code(struct range range)
 {
-    return page_set_touches(&code_pages, range) && !engine_owns_thread() && life_is_awake();
+    return code_pages_touch(range) && !engine_owns_thread() && life_is_awake();
 }
 
 /* Programs that load libraries or images themselves map named files privately, and never to write. */
@@ -124,7 +128,7 @@ bool memory_map_begin(struct memory_change *change, uint64_t address, size_t siz
     if (!replaces && !brings)
         return false;
     *change = (struct memory_change){range, brings ? prot : PROT_NONE, flags, caller, .maps = true};
-    post_change_begins();
+    post_ring->changes_begun++;
     if (replaces)
         announce_end(range);
     return true;
@@ -138,7 +142,7 @@ bool memory_protect_begin(struct memory_change *change, uint64_t address, size_t
     if (executable ? !range_size(range) || (prot & PROT_GROWSDOWN) || !life_code_comes(caller, prot) : !known)
         return false;
     *change = (struct memory_change){range, prot, 0, caller, .maps = false};
-    post_change_begins();
+    post_ring->changes_begun++;
     if (prot == PROT_NONE) {
         announce_end(range);
     } else if (!executable) {
@@ -159,7 +163,7 @@ bool memory_unmap_begin(struct memory_change *change, uint64_t address, size_t s
     if (!holds_code(range))
         return false;
     *change = (struct memory_change){.range = range};
-    post_change_begins();
+    post_ring->changes_begun++;
     announce_end(range);
     return true;
 }
@@ -175,7 +179,7 @@ bool memory_remap_begin(struct memory_change *change, uint64_t address, size_t s
         return false;
     *change = (struct memory_change){pages_at(0, new_size), moves_code ? PROT_EXEC : PROT_NONE,
                                      EVENT_REMAPPED, caller, .maps = true};
-    post_change_begins();
+    post_ring->changes_begun++;
     if (replaces)
         announce_end(replaced);
     if (moves_code && size) {
@@ -196,6 +200,7 @@ static void announce_code(const struct memory_change *change, struct range range
                          .flags = change->flags,
                          .stamp = sys_now(),
                          .cpu = sys_clock(CLOCK_PROCESS_CPUTIME_ID),
+                         .is_rebound = rebind_has_touched(change->caller),
                          .caller = change->caller},
          NULL);
     if (change->maps)
@@ -220,8 +225,8 @@ void memory_end(const struct memory_change *change, long result)
         announce_code(change, range);
     /* A failed mprotect may have changed a part. */
     if (result == -1 || change->flags == EVENT_REMAPPED)
-        post_doubt();
-    post_change_ends();
+        post_ring->doubt = true;
+    post_ring->changes_ended++;
     if (brought)
         life_code_came(change->caller, change->flags == EVENT_REMAPPED ? PROT_WRITE : change->prot);
 }

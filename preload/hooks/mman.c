@@ -1,6 +1,6 @@
 /* The hooks on <sys/mman.h>. A call that concerns no code is passed on after a flag and a range test. */
 #include "os/next.h"
-#include "preload/hooks/page_set.h"
+#include "preload/hooks/code_pages.h"
 #include "preload/hooks/memory.h"
 
 #include <stdarg.h>
@@ -13,7 +13,7 @@ DECLARE_NEXT(munmap);
 
 static inline bool touches_code(const void *address, size_t size)
 {
-    return page_set_touches(&code_pages, (struct range){(uintptr_t)address, (uintptr_t)address + size});
+    return code_pages_touch((struct range){(uintptr_t)address, (uintptr_t)address + size});
 }
 
 /* The slow paths are functions of their own, so that the quick ones end in a jump: after a system call,

@@ -45,9 +45,12 @@ static void yield(int folder, const char *path, bool writes)
     if (!perf_file_prefix(path, writes))
         return;
     /* It is a sign of a JIT, too. */
-    if (!engine_owns_thread() && life_wake())
-        post_and_wait(&(struct event){.kind = EVENT_YIELD, .flags = folder, .size = strlen(path) + 1}, path,
-                      POST_TIMEOUT);
+    if (!engine_owns_thread() && life_code_is_told())
+        post_and_wait(&(struct event){.kind = EVENT_YIELD,
+                                      .prot = (int)sys(SYS_geteuid),
+                                      .flags = folder,
+                                      .size = strlen(path) + 1},
+                      path, POST_TIMEOUT);
 }
 
 static bool writes(int flags)

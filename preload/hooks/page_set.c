@@ -12,8 +12,6 @@ enum {
 
 typedef _Atomic uint64_t word;
 
-struct page_set code_pages;
-
 static struct range pages_of(struct range range)
 {
     uint64_t limit = (uint64_t)LEAF_COUNT * LEAF_PAGES;

@@ -8,10 +8,6 @@ struct page_set {
     void *_Atomic root;
 };
 
-/* The pages that are, or were and may again be, executable: the test that lets a hook ignore all other
- * memory. It errs towards yes. */
-extern struct page_set code_pages;
-
 void page_set_add(struct page_set *set, struct range range);
 void page_set_remove(struct page_set *set, struct range range);
 

@@ -1,11 +1,14 @@
-/* The dlopen hook must tail-call, so it cannot act once the library is there. The worker looks instead,
- * at growing intervals. What the library maps before that is found by a rescan. */
+/* Where the dlopen hook must end in a jump, it cannot act once the library is there. Later hooks and the
+ * worker look instead, at growing intervals. What the library maps before that is found by a rescan of the
+ * mappings. */
 #include "preload/hooks/rebind.h"
 
-#include "os/file.h"
 #include "os/objects.h"
+#include "os/sys.h"
+#include "preload/engine/post.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/auxv.h>
 
 #define FIRST_DELAY (500 * MICROSECOND) /* about what a small library takes to load */
@@ -16,53 +19,60 @@ static const char names[][16] = {"mmap",    "mmap64", "mprotect", "pkey_mprotect
 
 /* Objects are counted as the loader does: each load has the next number. */
 static struct {
-    uint64_t due, delay;
+    atomic_bool busy;
+    _Atomic uint64_t
+        announced; /* one more than the loads before the first library that no pass has heard of, or 0 */
+    _Atomic uint64_t delay;
+    uint64_t due;
     uint64_t done, expected; /* the loads that need nothing more, and the last that was announced */
     struct binding {
         uintptr_t first, ours, libc;
     } bindings[COUNT_OF(names)];
-    uintptr_t rebound[64]; /* where the latest objects whose slots we wrote are loaded */
-    size_t rebound_count;
+    struct range rebound[64]; /* the latest objects whose slots we wrote */
+    _Atomic size_t rebound_count;
 } state;
 
-struct pass {
-    struct file *memory;
+struct rebind_pass {
+    int memory;           /* a descriptor, or -1 */
     uint64_t loads, left; /* all so far, and the objects still to be visited */
     bool changed, unfilled;
 };
 
 /* Slots are often read-only by now. Writing through the kernel needs no mprotect, which would race with
  * the loader's. */
-static void write_slot(struct pass *pass, const uintptr_t *slot, uintptr_t value)
+static void write_slot(struct rebind_pass *pass, const uintptr_t *slot, uintptr_t value)
 {
-    if (pass->memory || !file_open(&pass->memory, "/proc/thread-self/mem", O_WRONLY))
-        pass->changed |= !file_write(pass->memory, (uintptr_t)slot, &value, sizeof value);
+    if (pass->memory < 0)
+        pass->memory = sys(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_WRONLY | O_CLOEXEC);
+    pass->changed |= sys(SYS_pwrite64, pass->memory, &value, sizeof value, slot) == sizeof value;
 }
 
-static bool is_rebound(const struct object *object)
+bool rebind_has_touched(uint64_t address)
 {
     for (size_t i = 0; i < MIN(state.rebound_count, COUNT_OF(state.rebound)); i++)
-        if (state.rebound[i] == object->info->dlpi_addr)
+        if (range_holds(state.rebound[i], address))
             return true;
     return false;
 }
 
-static void rebind_slot(struct pass *pass, const struct object *object, const uintptr_t *slot,
+static void rebind_slot(struct rebind_pass *pass, const struct object *object, const uintptr_t *slot,
                         const struct binding *binding)
 {
     uintptr_t value = __atomic_load_n(slot, __ATOMIC_RELAXED);
     /* A lazy slot points into its own object. It may be bound for an interposer ahead of us. */
     bool lazy = range_size(object_segment_at(object, value)) && binding->first == binding->ours;
     if (value && (value == binding->libc || lazy)) {
-        if (!is_rebound(object))
-            state.rebound[state.rebound_count++ % COUNT_OF(state.rebound)] = object->info->dlpi_addr;
+        /* Linkers put the code before the slots. */
+        struct range code = {object->info->dlpi_addr, (uintptr_t)slot};
+        if (!rebind_has_touched(code.start))
+            state.rebound[state.rebound_count++ % COUNT_OF(state.rebound)] = code;
         write_slot(pass, slot, binding->ours);
     } else if (!value || range_size(object_segment_at(object, object->info->dlpi_addr + value))) {
         pass->unfilled = true;
     }
 }
 
-static void rebind_slots(struct pass *pass, const struct object *object, struct relocations table)
+static void rebind_slots(struct rebind_pass *pass, const struct object *object, struct relocations table)
 {
     /* Imports come before the hashed symbols, so most relocations need no look at theirs. */
     size_t imports_end = object->gnu_hash && object->gnu_hash[1] > 1 ? object->gnu_hash[1] : SIZE_MAX;
@@ -97,7 +107,7 @@ static bool find_bindings(const struct object *object, void *unused)
 static int count_object(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
-    struct pass *pass = context;
+    struct rebind_pass *pass = context;
     pass->loads = info->dlpi_adds;
     pass->left++;
     return 0;
@@ -106,7 +116,7 @@ static int count_object(struct dl_phdr_info *info, size_t size, void *context)
 /* The newest objects are the last. An unload in between only makes us visit an older one too. */
 static bool rebind_object(const struct object *object, void *context)
 {
-    struct pass *pass = context;
+    struct rebind_pass *pass = context;
     pass->unfilled |= object->info->dlpi_adds != pass->loads;
     pass->left -= pass->left > 0;
     if (pass->left < pass->loads - state.done && object->symbols && object->strings &&
@@ -117,55 +127,82 @@ static bool rebind_object(const struct object *object, void *context)
     return true;
 }
 
-/* The context is the address, and becomes 0 if a rebound object holds it. */
-static bool look_for_rebound(const struct object *object, void *context)
+static struct rebind_pass begin_pass(void)
 {
-    uint64_t *address = context;
-    if (range_size(object_segment_at(object, *address)) && is_rebound(object))
-        *address = 0;
-    return *address != 0;
-}
-
-bool rebind_has_touched(uint64_t address)
-{
-    if (state.rebound_count)
-        objects_each(look_for_rebound, &address);
-    return !address;
-}
-
-uint64_t rebind_count_loads(void)
-{
-    struct pass pass = {0};
+    struct rebind_pass pass = {.memory = -1};
     dl_iterate_phdr(count_object, &pass);
-    return pass.loads;
+    return pass;
 }
 
-void rebind_expect(uint64_t now, uint64_t loads)
+void rebind_expect(void)
 {
+    atomic_compare_exchange_strong(&state.announced, &(uint64_t){0}, begin_pass().loads + 1);
+}
+
+bool rebind_is_expected(void)
+{
+    return state.announced || state.delay;
+}
+
+static void take_announcement(uint64_t now)
+{
+    uint64_t expected = atomic_exchange(&state.announced, 0);
+    if (!expected)
+        return;
     if (!state.bindings[0].ours)
         objects_each(find_bindings, NULL);
-    state.done = state.delay ? MIN(state.done, loads) : loads;
-    state.expected = loads + 1;
+    state.done = state.delay ? MIN(state.done, expected - 1) : expected - 1;
+    state.expected = expected;
     state.delay = FIRST_DELAY;
-    state.due = now + FIRST_DELAY;
+    state.due = now;
 }
 
-uint64_t rebind_poll(uint64_t now, bool *changed)
+static void rebind_arrivals(uint64_t now)
 {
-    if (!state.delay || now < state.due)
-        return state.delay ? state.due : NEVER;
-    struct pass pass = {0};
-    dl_iterate_phdr(count_object, &pass);
+    struct rebind_pass pass = begin_pass();
     bool arrivals = pass.loads > state.done;
     if (arrivals)
         objects_each(rebind_object, &pass);
-    file_close(pass.memory);
-    *changed |= pass.changed;
+    if (pass.memory >= 0)
+        sys(SYS_close, pass.memory);
+    if (pass.changed && post_ring) {
+        post_ring->doubt = true; /* the library may have been quicker */
+        ring_nudge(post_ring);
+    }
     if (!pass.unfilled)
         state.done = pass.loads;
     /* A library's dependencies follow it at once; a name that is loaded already brings nothing. */
     bool over = state.delay >= LAST_DELAY || (!arrivals && state.done >= state.expected);
-    state.delay = over ? 0 : state.delay * (arrivals ? 2 : 4);
     state.due = now + state.delay;
-    return over ? NEVER : state.due;
+    state.delay = over ? 0 : state.delay * (arrivals ? 2 : 4);
+}
+
+static uint64_t poll_unless_early(bool even_if_early)
+{
+    uint64_t now = sys_now();
+    if (!rebind_is_expected())
+        return NEVER;
+    if (atomic_exchange(&state.busy, true))
+        return now + FIRST_DELAY;
+    take_announcement(now);
+    if (state.delay && (even_if_early || now >= state.due))
+        rebind_arrivals(now);
+    uint64_t due = state.delay ? state.due : NEVER;
+    state.busy = false;
+    return due;
+}
+
+uint64_t rebind_poll(void)
+{
+    return poll_unless_early(false);
+}
+
+void rebind_now(void)
+{
+    poll_unless_early(true);
+}
+
+void rebind_forked(void)
+{
+    state.busy = false;
 }

@@ -5,9 +5,11 @@
 #include "os/log.h"
 #include "os/next.h"
 #include "os/sys.h"
+#include "preload/engine/engine.h"
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
+#include "preload/engine/recorder.h"
 #include "preload/engine/worker.h"
 #include "preload/sampler/sampler.h"
 
@@ -23,6 +25,9 @@
 /* Most of these calls refuse a process with two threads. */
 static bool step_aside(struct confinement *confinement, unsigned long flags)
 {
+    enum { NEW_TIME_NAMESPACE = 0x80 };
+    if (flags & NEW_TIME_NAMESPACE)
+        recorder_expect_new_clock();
     /* After a new pid namespace no thread can start, so ours stays if it may. */
     const unsigned long single = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
     bool stays = (flags & CLONE_NEWPID) &&

@@ -94,7 +94,7 @@ void probed_memory_open(struct probed_memory *memory, struct likely_pages *likel
 {
     static const struct target_calls calls = {.read = read_probed};
     /* Asked each time: a child of a raw clone has run no fork handler, and must not write to its parent. */
-    memory->target = (struct target){&calls, (int)sys(SYS_gettid)};
+    memory->target = (struct target){.calls = &calls, .pid = (int)sys(SYS_gettid)};
     memory->likely = likely;
     memory->count = memory->failures = 0;
     memory->has_begun = false;

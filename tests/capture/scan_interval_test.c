@@ -23,12 +23,14 @@ START_TEST(looks_stay_within_half_a_percent_while_code_is_born)
 
 START_TEST(costly_looks_never_stretch_the_pause_past_the_longest)
 {
-    ck_assert_uint_le(mean_pause((struct activity){.own_cpu = 50 * MILLISECOND}, true), LONGEST_SCAN_INTERVAL);
+    ck_assert_uint_le(mean_pause((struct activity){.own_cpu = 50 * MILLISECOND}, true),
+                      LONGEST_SCAN_INTERVAL);
 }
 
 START_TEST(idle_host_is_looked_at_more_seldom)
 {
-    ck_assert_uint_gt(mean_pause((struct activity){.own_cpu = 20 * MICROSECOND}, false), LONGEST_SCAN_INTERVAL);
+    ck_assert_uint_gt(mean_pause((struct activity){.own_cpu = 20 * MICROSECOND}, false),
+                      LONGEST_SCAN_INTERVAL);
 }
 
 START_TEST(short_lived_code_gets_the_fastest_pace)

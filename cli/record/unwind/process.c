@@ -276,7 +276,10 @@ static void close_nothing(struct target *target)
 
 struct target *process_target(struct recorded_process *process)
 {
-    static const struct target_calls calls = {read_nothing, refresh_nothing, find_nothing, close_nothing};
+    static const struct target_calls calls = {.read = read_nothing,
+                                              .refresh_mappings = refresh_nothing,
+                                              .find_mapping = find_nothing,
+                                              .close = close_nothing};
     static struct target unreadable = {.calls = &calls};
     if (!process->target)
         process->target = hosts_open_target(process->hosts, process->pid) ?: &unreadable;

@@ -33,6 +33,11 @@ static void take_found(void *context, const struct found *found)
         output_found(output, found, NULL);
 }
 
+static void fetch_nothing(void *context, const struct reported_symbol *symbol)
+{
+    (void)context, (void)symbol;
+}
+
 static void begin(void)
 {
     strcpy(folder, "/tmp/jitspy-output.XXXXXX");
@@ -41,10 +46,16 @@ static void begin(void)
     snprintf(map_path, sizeof map_path, "/tmp/perf-%d.map", getpid());
     snprintf(hints_path, sizeof hints_path, "%s/hints", folder);
     unlink(map_path);
-    settings = (struct settings){
-        .max_output = 1 << 30, .log = LOG_OFF, .dir = folder, .names = "", .hints = hints_path, .cwd = ""};
+    settings = (struct settings){.max_output = 1 << 30,
+                                 .log = LOG_OFF,
+                                 .dir = folder,
+                                 .names = "",
+                                 .hints = hints_path,
+                                 .cwd = "",
+                                 .recorder = ""};
     tracker = tracker_open(NULL, (struct tracker_sink){.found = take_found});
-    output = output_open(decoder_open(HOST_MACHINE), tracker, NULL);
+    output = output_open(&(struct output_setup){target_open_self(), &settings, decoder_open(HOST_MACHINE),
+                                                tracker, .fetch = {.take = fetch_nothing}});
     start = sys_now() - SECOND;
     ck_assert(output_start(output, start));
 }
@@ -141,7 +152,8 @@ static const char *name_at(unsigned slot, uint64_t time)
 START_TEST(claim_replaces_a_guess_that_still_waits)
 {
     scan(slots(0, 2), 10);
-    output_report(output, &(struct reported_symbol){.range = slots(0, 2), .name = "fib", .stamp = start + 20});
+    output_report(output,
+                  &(struct reported_symbol){.range = slots(0, 2), .name = "fib", .stamp = start + 20});
     flush(FLUSH_ALL, 0);
     ck_assert_uint_eq(count(JITDUMP_LOAD), 1);
     ck_assert_str_eq(name_at(0, 10), "fib");
@@ -185,7 +197,7 @@ START_TEST(moved_function_keeps_its_name_with_no_second_load)
     flush(FLUSH_ALL, 0);
     write_code(slots(5, 1), 20);
     output_report(output,
-                 &(struct reported_symbol){.range = slots(5, 1), .moved_from = BASE, .stamp = start + 20});
+                  &(struct reported_symbol){.range = slots(5, 1), .moved_from = BASE, .stamp = start + 20});
     flush(FLUSH_ALL, 0);
     ck_assert_uint_eq(count(JITDUMP_LOAD), 1);
     ck_assert_str_eq(name_at(5, 20), "fib");
@@ -197,7 +209,7 @@ START_TEST(lines_come_before_their_load_and_end_with_the_code)
     const struct reported_line lines[] = {{0, 3, 0}, {8, 4, 5}, {4, 9, 0}, {SLOT, 9, 0}, {9, 9, 99}};
     write_code(slots(0, 1), 10);
     output_report(output, &(struct reported_symbol){slots(0, 1), "fib", .lines = lines, COUNT_OF(lines),
-                                                   "a.js\0b\n", 8});
+                                                    "a.js\0b\n", 8});
     flush(FLUSH_ALL, 0);
     ck_assert(records.count == 2 && records.items[0].kind == JITDUMP_DEBUG);
     const struct jitdump_line expected[] = {{BASE, 3, "a.js"}, {BASE + 8, 4, "b?"}, {BASE + SLOT, 4, "b?"}};
@@ -350,7 +362,7 @@ static void do_anything(uint64_t *seed, unsigned step)
     } else if (choice == 6) {
         write_code(range, time);
         output_report(output, &(struct reported_symbol){range, .stamp = start + time,
-                                                       .moved_from = any_range(seed).start});
+                                                        .moved_from = any_range(seed).start});
     } else if (choice == 7) {
         hint_any(seed, step);
     } else if (choice == 8) {
@@ -387,7 +399,7 @@ START_TEST(claim_over_an_old_guess_also_covers_younger_code_that_has_gone)
     output_forget(output, slots(1, 1));
     tracker_forget(tracker, slots(1, 1));
     output_report(output,
-                 &(struct reported_symbol){.range = slots(0, 2), .name = "live", .stamp = start + 3000});
+                  &(struct reported_symbol){.range = slots(0, 2), .name = "live", .stamp = start + 3000});
     flush(FLUSH_ALL, 0);
     ck_assert_str_eq(name_since(slots(1, 1).start, 2000, 0), "gone");
     ck_assert_str_eq(name_since(slots(1, 1).start, 3000, 0), "live");
@@ -449,10 +461,4 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, burst_of_flips_is_repaired_once_even_for_code_found_after_it);
     tcase_add_test(tests, at_the_cap_a_reused_address_loses_its_old_name);
     tcase_add_test(tests, map_holds_each_last_occupant_in_disjoint_lines);
-}
-
-/* These tests have no host whose memory could be read. */
-void claim_apply(const struct reported_symbol *symbol)
-{
-    (void)claim;
 }

@@ -26,21 +26,22 @@ static const struct {
 START_TEST(mappings_are_told_apart_by_name_and_kind)
 {
     struct mapping mapping = {{4096, 8192}, kinds[_i].prot, kinds[_i].shared, .path = kinds[_i].path};
-    ck_assert_uint_eq(regions_classify(&(struct atlas){0}, mapping), kinds[_i].state);
+    struct target *self = target_open_self();
+    ck_assert_uint_eq(regions_classify(self, mapping), kinds[_i].state);
+    target_close(self);
 }
 
-/* Once for each way the atlas has. */
 START_TEST(program_text_is_no_region_even_when_writable)
 {
-    static struct atlas atlas;
+    struct target *self = target_open_self();
     struct mapping mapping;
-    atlas.from_text = _i;
-    ck_assert_int_eq(atlas_refresh(&atlas), 0);
-    ck_assert(atlas_find(&atlas, (uintptr_t)unit_tests, PROT_EXEC, &mapping));
+    ck_assert_int_eq(target_refresh_mappings(self), 0);
+    ck_assert(target_find_mapping(self, (uintptr_t)unit_tests, PROT_EXEC, &mapping));
     ck_assert(range_holds(mapping.range, (uintptr_t)unit_tests));
     ck_assert_ptr_nonnull(strstr(mapping.path, "regions_test"));
     mapping.prot = RWX;
-    ck_assert_uint_eq(regions_classify(&atlas, mapping), REGION_NONE);
+    ck_assert_uint_eq(regions_classify(self, mapping), REGION_NONE);
+    target_close(self);
 }
 
 START_TEST(flipping_a_part_and_back_leaves_one_region)
@@ -61,6 +62,6 @@ START_TEST(flipping_a_part_and_back_leaves_one_region)
 void unit_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, mappings_are_told_apart_by_name_and_kind, 0, COUNT_OF(kinds));
-    tcase_add_loop_test(tests, program_text_is_no_region_even_when_writable, 0, 2);
+    tcase_add_test(tests, program_text_is_no_region_even_when_writable);
     tcase_add_test(tests, flipping_a_part_and_back_leaves_one_region);
 }
