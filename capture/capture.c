@@ -14,8 +14,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-/* A fork child that runs inherited code for less than this has no sample to name, and gets no files. */
-#define CHILD_GRACE (2 * MILLISECOND)
 /* Timeouts run out one after another while code is being generated, and must not bring a scan each. */
 #define SOONEST_FLUSH (30 * MILLISECOND)
 /* How long the first scan waits for a runtime that is about to name its code. A JVM takes 50 to 150 ms. */

@@ -7,6 +7,11 @@
 #include "capture/sources/gdb_list.h"
 #include "os/settings.h"
 
+/* Most fork children are about to call exec. One that has run for less than the first of these has no sample
+ * to speak of, and is left alone for up to the second, unless it posts an event. */
+#define CHILD_GRACE (2 * MILLISECOND)
+#define CHILD_LONGEST_DELAY (150 * MILLISECOND)
+
 /* What it points to must outlive the engine. */
 struct capture_setup {
     struct target *target;

@@ -29,10 +29,10 @@ void names_set_telling(enum telling value)
         post_ring->telling = value;
 }
 
-static bool is_known_generator(uint64_t caller)
+bool names_have_maker_in(struct range range)
 {
     for (size_t i = 0; i < COUNT_OF(generators) && generators[i]; i++)
-        if (generators[i] == caller)
+        if (range_holds(range, generators[i]))
             return true;
     return false;
 }
@@ -98,7 +98,8 @@ void names_heed_every_mapping(void)
 static bool heeds(uint64_t caller)
 {
     return strcmp(settings.names, "scan") != 0 &&
-           (heeds_all || (!generators[COUNT_OF(generators) - 1] && !is_known_generator(caller)));
+           (heeds_all || (!generators[COUNT_OF(generators) - 1] &&
+                          !names_have_maker_in((struct range){caller, caller + 1})));
 }
 
 static void code_mapped(uint64_t caller)

@@ -58,6 +58,9 @@ void names_set_telling(enum telling telling);
 /* Telling that malloc is safe costs each hook microseconds, so it is done only if a source asks. */
 void names_heed_every_mapping(void);
 
+/* Whether code in `range` has made memory executable. */
+bool names_have_maker_in(struct range range);
+
 /* Whether a loaded object exports this function. It takes the loader's lock, but no system call: a first
  * test, for `maker_seen`. */
 bool names_host_has(const char *function);

@@ -25,6 +25,7 @@ struct host {
     pthread_mutex_t engine_lock;
     struct host *parent; /* until we have inherited its code */
     struct capture *capture;
+    bool is_written; /* it has said that it ends, and nothing has come since */
     bool finished;
 
     pthread_mutex_t wanted_lock;
@@ -138,9 +139,10 @@ static void drain(struct host *host)
     for (size_t left = RING_SIZE / sizeof(struct ring_slot); left && ring_first(ring, end, &event);
          left--, ring_pop(ring)) {
         capture_handle(host->capture, &event);
+        host->is_written = event.kind == EVENT_LAST || event.kind == EVENT_EXIT;
         if (event.kind == EVENT_LOADING || event.kind == EVENT_UNLOADING) {
             tell(host, event.kind == EVENT_LOADING ? HOST_LOADING : HOST_UNLOADING, &event);
-        } else if (event.kind == EVENT_LAST || event.kind == EVENT_EXIT) {
+        } else if (host->is_written) {
             write_all(host, &event);
             tell(host, HOST_ENDING, &event);
         }
@@ -186,7 +188,8 @@ void host_finish(struct host *host)
     if (!host->finished && (host->capture || ring_used(ring) || !is_gone(host))) {
         open_engine(host);
         drain(host);
-        write_all(host, NULL);
+        if (!host->is_written || !ring->holds)
+            write_all(host, NULL);
         capture_stop(host->capture);
     }
     host->finished = true;
@@ -195,13 +198,23 @@ void host_finish(struct host *host)
     ring_wake(ring);
 }
 
+static bool is_left_alone(const struct host *host, uint64_t now)
+{
+    const struct host_arrival *arrival = &host->arrival;
+    uint64_t age = now - MIN(arrival->greeting.stamp, now);
+    if (host->capture || ring_used(arrival->ring) || arrival->ring->nudged)
+        return false;
+    return age < FIRST_SCAN_DELAY || (host->parent && age < CHILD_LONGEST_DELAY &&
+                                      target_clock(arrival->target, TARGET_CPU_TIME) < CHILD_GRACE);
+}
+
 /* Returns when to come again. */
 static struct next_scan step(struct host *host, struct next_scan *planned)
 {
     struct ring *ring = host->arrival.ring;
-    uint64_t now = monotonic_now(), first = MIN(host->arrival.greeting.stamp, now) + FIRST_SCAN_DELAY;
-    if (!host->capture && now < first && !ring_used(ring) && !ring->nudged)
-        return (struct next_scan){now, first};
+    uint64_t now = monotonic_now();
+    if (is_left_alone(host, now))
+        return (struct next_scan){now, now + FIRST_SCAN_DELAY};
     struct next_scan soon = {now + ENDING_INTERVAL, now + ENDING_INTERVAL};
     if (ring->holds && !ring_used(ring))
         return soon;

@@ -1,6 +1,7 @@
 /* The constructor, the lazy start, fork and the ways a process ends. */
 #include "preload/engine/life.h"
 
+#include "capture/capture.h"
 #include "capture/ring.h"
 #include "os/log.h"
 #include "os/next.h"
@@ -28,13 +29,12 @@
 
 /* A last scan may have megabytes of fresh code to scan, on a busy machine. */
 #define LAST_SCAN_TIMEOUT (10 * SECOND)
-/* A fork child that has run for less than this, and has posted nothing, is unlikely to have a sample. */
-#define BRIEF_CHILD MILLISECOND
 
 static struct {
     atomic_bool loaded, awake, has_code, exiting, start_failed;
     _Atomic long pid;
     volatile bool *is_first; /* see is_our_process */
+    uint64_t cpu_at_fork;    /* once our handler was done */
     uint64_t head_at_fork;   /* the ring's, in a fork child; otherwise NEVER */
     struct range allocator;  /* the code of the host's malloc, if that is not libc's */
 } life = {.head_at_fork = NEVER};
@@ -169,7 +169,7 @@ void life_code_came(uint64_t caller, int prot)
 static bool is_brief_child(void)
 {
     return post_ring->head == life.head_at_fork && !engine_has_files() &&
-           sys_clock(CLOCK_THREAD_CPUTIME_ID) < BRIEF_CHILD;
+           sys_clock(CLOCK_PROCESS_CPUTIME_ID) < life.cpu_at_fork + CHILD_GRACE;
 }
 
 void life_exit(void)
@@ -272,6 +272,8 @@ static void after_fork_in_child(void)
     /* Another allocator's own handler may come after ours: then the fork hook starts the worker. */
     if (!range_size(life.allocator))
         engine_safe_moment();
+    if (life.awake)
+        life.cpu_at_fork = sys_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 __attribute__((constructor)) static void load(void)

@@ -1,6 +1,7 @@
 /* The worker's start, loop and end. */
 #include "preload/engine/worker.h"
 
+#include "capture/capture.h"
 #include "os/file.h"
 #include "os/filter.h"
 #include "os/log.h"
@@ -16,14 +17,14 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+#include <time.h>
 
 enum phase { ABSENT, CHANGING, RUNNING, ENDED /* by itself, and not joined yet */ };
 
 #define STOP_TIMEOUT (5 * SECOND)
 #define LONELINESS_INTERVAL (2 * SECOND)
 #define ORPHAN_INTERVAL (20 * MILLISECOND)
-/* Most fork children have called exec by then, and pay for nothing but the thread. */
-#define CHILD_DELAY (10 * MILLISECOND)
+#define CHILD_INTERVAL (10 * MILLISECOND)
 
 static struct {
     _Atomic enum phase phase;
@@ -103,13 +104,24 @@ static void give_up_urgency(void)
         sys(SYS_sched_setscheduler, 0, SCHED_OTHER, &(struct sched_param){0});
 }
 
+static void leave_new_child_alone(void)
+{
+    struct ring *ring = post_ring;
+    uint64_t end = sys_now() + CHILD_LONGEST_DELAY,
+             enough = sys_clock(CLOCK_PROCESS_CPUTIME_ID) + CHILD_GRACE;
+    for (uint32_t wakes = ring->wakes;
+         !worker.stopping && !ring_used(ring) && !ring->nudged && sys_now() < end &&
+         sys_clock(CLOCK_PROCESS_CPUTIME_ID) < enough &&
+         ring_sleep(ring, wakes, (struct next_scan){0, sys_now() + CHILD_INTERVAL});)
+        wakes = ring->wakes;
+}
+
 static void *run(void *unused)
 {
     owned = true;
     sys(SYS_prctl, PR_SET_NAME, "jitspy");
-    uint32_t wakes = post_ring->wakes;
-    if (atomic_exchange(&worker.is_in_new_child, false) && !ring_used(post_ring) && !worker.stopping)
-        ring_sleep(post_ring, wakes, (struct next_scan){0, sys_now() + CHILD_DELAY});
+    if (atomic_exchange(&worker.is_in_new_child, false))
+        leave_new_child_alone();
     if (!filter_inherited())
         give_up_urgency();
     /* If we turn out to be the last thread, the host's exit handlers run here, and need its descriptors. */
