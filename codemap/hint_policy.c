@@ -1,7 +1,6 @@
 /* The rule for "?", and the pairing of address lines with the code that came and went there. */
 #include "hint_policy.h"
 
-#define UNCERTAIN_MARK "?"
 #define SHARED UINT64_MAX /* in place of a holder's number */
 
 const struct shape_holder *shape_holders_only(const struct shape_holders *holders, uint64_t fingerprint)
@@ -45,7 +44,7 @@ void shape_holders_free(struct shape_holders *holders)
 int hint_put_name(struct bytes *out, struct hint_match match, bool is_shared)
 {
     bool is_uncertain = match.uncertain || (match.kind == HINT_FINGERPRINT && is_shared);
-    return bytes_printf(out, "%s%s", match.name, is_uncertain ? UNCERTAIN_MARK : "");
+    return bytes_printf(out, "%s%s", match.name, is_uncertain ? HINT_UNCERTAIN : "");
 }
 
 static const struct address_user *with_name(const struct address_users *users, const char *name)

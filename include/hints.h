@@ -59,13 +59,9 @@ struct hints;
 struct hints *hints_open(void);
 void hints_close(struct hints *hints);
 
-/* Copies `hint`. Returns 0, -ENOMEM, or -E2BIG at HINT_LAYOUT_LIMIT. Names that the table gave out before
- * are no longer valid. */
+/* Copies `hint`, unless it is an address: those are for code of one time, and the caller keeps them. Returns
+ * 0, -ENOMEM, or -E2BIG at HINT_LAYOUT_LIMIT. Names that the table gave out before are no longer valid. */
 int hints_add(struct hints *hints, const struct hint *hint);
-
-/* The name that address hints give to `address`, or NULL; of overlapping lines the later holds. Sets
- * `range` to the stretch around `address` that the line still covers. */
-const char *hints_at(const struct hints *hints, uint64_t address, struct range *range);
 
 struct hint_match {
     const char *name; /* or NULL */

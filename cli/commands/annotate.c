@@ -15,13 +15,11 @@ static bool is_hotter(struct time_spent a, struct time_spent b)
 static uint32_t choose_function(const struct profile *profile, const char *text,
                                 const struct time_spent *tallies)
 {
-    bool *matches = functions_match(&profile->symbolizer.functions, text);
+    bool *matches = profile_match(profile, text);
     uint32_t best = NO_ID, count = profile_function_count(profile);
-    for (uint32_t id = 0; matches && id < count; id++)
+    for (uint32_t id = 0; id < count; id++)
         if (matches[id] && (best == NO_ID || is_hotter(tallies[id], tallies[best])))
             best = id;
-    if (best == NO_ID)
-        fail("no function in %s matches '%s'; 'jitspy report' lists them", profile->recording.path, text);
     for (uint32_t id = 0, named = 0; id < count && named < OTHERS_NAMED; id++) {
         if (id != best && matches[id] && tallies[id].self.samples) {
             say("'%s' also matches %s (%.2f%%)", text, profile_function(profile, id)->name,

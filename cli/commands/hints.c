@@ -13,6 +13,7 @@ struct pairing {
     uint64_t fingerprint;
     uint32_t function;
     uint64_t size;
+    const char *spelling; /* its runtime's, which has its file and line too; or NULL */
 };
 
 struct pairings {
@@ -52,7 +53,10 @@ static void pair_up(struct profile *profile, struct pairings *pairings)
         progress("Taking fingerprints", i, routines->count);
         struct routine *routine = &routines->items[i];
         struct pairing pairing = {weights[i], 0, symbolizer_name(symbolizer, routine),
-                                  routine->entry->code.size};
+                                  routine->entry->code.size, NULL};
+        const struct profile_function *function = profile_function(profile, pairing.function);
+        if (*function->language && !routine->is_hinted)
+            pairing.spelling = routine->name;
         if (generated_fingerprint(routine, symbolizer->decoder, &pairing.fingerprint))
             add_pairing(profile, pairings, pairing);
         if (generated_rescan(routine, symbolizer->decoder, &pairing.fingerprint))
@@ -126,14 +130,16 @@ static size_t put_named(FILE *out, const struct profile *profile, const struct p
             fputs("\n# Functions that have names, the hottest last. These lines name them in runs that have "
                   "none.\n",
                   out);
-        fprintf(out, "jit_%0*" PRIx64 " = %s\n", FINGERPRINT_DIGITS, pairing->fingerprint, function->name);
+        char *name = clean_text(pairing->spelling ?: function->name);
+        fprintf(out, "jit_%0*" PRIx64 " = %s\n", FINGERPRINT_DIGITS, pairing->fingerprint, name);
+        free(name);
     }
     return count;
 }
 
 static int run(int argc, char **argv)
 {
-    struct input input = {.request = {.with_code = true}};
+    struct input input = {.request.with_code = true};
     const char *path = NULL;
     unsigned limit = UNNAMED_ROWS;
     const struct option_row options[] = {

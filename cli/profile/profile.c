@@ -15,6 +15,19 @@ void profile_close(struct profile *profile)
     recording_close(&profile->recording);
 }
 
+bool *profile_match(const struct profile *profile, const char *text)
+{
+    const struct symbolizer *symbolizer = &profile->symbolizer;
+    struct name_fields fields = {0};
+    bool *matches = functions_match(&symbolizer->functions, text);
+    if (!matches && runtimes_split_name(&symbolizer->runtimes, text, &fields))
+        matches = functions_match(&symbolizer->functions, (const char *)fields.name.items);
+    vec_free(&fields.name);
+    if (!matches)
+        fail("no function in %s matches '%s'; 'jitspy report' lists them", profile->recording.path, text);
+    return matches;
+}
+
 struct call_stack profile_stack(const struct profile *profile, uint32_t id)
 {
     size_t size;

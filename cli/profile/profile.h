@@ -43,7 +43,7 @@ struct profile_request {
     uint64_t from, to;            /* since the recording's start; a `to` of 0 is its end */
     const char *process, *thread; /* a name or a number, or NULL */
     int frames;                   /* enum frame_choice */
-    bool with_waiting;
+    enum sample_state state;
     bool with_code; /* find each sample's routine, and that routine's callees */
 };
 
@@ -90,6 +90,10 @@ static inline uint32_t stack_function(const struct profile *profile, struct call
 {
     return profile_frame(profile, stack.frames[index])->function;
 }
+
+/* As functions_match, and `text` may also be in a runtime's spelling. Exits with a message if there is none.
+ */
+bool *profile_match(const struct profile *profile, const char *text);
 
 struct call_stack profile_stack(const struct profile *profile, uint32_t id);
 const char *profile_process_name(const struct profile *profile, uint32_t process);

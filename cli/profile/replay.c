@@ -4,7 +4,7 @@
 #include "cli/profile/stacks.h"
 #include "cli/terminal.h"
 
-enum { PROGRESS_STEP = 1 << 12 };
+enum { PROGRESS_STEP = 1 << 12, KERNEL_NAME_SIZE = 15 };
 
 /* No sample stands for more, so no sum of weights can overflow. */
 #define MAX_WEIGHT (60 * SECOND)
@@ -60,7 +60,7 @@ static const struct occupant *add_occupant(struct replay *replay, struct occupan
 }
 
 /* Code stamped with the time of a fork or an exec comes after it, and before a sample of that time. */
-static void place_code_until(struct replay *replay, const struct event *event)
+static void place_code_until(struct replay *replay, const struct recording_event *event)
 {
     struct generated *generated = &replay->profile->symbolizer.generated;
     for (; replay->next_placement < generated->placements.count; replay->next_placement++) {
@@ -74,7 +74,7 @@ static void place_code_until(struct replay *replay, const struct event *event)
     }
 }
 
-static void play_mapping(struct replay *replay, const struct event *event)
+static void play_mapping(struct replay *replay, const struct recording_event *event)
 {
     struct event_body body = event_body(event);
     struct range range = {body.words[0], body.words[1]};
@@ -84,20 +84,20 @@ static void play_mapping(struct replay *replay, const struct event *event)
     process->space = space_map(process->space, range, object ? add_occupant(replay, file) : NULL);
 }
 
-static void play_fork(struct replay *replay, const struct event *event)
+static void play_fork(struct replay *replay, const struct recording_event *event)
 {
     const struct profile_process *parent = process_of(replay, event_body(event).words[0]);
     start_process(replay, event->pid, parent->name, space_share(parent->space));
 }
 
-static void play_exec(struct replay *replay, const struct event *event)
+static void play_exec(struct replay *replay, const struct recording_event *event)
 {
     struct profile_process *process = process_of(replay, event->pid);
     space_release(process->space);
     process->space = space_create();
 }
 
-static void play_thread(struct replay *replay, const struct event *event)
+static void play_thread(struct replay *replay, const struct recording_event *event)
 {
     struct profile *profile = replay->profile;
     char *text = clean_text(event_body(event).text);
@@ -114,7 +114,7 @@ static uint64_t since_start(const struct recording *recording, uint64_t time)
     return MAX(time, recording->start) - recording->start;
 }
 
-static void play_sample(struct replay *replay, const struct event *event)
+static void play_sample(struct replay *replay, const struct recording_event *event)
 {
     struct profile *profile = replay->profile;
     const struct profile_request *request = replay->request;
@@ -123,8 +123,6 @@ static void play_sample(struct replay *replay, const struct event *event)
         return;
     struct recorded_stack recorded;
     recording_read_stack(&profile->recording, event, &recorded);
-    if (recorded.state == SAMPLE_WAITING && !request->with_waiting)
-        return;
     uint32_t process = find_process(replay, event->pid);
     struct profile_sample sample = {.time = time,
                                     .weight = MIN(MAX(recorded.weight, 1), MAX_WEIGHT),
@@ -134,7 +132,7 @@ static void play_sample(struct replay *replay, const struct event *event)
     must(vec_push(&profile->samples, sample));
 }
 
-static void play(struct replay *replay, const struct event *event)
+static void play(struct replay *replay, const struct recording_event *event)
 {
     place_code_until(replay, event);
     if (event_is_sample(event))
@@ -149,11 +147,13 @@ static void play(struct replay *replay, const struct event *event)
         play_thread(replay, event);
 }
 
+/* The kernel cuts names, and users type them whole. */
 static bool is_wanted(const char *wanted, const char *name, uint32_t number)
 {
     char digits[16];
     snprintf(digits, sizeof digits, "%u", number);
-    return !wanted || strcmp(wanted, name) == 0 || strcmp(wanted, digits) == 0;
+    size_t compared = strlen(name) == KERNEL_NAME_SIZE ? KERNEL_NAME_SIZE : strlen(name) + 1;
+    return !wanted || strncmp(wanted, name, compared) == 0 || strcmp(wanted, digits) == 0;
 }
 
 /* Threads go by their last names, so this waits for the end. */
@@ -169,7 +169,7 @@ static void select_and_sum(struct profile *profile, const struct profile_request
     profile->stack_amounts = zeroed(intern_count(&profile->stacks), sizeof *profile->stack_amounts);
     size_t kept = 0;
     vec_each (sample, &profile->samples) {
-        if (!wanted[sample->thread])
+        if (!wanted[sample->thread] || sample->state != request->state)
             continue;
         amount_add(&profile->stack_amounts[sample->stack], (struct amount){1, sample->weight});
         profile->weight += sample->weight;

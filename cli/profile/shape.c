@@ -25,10 +25,7 @@ static struct paths whole_paths(const struct profile *profile, bool by_thread)
 
 struct paths shape_paths(const struct profile *profile, const struct shape *shape)
 {
-    bool *is_root = shape->root ? functions_match(&profile->symbolizer.functions, shape->root) : NULL;
-    if (shape->root && !is_root)
-        fail("no function in %s matches '%s'; 'jitspy report' lists them", profile->recording.path,
-             shape->root);
+    bool *is_root = shape->root ? profile_match(profile, shape->root) : NULL;
     struct paths paths = whole_paths(profile, shape->split != SPLIT_NONE);
     size_t kept = 0;
     vec_each (path, &paths) {

@@ -44,7 +44,7 @@ static void store_source(const char *file, uint64_t first_date, bool with_text, 
         struct bytes rest = {0};
         must(vec_append(&rest, path, strlen(path) + 1));
         must(vec_append(&rest, text.bytes, with_text ? text.size : 0));
-        event_put(out, (struct event){.kind = EVENT_SOURCE},
+        event_put(out, (struct recording_event){.kind = EVENT_SOURCE},
                   (struct event_body){words, COUNT_OF(words), file, rest.items, rest.count});
         vec_free(&rest);
     }
@@ -95,7 +95,7 @@ const char *sources_read(const struct profile *profile, const char *file, struct
     struct contents symbols = profile->recording.symbols;
     size_t offset = 0;
     *text = (struct contents){0};
-    for (const struct event *event; (event = event_next(symbols.bytes, symbols.size, &offset));) {
+    for (const struct recording_event *event; (event = event_next(symbols.bytes, symbols.size, &offset));) {
         struct event_body body = event_body(event);
         if (event->kind != EVENT_SOURCE || strcmp(body.text, file) != 0)
             continue;

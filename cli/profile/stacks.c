@@ -3,10 +3,6 @@
 
 #include "cli/terminal.h"
 
-/* What is under every thread of every program. */
-#define SYSTEM_FILES "libc.so* libc-*.so libpthread* ld-* libstdc++.so*"
-#define SYSTEM_ENTRIES "_start _start_c main __libc_start_* start_thread thread_start clone clone3 __clone*"
-
 struct stack_namer stack_namer_open(struct profile *profile, const struct profile_request *request)
 {
     struct function_table *functions = &profile->symbolizer.functions;
@@ -94,12 +90,6 @@ static bool is_programs(const struct profile *profile, uint32_t frame)
     return profile_frame(profile, frame)->role == ROLE_PROGRAM && *function_at(profile, frame)->language;
 }
 
-static bool is_system_entry(const struct profile_function *function)
-{
-    return function->kind == FUNCTION_NATIVE &&
-           (matches_any(SYSTEM_FILES, function->origin) || matches_any(SYSTEM_ENTRIES, function->name));
-}
-
 /* Outside the program's outermost function, the runtime's own code is start-up. So is the system's, unless
  * another program lies there, which embeds the runtime. A stack with none of the program's functions is kept
  * whole: its plumbing is all that is known. Returns the new depth. */
@@ -114,13 +104,14 @@ static size_t fold_plumbing(const struct profile *profile, uint32_t *frames, siz
     size_t inner = 0;
     for (size_t i = 0; i < depth; i++) {
         const struct profile_function *function = function_at(profile, frames[i]);
-        if (profile_frame(profile, frames[i])->role == ROLE_PLUMBING || (i >= entry && function->in_runtime))
+        if (profile_frame(profile, frames[i])->role == ROLE_PLUMBING ||
+            (i >= entry && function->owner == OWNER_RUNTIME))
             continue;
         frames[kept++] = frames[i];
         if (i < entry)
             inner = kept;
         else
-            is_embedded = is_embedded || !is_system_entry(function);
+            is_embedded = is_embedded || function->owner != OWNER_SYSTEM;
     }
     return is_embedded ? kept : inner;
 }

@@ -15,7 +15,7 @@ static const struct event_layout {
     [EVENT_SAMPLE] = {3, false},    [EVENT_SOURCE] = {3, true},
 };
 
-static struct event_layout layout_of(const struct event *event)
+static struct event_layout layout_of(const struct recording_event *event)
 {
     return layouts[event->kind < EVENT_KINDS ? event->kind : 0];
 }
@@ -27,7 +27,7 @@ static void put_padded(struct bytes *out, const void *bytes, size_t size)
     must(vec_append(out, &zeros, align_up(size, WORD) - size));
 }
 
-void event_put(struct bytes *out, struct event event, struct event_body body)
+void event_put(struct bytes *out, struct recording_event event, struct event_body body)
 {
     size_t text_size = body.text ? strlen(body.text) + 1 : 0;
     event.size =
@@ -38,11 +38,11 @@ void event_put(struct bytes *out, struct event event, struct event_body body)
     put_padded(out, body.rest, body.rest_size);
 }
 
-const struct event *event_next(const uint8_t *bytes, size_t size, size_t *offset)
+const struct recording_event *event_next(const uint8_t *bytes, size_t size, size_t *offset)
 {
-    if (size - *offset < sizeof(struct event))
+    if (size - *offset < sizeof(struct recording_event))
         return NULL;
-    const struct event *event = (const struct event *)(bytes + *offset);
+    const struct recording_event *event = (const struct recording_event *)(bytes + *offset);
     struct event_layout layout = layout_of(event);
     size_t fixed = sizeof *event + layout.words * WORD;
     if (event->size < fixed || event->size % WORD || event->size > size - *offset)
@@ -53,7 +53,7 @@ const struct event *event_next(const uint8_t *bytes, size_t size, size_t *offset
     return event;
 }
 
-struct event_body event_body(const struct event *event)
+struct event_body event_body(const struct recording_event *event)
 {
     struct event_layout layout = layout_of(event);
     struct event_body body = {.words = (const uint64_t *)(event + 1), .count = layout.words};

@@ -35,7 +35,7 @@ enum event_kind {
 enum { SAMPLE_FLAG_WAITING = 1, SAMPLE_FLAG_CUT = 2 };
 
 /* Followed by 64-bit words, then for some kinds by a text with a NUL, padded to a multiple of 8. */
-struct event {
+struct recording_event {
     uint32_t kind;
     uint32_t size; /* of the whole event: a multiple of 8 */
     uint64_t time;
@@ -51,19 +51,19 @@ struct event_body {
 };
 
 /* Appends an event, and works out its size. */
-void event_put(struct bytes *out, struct event event, struct event_body body);
+void event_put(struct bytes *out, struct recording_event event, struct event_body body);
 
 /* The event at `*offset`, which moves behind it. Returns NULL at the end, and at one that is cut or
  * malformed. One of an unknown kind is returned with its size alone checked. */
-const struct event *event_next(const uint8_t *bytes, size_t size, size_t *offset);
+const struct recording_event *event_next(const uint8_t *bytes, size_t size, size_t *offset);
 
 /* The parts of an event that event_next gave. */
-struct event_body event_body(const struct event *event);
+struct event_body event_body(const struct recording_event *event);
 
 /* Takes a text with its NUL off the front of the rest of `body`. Returns "" if there is none. */
 const char *event_take_text(struct event_body *body);
 
-static inline bool event_is_sample(const struct event *event)
+static inline bool event_is_sample(const struct recording_event *event)
 {
     return event->kind == EVENT_SAMPLE || event->kind == EVENT_ADDRESSES;
 }

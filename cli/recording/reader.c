@@ -203,7 +203,7 @@ static void add_frame(struct recording *recording, struct event_body body)
 }
 
 /* Returns whether the event belongs in the timeline. */
-static bool take_event(struct recording *recording, const struct event *event)
+static bool take_event(struct recording *recording, const struct recording_event *event)
 {
     if (event->kind == EVENT_DROPPED)
         recording->dropped += event_body(event).words[0];
@@ -216,7 +216,7 @@ static bool take_event(struct recording *recording, const struct event *event)
     return false;
 }
 
-void recording_read_stack(const struct recording *recording, const struct event *sample,
+void recording_read_stack(const struct recording *recording, const struct recording_event *sample,
                           struct recorded_stack *stack)
 {
     struct event_body body = event_body(sample);
@@ -243,7 +243,7 @@ static void parse_events(struct recording *recording)
     struct timed_events *timeline = &recording->timeline;
     size_t offset = 0, size = recording->events.size;
     bool sorted = true;
-    for (const struct event *event; (event = event_next(recording->events.bytes, size, &offset));) {
+    for (const struct recording_event *event; (event = event_next(recording->events.bytes, size, &offset));) {
         if (!take_event(recording, event))
             continue;
         must(vec_push(timeline, (struct timed_event){event->time, event}));

@@ -7,7 +7,7 @@
 
 struct timed_event {
     uint64_t time;
-    const struct event *event;
+    const struct recording_event *event;
 };
 
 /* A jitdump or a perf map. */
@@ -48,7 +48,7 @@ struct recorded_stack {
 };
 
 /* Reads a sample of the timeline, of either version. */
-void recording_read_stack(const struct recording *recording, const struct event *sample,
+void recording_read_stack(const struct recording *recording, const struct recording_event *sample,
                           struct recorded_stack *stack);
 
 /* Whether `path` is a folder with our manifest, of any version. */

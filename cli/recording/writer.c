@@ -147,14 +147,15 @@ static void write_event(struct recording_writer *writer, const struct bytes *eve
         check_write(writer, fwrite(event->items, event->count, 1, writer->events) == 1);
 }
 
-static const struct bytes *encode(struct recording_writer *writer, struct event event, struct event_body body)
+static const struct bytes *encode(struct recording_writer *writer, struct recording_event event,
+                                  struct event_body body)
 {
     writer->event.count = 0;
     event_put(&writer->event, event, body);
     return &writer->event;
 }
 
-static void put_event(struct recording_writer *writer, struct event event, const uint64_t *words,
+static void put_event(struct recording_writer *writer, struct recording_event event, const uint64_t *words,
                       size_t count, const char *text)
 {
     write_event(writer,
@@ -165,7 +166,7 @@ static void put_event(struct recording_writer *writer, struct event event, const
 static uint32_t define(struct recording_writer *writer, struct intern *known, enum event_kind kind,
                        struct event_body body)
 {
-    const struct bytes *event = encode(writer, (struct event){.kind = kind}, body);
+    const struct bytes *event = encode(writer, (struct recording_event){.kind = kind}, body);
     uint32_t next = intern_count(known), number = intern_add(known, event->items, event->count);
     if (number == next)
         write_event(writer, event);
@@ -215,8 +216,9 @@ void recording_sample(struct recording_writer *writer, struct sample_header head
     uint64_t words[] = {header.weight, flags, depth};
     struct event_body body = {words, COUNT_OF(words), NULL, (const uint8_t *)numbers,
                               depth * sizeof *numbers};
-    write_event(writer,
-                encode(writer, (struct event){EVENT_SAMPLE, 0, header.time, header.pid, header.tid}, body));
+    write_event(
+        writer,
+        encode(writer, (struct recording_event){EVENT_SAMPLE, 0, header.time, header.pid, header.tid}, body));
 }
 
 uint64_t recording_size(const struct recording_writer *writer)
@@ -229,29 +231,29 @@ void recording_mapping(struct recording_writer *writer, uint64_t time, uint32_t 
 {
     uint64_t words[] = {range.start, range.end, offset};
     struct event_body body = {words, COUNT_OF(words), path, (const uint8_t *)&file, sizeof file};
-    write_event(writer, encode(writer, (struct event){EVENT_MAPPING, 0, time, pid, pid}, body));
+    write_event(writer, encode(writer, (struct recording_event){EVENT_MAPPING, 0, time, pid, pid}, body));
 }
 
 void recording_fork(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t parent)
 {
-    put_event(writer, (struct event){EVENT_FORK, 0, time, pid, pid}, &(uint64_t){parent}, 1, NULL);
+    put_event(writer, (struct recording_event){EVENT_FORK, 0, time, pid, pid}, &(uint64_t){parent}, 1, NULL);
 }
 
 void recording_exec(struct recording_writer *writer, uint64_t time, uint32_t pid)
 {
-    put_event(writer, (struct event){EVENT_EXEC, 0, time, pid, pid}, NULL, 0, NULL);
+    put_event(writer, (struct recording_event){EVENT_EXEC, 0, time, pid, pid}, NULL, 0, NULL);
 }
 
 void recording_thread(struct recording_writer *writer, uint64_t time, uint32_t pid, uint32_t tid,
                       const char *name)
 {
-    put_event(writer, (struct event){EVENT_THREAD, 0, time, pid, tid}, NULL, 0, name);
+    put_event(writer, (struct recording_event){EVENT_THREAD, 0, time, pid, tid}, NULL, 0, name);
 }
 
 void recording_dropped(struct recording_writer *writer, uint64_t count)
 {
     if (count)
-        put_event(writer, (struct event){.kind = EVENT_DROPPED}, &count, 1, NULL);
+        put_event(writer, (struct recording_event){.kind = EVENT_DROPPED}, &count, 1, NULL);
 }
 
 void recording_flush(struct recording_writer *writer)

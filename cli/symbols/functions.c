@@ -8,8 +8,7 @@
 
 enum closeness { MATCH_NONE, MATCH_PART, MATCH_WORD, MATCH_WHOLE };
 
-static const char *const origins[FUNCTION_KINDS] = {"[unknown]", "[native]", "[interpreted]",
-                                                    ORIGIN_GENERATED};
+static const char *const origins[FUNCTION_KINDS] = {"[unknown]", "[native]", "[interpreted]", "[jit]"};
 
 static void free_texts(const struct profile_function *function)
 {

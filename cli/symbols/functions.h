@@ -14,7 +14,8 @@ enum function_kind {
     FUNCTION_KINDS
 };
 
-#define ORIGIN_GENERATED "[jit]"
+/* The system's code is what lies under every thread of every program. */
+enum code_owner { OWNER_PROGRAM, OWNER_RUNTIME, OWNER_SYSTEM };
 
 /* In a table, texts are clean and never NULL. */
 struct profile_function {
@@ -25,7 +26,7 @@ struct profile_function {
     const char *file, *language; /* a source function is one with a language */
     uint32_t first_line;
     enum function_role role;
-    bool in_runtime; /* native code of a language's runtime */
+    enum code_owner owner; /* of native code */
 };
 
 /* A function at one of its lines, run in one way. */

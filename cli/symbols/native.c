@@ -10,7 +10,7 @@
 /* Larger "functions" are whole sections under one symbol, which nobody reads as a listing. */
 enum { STORED_CODE_LIMIT = 1 << 20 };
 
-struct native_object *objects_get(struct native_objects *objects, const struct event *event)
+struct native_object *objects_get(struct native_objects *objects, const struct recording_event *event)
 {
     struct event_body body = event_body(event);
     uint32_t number = 0;
@@ -45,7 +45,8 @@ void objects_open(struct native_objects *objects, const struct recording *record
     *objects = (struct native_objects){.recording = recording};
     struct native_object *object = NULL;
     size_t offset = 0, size = recording->symbols.size;
-    for (const struct event *event; (event = event_next(recording->symbols.bytes, size, &offset));) {
+    for (const struct recording_event *event;
+         (event = event_next(recording->symbols.bytes, size, &offset));) {
         if (event->kind == EVENT_SYMBOL && object)
             add_stored_symbol(object, event_body(event));
         if (event->kind == EVENT_OBJECT && (object = objects_get(objects, event))) {
@@ -118,7 +119,7 @@ static void store_symbol(const struct routine *routine, struct bytes *out)
 {
     uint64_t words[] = {routine->offset, routine->code.address, routine->code.size};
     bool with_code = routine->sampled && routine->code.size <= STORED_CODE_LIMIT;
-    event_put(out, (struct event){.kind = EVENT_SYMBOL},
+    event_put(out, (struct recording_event){.kind = EVENT_SYMBOL},
               (struct event_body){words, COUNT_OF(words), routine->name, routine->code.bytes,
                                   with_code ? routine->code.size : 0});
 }
@@ -129,7 +130,7 @@ void objects_store(const struct native_objects *objects, struct bytes *out)
         const struct native_object *object = *entry;
         if (!object->is_elf)
             continue;
-        event_put(out, (struct event){.kind = EVENT_OBJECT, .time = object->since},
+        event_put(out, (struct recording_event){.kind = EVENT_OBJECT, .time = object->since},
                   (struct event_body){.text = object->path,
                                       .rest = (const uint8_t *)&object->number,
                                       .rest_size = sizeof object->number});

@@ -25,7 +25,7 @@ void objects_close(struct native_objects *objects);
 
 /* The one that a mapping or an object event means. Reads no file. Returns NULL for memory that no file backs.
  */
-struct native_object *objects_get(struct native_objects *objects, const struct event *event);
+struct native_object *objects_get(struct native_objects *objects, const struct recording_event *event);
 
 /* Reads the object's functions, unless that is done. */
 void objects_load(const struct native_objects *objects, struct native_object *object);

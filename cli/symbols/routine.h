@@ -28,6 +28,7 @@ struct routine {
     bool shares_shape; /* another function in its process has its fingerprint; known only with hints */
 
     uint32_t function; /* NO_ID until the symbolizer first meets it */
+    bool is_hinted;    /* that function has a hint's name, not `name` */
     bool sampled;      /* it was running, not only on a stack */
     struct callees VEC(struct callee) callees;
 };

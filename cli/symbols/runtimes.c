@@ -3,8 +3,12 @@
 
 #include "cli/files.h"
 #include "cli/terminal.h"
+#include "hints.h"
 
 #include <fnmatch.h>
+
+#define SYSTEM_FILES "libc.so* libc-*.so libpthread* ld-* libstdc++.so*"
+#define SYSTEM_ENTRIES "_start _start_c main __libc_start_* start_thread thread_start clone clone3 __clone*"
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's names */
 extern const struct runtime_naming *const __start_jitspy_namings[] __attribute__((weak)),
@@ -41,6 +45,14 @@ const struct runtime_naming *runtime_of_plumbing(const char *name)
     return NULL;
 }
 
+enum code_owner owner_of_native(const char *file, const char *name)
+{
+    if (runtime_of_file(file))
+        return OWNER_RUNTIME;
+    return matches_any(SYSTEM_FILES, file) || matches_any(SYSTEM_ENTRIES, name) ? OWNER_SYSTEM
+                                                                                : OWNER_PROGRAM;
+}
+
 static void notice(struct runtime_set *present, const struct runtime_naming *runtime)
 {
     vec_each (known, present)
@@ -59,16 +71,30 @@ void runtimes_notice_word(struct runtime_set *present, const char *word)
     each_runtime(entry) if (strcmp((*entry)->word, word) == 0) notice(present, *entry);
 }
 
+/* The mark of a hint that is uncertain goes from the end of the spelling to the end of the name. */
 const struct runtime_naming *runtimes_split_name(const struct runtime_set *present, const char *name,
                                                  struct name_fields *fields)
 {
-    vec_each (runtime, present) {
+    size_t size = strlen(name);
+    size -= size && strcmp(name + size - 1, HINT_UNCERTAIN) == 0;
+    char *spelling = must_have(strndup(name, size));
+    const struct runtime_naming *found = NULL;
+    for (size_t i = 0; !found && i < present->count; i++) {
         *fields = (struct name_fields){.execution = EXECUTION_COMPILED};
-        if ((*runtime)->split_name && (*runtime)->split_name(name, fields)) {
-            must(vec_push(&fields->name, '\0'));
-            return *runtime;
-        }
-        vec_free(&fields->name);
+        if (present->items[i]->split_name && present->items[i]->split_name(spelling, fields))
+            found = present->items[i];
+        else
+            vec_free(&fields->name);
     }
-    return NULL;
+    if (found) {
+        must(bytes_printf(&fields->name, "%s%c", name + size, '\0'));
+        size_t file = fields->name.count;
+        must(bytes_printf(&fields->name, "%.*s", (int)fields->file.size,
+                          fields->file.size ? fields->file.at : ""));
+        fields->file.at = (const char *)fields->name.items + file;
+    } else {
+        *fields = (struct name_fields){0};
+    }
+    free(spelling);
+    return found;
 }

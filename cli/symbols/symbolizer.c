@@ -65,8 +65,8 @@ static uint32_t add_native(struct symbolizer *symbolizer, char *name, const char
                                         .origin = origin,
                                         .kind = FUNCTION_NATIVE,
                                         .certainty = certainty,
-                                        .in_runtime = runtime_of_file(origin) != NULL};
-    if (function_is_named(&function) ? runtime_of_plumbing(name) != NULL : function.in_runtime)
+                                        .owner = owner_of_native(origin, name)};
+    if (function_is_named(&function) ? runtime_of_plumbing(name) != NULL : function.owner == OWNER_RUNTIME)
         function.role = ROLE_PLUMBING;
     uint32_t id = functions_add(&symbolizer->functions, function);
     free(name);
@@ -79,17 +79,17 @@ static void name_generated(struct symbolizer *symbolizer, struct routine *routin
 {
     struct profile_function function = {.name = name, .kind = FUNCTION_GENERATED, .certainty = certainty};
     struct name_fields fields = {0};
-    const struct runtime_naming *runtime = NULL;
     uint64_t fingerprint;
-    if (name_to_fingerprint(text_of(name), &fingerprint))
+    bool is_named = !name_to_fingerprint(text_of(name), &fingerprint);
+    const struct runtime_naming *runtime =
+        is_named ? runtimes_split_name(&symbolizer->runtimes, name, &fields) : NULL;
+    if (!is_named)
         function.certainty = CERTAINTY_FINGERPRINT;
-    else if (!(runtime = runtimes_split_name(&symbolizer->runtimes, name, &fields)) &&
-             runtime_of_plumbing(name))
+    else if (!runtime && runtime_of_plumbing(name))
         function.role = ROLE_PLUMBING;
-    char *file = runtime && fields.file.size ? must_have(strndup(fields.file.at, fields.file.size)) : NULL;
     struct jitdump_debug lines = routine->entry ? routine->entry->lines : routine->lines;
     struct jitdump_line first;
-    function.file = file ? file : jitdump_next_line(&lines, &first) ? first.file : NULL;
+    function.file = fields.file.size ? fields.file.at : jitdump_next_line(&lines, &first) ? first.file : NULL;
     routine->execution = runtime ? fields.execution : EXECUTION_COMPILED;
     routine->tier = runtime ? fields.tier : NULL;
     if (runtime) {
@@ -100,7 +100,6 @@ static void name_generated(struct symbolizer *symbolizer, struct routine *routin
     }
     routine->function = functions_add(&symbolizer->functions, function);
     vec_free(&fields.name);
-    free(file);
 }
 
 /* The caller frees it. NULL for no match. */
@@ -133,7 +132,8 @@ uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine)
     name_generated(symbolizer, routine, name, CERTAINTY_STATED);
     /* A hint that only repeats the runtime's name takes no file or line away. */
     char *hint = hinted_name(symbolizer, routine);
-    if (hint && strcmp(hint, symbolizer->functions.list.items[routine->function].name) != 0)
+    routine->is_hinted = hint && strcmp(hint, symbolizer->functions.list.items[routine->function].name) != 0;
+    if (routine->is_hinted)
         name_generated(symbolizer, routine, hint, CERTAINTY_HINTED);
     free(hint);
     free(name);

@@ -1,5 +1,6 @@
 """What the reading commands print, and the conventions of the command line."""
 
+import gzip
 import json
 import os
 import pty
@@ -171,6 +172,37 @@ def test_odd_names_stay_whole_in_json_folded_stacks_and_hint_files(box, forge):
         forge.load(f"other{i}", 0x1000 * (i + 1), code=b"\x48\xff\xc0" * (i + 1) + b"\xc3")
     forge.save()
     assert set(own_samples(box, "--hints", "h")) == set(HOSTILE)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"jit_4f310831ff = mandelbrot\n",
+        b"jit_4f310831ff = trace 12\n7000 10 trace 13\n",
+        "\ufeff55 48 ?? = trap\r\n".encode("utf-16-le"),
+        b"# names to come, part 1\n",
+        b"print(1)\n",
+        b'<?xml version="1.0"?><svg/>\n',
+        gzip.compress(b"an archive"),
+    ],
+    ids=["fingerprint", "numbered", "utf16", "comment", "source", "drawing", "archive"],
+)
+def test_output_never_replaces_what_a_user_wrote(box, forge, content):
+    forge.calls(["f"])
+    forge.save()
+    (box.dir / "mine").write_bytes(content)
+    for words in (["flame", "-o"], ["export", "-o"], ["diff", forge.path, forge.path, "--flame"]):
+        assert jitspy(box, *words, "mine", check=False).status == 1
+        assert (box.dir / "mine").read_bytes() == content
+
+
+def test_output_replaces_an_earlier_one_of_any_format(box, forge):
+    for name in HOSTILE[:-1]:
+        forge.calls([name])
+    forge.save()
+    for words in (["export"], ["flame"], ["export", "-f", "pprof"], ["export"]):
+        jitspy(box, *words, "-o", "out")
+    assert (box.dir / "out").read_text() == jitspy(box, "export").stdout
 
 
 def test_folded_stacks_can_be_cut_at_both_ends(box, forge):

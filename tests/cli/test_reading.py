@@ -249,7 +249,7 @@ def test_what_is_no_recording_is_told_apart(box, forge):
     (box.dir / "perf.data").write_bytes(b"PERFILE2" + bytes(100))
     (box.dir / "empty").touch()
     os.mkfifo(box.dir / "pipe")
-    (forge.path / "manifest").write_text("jitspy recording 2\n")
+    (forge.path / "manifest").write_text("jitspy recording 3\n")
     causes = {
         "absent": "No such file",
         "perf.data": "perf's own",
@@ -257,7 +257,7 @@ def test_what_is_no_recording_is_told_apart(box, forge):
         "empty": "not a recording",
         "pipe": "not a recording",
         ".": "no manifest",
-        forge.path: "version 2",
+        forge.path: "version 3",
     }
     for path, cause in causes.items():
         run = jitspy(box, "report", "-i", path, check=False)
@@ -269,8 +269,8 @@ def test_what_is_no_recording_is_told_apart(box, forge):
     [
         (None, "jit_00000000aa", "jitspy hints"),
         (None, "Interpreter", "inside an interpreter"),
-        ("/usr/bin/ruby3.1", "", "--yjit"),
-        ("/usr/lib/libpython3.11.so.1.0", "_PyEval_EvalFrameDefault", "CPython 3.12"),
+        ("/usr/bin/ruby3.1", "", "inside an interpreter"),
+        ("/usr/lib/libpython3.11.so.1.0", "_PyEval_EvalFrameDefault", "inside an interpreter"),
         ("/usr/bin/perlin", "noise", None),
         ("/usr/bin/app", "", "debug symbols"),
         ("//anon", "", "did not see"),
@@ -287,6 +287,23 @@ def test_profile_that_says_little_gets_advice(box, forge, path, name, advice):
     forge.save()
     said = jitspy(box, "report").stderr
     assert advice in said if advice else not said
+
+
+def test_hints_name_each_occupant_of_a_reused_address(box, forge):
+    for time, size in ((1, 16), (20, 16), (40, 8)):
+        forge.load(f"jit_{time:010x}", A, RETURN[-size:], time=time)
+        forge.sample([A + 4], time, time=time + 1)
+    forge.save()
+    (box.dir / "h").write_text(f"{A:x} 10 first\n{A:x} 10 second\n")
+    assert own_samples(box, "--hints", "h") == {"first": 1, "second": 20, "jit_0000000028": 40}
+
+
+def test_thread_goes_by_the_name_that_the_kernel_cut(box, forge):
+    for tid, name in ((101, "request-handler"), (102, "request")):
+        forge.thread(name, tid=tid)
+        forge.calls([name], tid=tid)
+    forge.save()
+    assert own_samples(box, "--thread", "request-handler-reader") == {"request-handler": 1}
 
 
 def test_recording_of_version_1_still_opens(box):

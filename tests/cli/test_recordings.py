@@ -1,13 +1,14 @@
 """Real recordings: what travels with them, and what happens to what was there before."""
 
 import shutil
+import stat
 
 import pytest
 
 from harness.commands import jitspy, own_samples, rows
 from harness.formats import map_path
-from harness.needs import need_program
-from harness.paths import program
+from harness.needs import need, need_program
+from harness.paths import JITSPY, program
 from harness.recorder import jitspy_record
 
 
@@ -67,6 +68,61 @@ def test_earlier_recording_is_kept_and_other_files_are_left_alone(box):
     run = jitspy(box, "record", "-o", "mine", "--", "true", check=False)
     assert run.status and "not a recording" in run.stderr
     assert (box.dir / "mine/manifest").read_text() == "precious"
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def test_users_files_stay_where_they_are_in_a_recording(box):
+    for _ in range(2):
+        jitspy(box, "record", "--", "true")
+    mine = [box.dir / f"jitspy.data{end}" for end in ("/notes", "/jit/notes", ".old/notes", ".old/jit/notes")]
+    for path in mine:
+        path.write_text(str(path))
+    for command in ("true", "./absent", "true"):
+        jitspy(box, "record", "--", command, check=False)
+    assert [path.read_text() for path in mine] == list(map(str, mine))
+    assert names_in(box.dir / "jitspy.data") == ["events", "jit", "manifest", "notes", "symbols"]
+
+
+def test_earlier_recording_goes_around_a_users_old(box):
+    (box.dir / "jitspy.data.old").write_text("mine")
+    for word in ("first", "second", "third"):
+        jitspy(box, "record", "--", "true", word)
+    assert (box.dir / "jitspy.data.old").read_text() == "mine"
+    assert jitspy(box, "report", "-i", "jitspy.data.old.2").stdout.startswith("true second\n")
+
+
+def test_killed_recorder_strands_nothing(box):
+    jitspy(box, "record", "--", "true", "first")
+    jitspy(box, "record", "--", "sh", "-c", "kill -KILL $PPID", check=False)
+    jitspy(box, "record", "--", "true", "third")
+    assert sorted(path.name for path in box.dir.glob("jitspy.data*")) == ["jitspy.data", "jitspy.data.old"]
+    assert names_in(box.dir / "jitspy.data") == ["events", "jit", "manifest", "symbols"]
+    assert jitspy(box, "report", "-i", "jitspy.data.old").stdout.startswith("sh -c")
+
+
+def test_recording_in_progress_is_not_taken_over(box):
+    run = jitspy(box, "record", "--", JITSPY, "record", "--", "true", check=False)
+    assert run.status == 125 and "another 'jitspy record' is writing" in run.stderr
+
+
+def test_files_are_private_in_a_folder_that_is_not(box):
+    (box.dir / "open").mkdir(0o755)
+    box.bare(["sh", "-c", 'umask 0; exec "$0" record -o open -- true', JITSPY])
+    assert {stat.S_IMODE(path.stat().st_mode) & 0o77 for path in (box.dir / "open").rglob("*")} == {0}
+
+
+def test_full_disk_is_told_as_that_also_later(box):
+    unshare = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c"]
+    (box.dir / "small").mkdir()
+    mount = "mount -t tmpfs -o size=4k none small"  # room for the manifest
+    need(box.bare([*unshare, mount], check=False).status == 0, "a tmpfs in a user namespace")
+    script = f'{mount}; "$0" record -o small/r -- true; echo $?; "$0" report -i small/r >/dev/null'
+    run = box.bare([*unshare, script, JITSPY])
+    assert run.stdout == "125\n" and "too little CPU time" not in run.stderr
+    assert run.stderr.count("lacks its end, which could not be written: No space left on device") == 2
 
 
 @pytest.mark.slow

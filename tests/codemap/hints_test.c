@@ -1,14 +1,17 @@
 #include "hints.h"
+#include "namemap.h"
 #include "tests/support/unit.h"
 
 static struct hints *hints;
 static struct hint_reader reader;
 static struct bytes refusals;
+static struct namemap addresses;
 
 static int take(void *context, const struct hint *hint)
 {
     (void)context;
-    return hints_add(hints, hint);
+    return hint->kind == HINT_ADDRESS ? namemap_assign(&addresses, hint->range, text_of(hint->name))
+                                      : hints_add(hints, hint);
 }
 
 static void refuse(void *context, uint64_t line, const char *cause)
@@ -29,6 +32,7 @@ static void end(void)
     hints_close(hints);
     hint_reader_reset(&reader);
     vec_free(&refusals);
+    namemap_free(&addresses);
 }
 
 static void feed(const char *text)
@@ -46,7 +50,7 @@ static void expect_the_three_hints(void)
     struct range range;
     ck_assert_int_eq(hint_reader_finish(&reader), 0);
     ck_assert_str_eq((char *)refusals.items, "");
-    ck_assert_pstr_eq(hints_at(hints, 0x7f3a12c04010, &range), "operator == (a, b)");
+    ck_assert_pstr_eq(namemap_within(&addresses, ALL_ADDRESSES, &range), "operator == (a, b)");
     ck_assert(range.start == 0x7f3a12c04000 && range.end == 0x7f3a12c041a0);
     ck_assert_pstr_eq(match(0x3fa9c1d2e0, "").name, "größe = 計算 🙂");
     ck_assert_pstr_eq(match(1, "\x55\x48\x11\x0b\x77").name, "Array#each");
@@ -100,7 +104,7 @@ START_TEST(bad_lines_are_named_and_the_others_apply)
                      "6: each byte of a pattern is two hex digits or ??, with spaces between them\n"
                      "7: the pattern has no fixed byte\n"
                      "8: the size is over 64 MiB; the second number is a size, not an end\n");
-    ck_assert_pstr_eq(hints_at(hints, 0x2000, &(struct range){0}), "good");
+    ck_assert_pstr_eq(namemap_within(&addresses, (struct range){0x2000, 0x2001}, &(struct range){0}), "good");
 }
 
 START_TEST(endless_line_is_refused_in_bounded_memory)
@@ -110,7 +114,7 @@ START_TEST(endless_line_is_refused_in_bounded_memory)
     ck_assert_uint_le(reader.line.count, HINT_LINE_LIMIT);
     feed("\n2000 10 good\n");
     ck_assert_str_eq((char *)refusals.items, "1: the line is longer than 64 KiB\n");
-    ck_assert_pstr_eq(hints_at(hints, 0x2000, &(struct range){0}), "good");
+    ck_assert_pstr_eq(namemap_within(&addresses, (struct range){0x2000, 0x2001}, &(struct range){0}), "good");
 }
 
 START_TEST(layouts_beyond_the_limit_are_refused)

@@ -5,10 +5,13 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.formats import CODE_LOAD, CODE_MOVE, HEADER, LOAD, MAGIC, PREFIX
+from harness.formats import CODE_LOAD, CODE_MOVE, DEBUG_INFO, HEADER, LOAD, MAGIC, PREFIX
 
 X86_64, AARCH64 = 62, 183
 SAMPLE, MAPPING, FORK, EXEC, THREAD, DROPPED, OBJECT, SYMBOL = range(1, 9)
+FUNCTION, FRAME, STACK = 9, 10, 11
+NATIVE, INTERPRETED, COMPILED, INLINED = range(4)
+WAITING, CUT = 1, 2
 MS = 1_000_000
 START = 1000 * MS
 PID = 100
@@ -36,6 +39,8 @@ class Forge:
         self.events: list[bytes] = []
         self.symbols: list[bytes] = []
         self.dumps: dict[int, list[bytes]] = {}
+        self._functions = itertools.count(1)
+        self._frames = itertools.count()
         self._indices = itertools.count(1)
         self._addresses: dict[str | bytes, int] = {}
 
@@ -53,6 +58,23 @@ class Forge:
     ) -> None:
         """`stack` has the program counter first."""
         self.events += [event(SAMPLE, START + time * MS, pid, tid or pid, [weight, *stack])] * count
+
+    def function(self, name: str, file: str = "", first_line: int = 0, plumbing: bool = False) -> int:
+        texts = _raw(file) + _raw("Toy")
+        self.events.append(event(FUNCTION, 0, 0, 0, [first_line, plumbing, 0], _raw(name), texts))
+        return next(self._functions)
+
+    def frame(
+        self, function: int = 0, line: int = 0, how: int = INTERPRETED, tier: str = "", address: int = 0
+    ) -> int:
+        words = [address, function, line, how if function else NATIVE, 0]
+        self.events.append(event(FRAME, 0, 0, 0, words, _raw(tier)))
+        return next(self._frames)
+
+    def stack(self, frames: Sequence[int], count: int = 1, flags: int = 0, time: int = 10) -> None:
+        """Samples with these frames, the outermost first."""
+        numbers = struct.pack(f"<{len(frames)}I", *reversed(frames))
+        self.events += [event(STACK, START + time * MS, PID, PID, [MS, flags, len(frames)], numbers)] * count
 
     def thread(self, name: str | bytes, pid: int = PID, tid: int = 0, time: int = 0) -> None:
         self.events.append(event(THREAD, START + time * MS, pid, tid or pid, (), _raw(name)))
@@ -88,6 +110,11 @@ class Forge:
         self._record(CODE_LOAD, time, pid, fields + _raw(name) + code)
         return index
 
+    def lines(self, address: int, entries: Sequence[tuple[int, str, int]]) -> None:
+        """The offsets, files and lines of the next load."""
+        body = b"".join(struct.pack("=QII", address + at, line, 0) + _raw(file) for at, file, line in entries)
+        self._record(DEBUG_INFO, 1, PID, struct.pack("=QQ", address, len(entries)) + body)
+
     def move(self, index: int, old: int, new: int, time: int) -> None:
         self._record(CODE_MOVE, time, PID, struct.pack("=II5Q", PID, PID, new, old, new, len(RETURN), index))
 
@@ -105,7 +132,7 @@ class Forge:
     def save(self, command: str = "forged") -> Path:
         (self.path / "jit").mkdir(parents=True, exist_ok=True)
         manifest = f"machine {self.machine}\nsampler perf\nfrequency 1000\nstart {START}\ncommand {command}\n"
-        (self.path / "manifest").write_text(f"jitspy recording 1\n{manifest}")
+        (self.path / "manifest").write_text(f"jitspy recording 2\n{manifest}")
         with (self.path / "events").open("wb") as file:
             file.writelines(self.events)
         (self.path / "symbols").write_bytes(b"".join(self.symbols))

@@ -9,8 +9,10 @@ import pytest
 
 from harness import JITSPY, need, need_perf, record
 from harness.forge import Forge
+from harness.paths import program
 from harness.perf import PERF
 from harness.recorder import in_pid_namespace, work
+from runtimes.table import HOME
 
 pytestmark = pytest.mark.slow
 
@@ -53,6 +55,32 @@ def test_only_sampled_functions_become_files_also_the_second_time(box):
         kept, made = map(int, re.search(r"(\d+) of (\d+) func", inject(box, recording.data).stderr).groups())
         assert 0 < kept <= 60 < 1000 < made
         assert len(list(box.dir.glob("out.data.jit/*/jitted-*.so"))) == kept
+
+
+def test_users_files_beside_the_output_stay(box):
+    recording = record(box, work("through_generated"))
+    inject(box, recording.data)
+    notes = [box.dir / "out.data.jit/notes", box.dir / "out.data.old"]
+    notes[0].write_text("mine")
+    inject(box, recording.data)
+    notes[1].write_text("mine")
+    assert "did not write" in inject(box, recording.data, check=False).stderr
+    assert [path.read_text() for path in notes] == ["mine", "mine"]
+
+
+def test_equal_code_under_another_name_is_not_taken_from_perfs_cache(box):
+    """Only a perf that links libcrypto, as conda-forge's does, makes build ids from the code."""
+    perf = HOME / "linux-perf/bin/perf"
+    need(perf.exists(), "conda-forge's perf")
+    need_perf()
+    env = {"PATH": f"{perf.parent}:{os.environ['PATH']}", "HOME": box.dir}
+    for name in ("first_name", "second_name"):
+        (box.dir / "hints").write_text(f"20000000 c {name}\n")
+        recording = record(box, [program("cli/inject/fixed_code")], {"JITSPY_HINTS": "hints"})
+        inject(box, recording.data, env=env)
+        shown = box.bare([perf, "script", "-i", "out.data", "-F", "ip,sym"], env).stdout
+        assert set(re.findall(r"\w+_name", shown)) == {name}
+    assert len(list(box.dir.glob(".debug/**/jitted-*.so"))) == 2
 
 
 def test_missing_clock_is_explained(box):
@@ -108,8 +136,8 @@ def test_truncated_recording_gives_its_whole_records(box):
 
 
 def test_foreign_input_and_an_output_over_the_input_are_refused(box):
-    shutil.copy(JITSPY, box.dir / "out.data")
     assert "not a file that perf record wrote" in inject(box, JITSPY, check=False).stderr
+    shutil.copy(JITSPY, box.dir / "out.data")
     assert inject(box, "./out.data", check=False).status == 2
     assert (box.dir / "out.data").read_bytes() == JITSPY.read_bytes()
 
