@@ -1,0 +1,219 @@
+/* RPython lays objects out anew in each build. A header word holds the type; an array then has its length,
+ * and a string its hash and its length. The fields of a code object are told by their values. */
+#include "runtimes/pypy/recorder/code_objects.h"
+
+enum {
+    OBJECT_WORDS = 48,
+    ARRAY_HEADER = 16,
+    STRING_HEADER = 24,
+    ID_STEP = 4,
+    /* The list doubles from 4, and holds the code that is built into PyPy from the start. */
+    FEWEST_REFERENCES = 256,
+    MOST_REFERENCES = 1 << 24,
+    SPECIMENS = 256,
+    FEWEST_SPECIMENS = 32,
+    LAST_LINE = 1 << 20,
+};
+
+struct heap_object {
+    uint64_t words[OBJECT_WORDS];
+};
+
+static bool follow(struct target *target, uint64_t reference, struct heap_object *object)
+{
+    uint64_t address = target_get(target, uint64_t, reference + sizeof(uint64_t));
+    *object = (struct heap_object){0};
+    return address && target_read(target, address, object, sizeof *object);
+}
+
+/* With `type` 0, it is set. */
+static bool read_string(struct target *target, uint64_t address, uint32_t *type, char out[CODE_TEXT_SIZE])
+{
+    uint64_t header[STRING_HEADER / sizeof(uint64_t)];
+    if (address % sizeof address || address <= UINT16_MAX ||
+        !target_read_all(target, address, header, sizeof header) || (*type && (uint32_t)header[0] != *type) ||
+        !header[2] || header[2] >= CODE_TEXT_SIZE ||
+        !target_read_all(target, address + STRING_HEADER, out, header[2]) || memchr(out, '\0', header[2]))
+        return false;
+    out[header[2]] = '\0';
+    *type = (uint32_t)header[0];
+    return true;
+}
+
+static bool can_be_length(uint64_t length)
+{
+    return length >= FEWEST_REFERENCES && length <= MOST_REFERENCES && !(length & (length - 1));
+}
+
+struct specimens {
+    size_t count;
+    struct heap_object objects[SPECIMENS];
+};
+
+/* Evenly from the whole array. All must have one type. */
+static bool collect(struct target *target, uint64_t array, uint64_t length, struct specimens *all)
+{
+    all->count = 0;
+    for (uint64_t i = 0; i < length; i += length / SPECIMENS) {
+        struct heap_object *object = &all->objects[all->count];
+        if (follow(target, target_get(target, uint64_t, array + ARRAY_HEADER + i * sizeof i), object))
+            all->count++;
+        if (!all->count ||
+            (object->words[0] && (uint32_t)object->words[0] != (uint32_t)all->objects[0].words[0]))
+            return false;
+    }
+    return all->count >= FEWEST_SPECIMENS;
+}
+
+/* Ids differ, and unlike pointers not all are multiples of 8. */
+static bool holds_ids(const struct specimens *all, unsigned field)
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        bits |= all->objects[i].words[field];
+        for (size_t other = 0; other < i; other++)
+            if (all->objects[i].words[field] == all->objects[other].words[field])
+                return false;
+    }
+    return bits % (2 * (uint64_t)ID_STEP) == ID_STEP;
+}
+
+struct text_counts {
+    size_t strings, paths, names, qualified;
+};
+
+static struct text_counts count_texts(struct target *target, const struct specimens *all, unsigned field,
+                                      uint32_t *type)
+{
+    struct text_counts counts = {0};
+    char text[CODE_TEXT_SIZE];
+    for (size_t i = 0; i < all->count && i < 2 * counts.strings + 2; i++) {
+        if (!read_string(target, all->objects[i].words[field], type, text))
+            continue;
+        size_t plain = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_<>.");
+        counts.strings++;
+        counts.paths += strchr(text, '/') || strstr(text, "<frozen ");
+        counts.names += !text[plain];
+        counts.qualified += strchr(text, '.') != NULL;
+    }
+    return counts;
+}
+
+static bool holds_lines(const struct specimens *all, unsigned field)
+{
+    size_t changes = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        if (all->objects[i].words[field] > LAST_LINE)
+            return false;
+        changes += i && all->objects[i].words[field] != all->objects[i - 1].words[field];
+    }
+    return 4 * changes > 3 * all->count;
+}
+
+static bool learn_fields(struct code_layout *layout, struct target *target, const struct specimens *all)
+{
+    *layout = (struct code_layout){.type = (uint32_t)all->objects[0].words[0]};
+    size_t most = all->count * 3 / 4, qualified = 0;
+    for (unsigned field = 1; field < OBJECT_WORDS && !layout->id; field++)
+        layout->id = holds_ids(all, field) ? field : 0;
+    for (unsigned field = 1; layout->id && field + 1 < OBJECT_WORDS; field++) {
+        uint32_t type = layout->string_type;
+        struct text_counts counts = count_texts(target, all, field, &type);
+        if (counts.paths > most && !layout->file) {
+            layout->file = field;
+            layout->string_type = type;
+        } else if (counts.names > most && (!layout->name || counts.qualified > qualified)) {
+            layout->name = field;
+            qualified = counts.qualified;
+        }
+    }
+    /* Fields are in the order of their names: co_filename, co_firstlineno. */
+    layout->line = layout->file && holds_lines(all, layout->file + 1) ? layout->file + 1 : 0;
+    return layout->name && layout->file;
+}
+
+static uint64_t word_at(struct target *target, struct code data, uint64_t address)
+{
+    uint64_t word;
+    if (!range_holds(code_range(data), address) || code_range(data).end - address < sizeof word)
+        return target_get(target, uint64_t, address);
+    memcpy(&word, data.bytes + (address - data.address), sizeof word);
+    return word;
+}
+
+bool code_layout_learn(struct code_layout *layout, struct target *target, struct code data)
+{
+    struct specimens *all = mem_alloc(sizeof *all);
+    /* Most words are no pointers, and most others lead back into the library. Its code lies below its data.
+     */
+    struct range code = {data.address - MIN(data.address, 4 * (uint64_t)data.size), data.address};
+    bool is_learned = false;
+    for (uint64_t at = data.address; all && !is_learned && at + sizeof at <= code_range(data).end;
+         at += sizeof at) {
+        uint64_t array = word_at(target, data, at);
+        if (array % sizeof array || array <= UINT16_MAX || array >> 47 || range_holds(code, array))
+            continue;
+        uint64_t length = word_at(target, data, array + sizeof array);
+        is_learned =
+            can_be_length(length) && collect(target, array, length, all) && learn_fields(layout, target, all);
+        layout->list = at;
+    }
+    mem_free(all);
+    return is_learned;
+}
+
+/* Follows each reference that has changed. */
+static void index_news(struct code_objects *objects)
+{
+    uint64_t array = target_get(objects->target, uint64_t, objects->layout.list);
+    uint64_t length = target_get(objects->target, uint64_t, array + sizeof array);
+    uint64_t *now = can_be_length(length) ? mem_alloc(length * sizeof *now) : NULL;
+    bool is_read = now && target_read_all(objects->target, array + ARRAY_HEADER, now, length * sizeof *now);
+    while (is_read && objects->references.count < length)
+        is_read = !vec_push(&objects->references, 0);
+    for (size_t i = 0; is_read && i < length; i++) {
+        /* Slots that were never used share one dead reference. */
+        if (now[i] == objects->references.items[i] || (i && now[i] == now[i - 1]))
+            continue;
+        struct heap_object object;
+        bool is_alive = follow(objects->target, now[i], &object);
+        if (is_alive && (uint32_t)object.words[0] != objects->layout.type)
+            continue;
+        objects->references.items[i] = now[i];
+        if (is_alive)
+            hashmap_put(&objects->slots,
+                        (struct hashmap_entry){object.words[objects->layout.id], .number = i});
+    }
+    mem_free(now);
+}
+
+static bool read_slot(struct code_objects *objects, uint64_t slot, uint64_t id, struct heap_object *object)
+{
+    uint64_t array = target_get(objects->target, uint64_t, objects->layout.list);
+    return follow(objects->target,
+                  target_get(objects->target, uint64_t, array + ARRAY_HEADER + slot * sizeof slot), object) &&
+           (uint32_t)object->words[0] == objects->layout.type && object->words[objects->layout.id] == id;
+}
+
+bool code_objects_read(struct code_objects *objects, uint64_t id, struct code_object *out)
+{
+    if (!hashmap_find(&objects->slots, id))
+        index_news(objects);
+    const struct hashmap_entry *slot = hashmap_find(&objects->slots, id);
+    struct code_layout *layout = &objects->layout;
+    struct heap_object object, after;
+    if (!slot || !read_slot(objects, slot->number, id, &object))
+        return false;
+    out->first_line = layout->line ? (uint32_t)object.words[layout->line] : 0;
+    return read_string(objects->target, object.words[layout->name], &layout->string_type, out->name) &&
+           read_string(objects->target, object.words[layout->file], &layout->string_type, out->file) &&
+           read_slot(objects, slot->number, id, &after) &&
+           after.words[layout->name] == object.words[layout->name] &&
+           after.words[layout->file] == object.words[layout->file];
+}
+
+void code_objects_free(struct code_objects *objects)
+{
+    vec_free(&objects->references);
+    hashmap_free(&objects->slots);
+}
