@@ -119,6 +119,11 @@ bool frame_read(struct machine_frame *frame, uint64_t address, uint64_t *word);
 enum frame_step frame_step_by_rules(struct machine_frame *frame);
 enum frame_step frame_step_by_pointer(struct machine_frame *frame);
 
+/* What frame_step_by_rules would give if the frame had been interrupted with `registers`. It leaves the
+ * frame. */
+enum frame_step frame_try_rules(const struct machine_frame *frame, const uint64_t *registers,
+                                uint64_t *caller);
+
 /* The line, or 0, that the dump gives for `address` in `code`. `file` is set with it, until the next call. */
 uint32_t process_code_line(struct recorded_process *process, const struct generated_function *code,
                            uint64_t address, const char **file);

@@ -40,6 +40,8 @@ struct walk_runtime {
     char tier[16];      /* of its generated code; empty if it has none */
     struct range image; /* the code of the program or library that holds the runtime */
     struct range loop;  /* the function that each entry into the interpreter calls once; may be empty */
+    struct range
+        collector; /* the function that starts a collection, if the walker cannot tell; may be empty */
     /* The walker shows builtins as frames, so all native frames in `image` are plumbing. Otherwise only the
      * loop and the start-up are. */
     uint64_t folds_image;

@@ -41,7 +41,9 @@ static bool is_in_runtime(const struct splicing *splicing, size_t index)
 static void find_sites(struct splicing *splicing)
 {
     struct range loop = splicing->walked->runtime->loop;
-    for (size_t i = 0; i < splicing->stack->count; i++)
+    /* Where the runtime is the program, its entry point is in the image, but runs no code of the user's. */
+    size_t count = splicing->stack->count - (splicing->stack->is_complete && splicing->stack->count);
+    for (size_t i = 0; i < count; i++)
         if (range_size(loop) ? is_in(splicing, loop, i)
                              : is_in_runtime(splicing, i) && !is_in_runtime(splicing, i + 1))
             splicing->sites[splicing->site_count++] = i;
@@ -146,7 +148,8 @@ static struct source_frame source_frame_of(const struct walked_stack *walked, si
 static bool fold_generated_code(struct splicing *splicing, struct range callees)
 {
     bool found = false;
-    for (size_t i = callees.end; i-- > callees.start && is_in_runtime(splicing, i);)
+    for (size_t i = MIN(callees.end, splicing->stack->count);
+         i-- > callees.start && is_in_runtime(splicing, i);)
         if (!is_in(splicing, splicing->walked->runtime->image, i))
             found = splicing->stack->frames[i].is_plumbing = true;
     return found;

@@ -5,7 +5,12 @@
 #include "cli/terminal.h"
 #include "cursor.h"
 #include "hashmap.h"
+#include "runtimes/walk_namer.h"
 #include "runtimes/walk_report.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 /* CPython and Ruby are learned within 5 samples of running a program's code. */
 enum { LONGEST_LEARNING = 200 };
@@ -48,6 +53,30 @@ static uint32_t stated_function(struct walked_process *state, struct source_func
     return process_function(state->process, &function);
 }
 
+/* Weak, since a test may link no runtime. */
+extern const struct walk_namer *const __start_jitspy_namers[] __attribute__((weak));
+extern const struct walk_namer *const __stop_jitspy_namers[] __attribute__((weak));
+
+/* A relative path is from the host's folder, or from ours, where the host started, if it has moved on. */
+static const char *absolute_path(const struct walked_process *state, const char *file, char found[PATH_MAX])
+{
+    char path[PATH_MAX];
+    if (!file || file[0] == '/')
+        return file;
+    snprintf(path, sizeof path, "/proc/%u/cwd/%s", process_pid(state->process), file);
+    return realpath(path, found) ?: realpath(file, found) ?: file;
+}
+
+static uint32_t described_function(struct walked_process *state, struct source_function function)
+{
+    char path[PATH_MAX];
+    function.file = absolute_path(state, function.file, path);
+    for (const struct walk_namer *const *namer = __start_jitspy_namers; namer < __stop_jitspy_namers; namer++)
+        if (strcmp((*namer)->language, function.language) == 0)
+            (*namer)->rename(state->process, &function);
+    return stated_function(state, function);
+}
+
 static void take_descriptions(struct walked_process *state, struct cursor bytes, const char *language)
 {
     while (bytes.left) {
@@ -62,9 +91,9 @@ static void take_descriptions(struct walked_process *state, struct cursor bytes,
                                            .file = name[name_size] ? name + name_size : NULL,
                                            .language = language,
                                            .first_line = description.first_line};
-        must(hashmap_put(
-            &state->functions,
-            (struct hashmap_entry){.key = description.function, .number = stated_function(state, function)}));
+        must(hashmap_put(&state->functions,
+                         (struct hashmap_entry){.key = description.function,
+                                                .number = described_function(state, function)}));
     }
 }
 
@@ -91,6 +120,15 @@ static const char *lasting_tier(const char *tier)
     return NULL;
 }
 
+/* Whether the innermost entry into the interpreter has called the collector. */
+static bool is_in_collector(const struct walk_runtime *runtime, const struct unwound_stack *stack)
+{
+    for (size_t i = 0; i < stack->count && !range_holds(runtime->loop, stack->frames[i].address); i++)
+        if (range_holds(runtime->collector, stack->frames[i].address))
+            return true;
+    return false;
+}
+
 static void splice_report(struct walked_process *state, const struct walk_report *report,
                           const uint8_t *bytes, struct unwound_stack *stack)
 {
@@ -101,7 +139,7 @@ static void splice_report(struct walked_process *state, const struct walk_report
                                   .is_cut = report->result == WALK_CUT,
                                   .kind_of = kind_of,
                                   .context = state->process};
-    if (report->is_collecting) {
+    if (report->is_collecting || is_in_collector(&report->runtime, stack)) {
         struct source_function collector = {.name = "[garbage collector]",
                                             .language = report->runtime.language};
         frames[walked.depth++] =

@@ -54,6 +54,22 @@ enum frame_step frame_step_by_rules(struct machine_frame *frame)
     return rule ? cfi_rule_apply(rule, frame) : STEP_TRUNCATED;
 }
 
+enum frame_step frame_try_rules(const struct machine_frame *frame, const uint64_t *registers,
+                                uint64_t *caller)
+{
+    struct stack_walk trial = {.frame = {.process = frame->process,
+                                         .sample = frame->sample,
+                                         .is_interrupted = true,
+                                         .address = registers[REGISTER_PC]}};
+    memcpy(trial.frame.registers, registers, sizeof trial.frame.registers);
+    memcpy(trial.frame.caller, registers, sizeof trial.frame.caller);
+    process_locate(frame->process, &trial.frame);
+    enum frame_step step = frame_step_by_rules(&trial.frame);
+    memcpy(caller, trial.frame.caller, sizeof trial.frame.caller);
+    caller[REGISTER_PC] &= ADDRESS_MASK;
+    return step;
+}
+
 enum frame_step frame_step_by_pointer(struct machine_frame *frame)
 {
     uint64_t record = frame->registers[REGISTER_FP], link, return_address;
