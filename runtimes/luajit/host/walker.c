@@ -1,0 +1,21 @@
+/* Recognises LuaJIT in a host. */
+#include "runtimes/host.h"
+#include "runtimes/luajit/luajit.h"
+
+static struct luajit_runtime luajit;
+
+static bool attach(const struct walk_image *image, struct walk_runtime *runtime)
+{
+    luajit.code = image->code;
+    *runtime = (struct walk_runtime){
+        .language = "Lua", .tier = "trace", .folds_image = range_size(image->code) <= LARGEST_BARE_LUAJIT};
+    return true;
+}
+
+static enum walk_result walk_luajit(struct walk *walk)
+{
+    return luajit_walk(&luajit, walk);
+}
+
+RUNTIME_HOST(luajit);
+RUNTIME_WALKER(luajit, .symbol = "luaJIT_setmode", .attach = attach, .walk = walk_luajit);
