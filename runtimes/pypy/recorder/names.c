@@ -101,7 +101,7 @@ uint32_t pypy_function(struct pypy_names *names, uint64_t id)
     const struct hashmap_entry *known = hashmap_find(&names->functions, id);
     if (known)
         return known->number;
-    struct source_function function = {.name = "[unknown]", .language = "Python"};
+    struct source_function function = {.name = "[freed code]", .language = "Python"};
     struct code_object object;
     for (int left = READS_OF_AN_OBJECT; left && !function.file; left--) {
         if (code_objects_read(&names->objects, id, &object))

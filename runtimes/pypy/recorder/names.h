@@ -27,7 +27,7 @@ void pypy_names_close(struct pypy_names *names);
 /* Whether code objects can be named by now. */
 bool pypy_names_are_ready(struct pypy_names *names, uint64_t stamp);
 
-/* The recording's number for a code object. One that has been freed is "[unknown]". */
+/* The recording's number for a code object. One that has been freed is "[freed code]". */
 uint32_t pypy_function(struct pypy_names *names, uint64_t id);
 
 /* As code_map_look_up. */
