@@ -140,3 +140,16 @@ void lisp_code_free(struct lisp_code *code)
     vec_free(&code->entries);
     *code = (struct lisp_code){0};
 }
+
+bool lisp_heap_learn(struct lisp_heap *heap, uint64_t widetag_names, uint64_t asm_routines_start)
+{
+    struct lisp_code routines;
+    if (!lisp_learn_widetags(heap, widetag_names) ||
+        !lisp_code_read(heap, target_get(heap->target, uint64_t, asm_routines_start), &routines))
+        return false;
+    bool has_packages = false;
+    vec_each (routine, &routines.entries)
+        has_packages = has_packages || (routines.is_assembly && lisp_learn_packages(heap, routine->name));
+    lisp_code_free(&routines);
+    return has_packages;
+}

@@ -19,6 +19,11 @@ struct lisp_code {
     struct lisp_entries VEC(struct lisp_entry) entries; /* in order of address, but for assembly routines */
 };
 
+/* Fills in `heap`, of which `target` and `packages` are set, from the runtime's variables of these names at
+ * these addresses. Returns whether all was found, and agrees with the code object of the assembly routines.
+ */
+bool lisp_heap_learn(struct lisp_heap *heap, uint64_t widetag_names, uint64_t asm_routines_start);
+
 /* Reads the object that starts at `address`. Returns false, with nothing to free, unless all its parts agree.
  */
 bool lisp_code_read(const struct lisp_heap *heap, uint64_t address, struct lisp_code *code);

@@ -150,6 +150,9 @@ static enum frame_step take_frame(struct stack_walk *walk, const struct attached
         if (runtimes->count)
             memcpy(frame->caller, frame->registers, sizeof frame->caller);
         step = step_by_default(walk, &place);
+        /* A signal handler returns to the very start of a function that never called it. */
+        if (step == STEP_RESUMED && !frame->is_interrupted)
+            walk->stack->frames[walk->stack->count - 1].address++;
     } else if (step == STEP_CALLER || step == STEP_RESUMED) {
         locate_caller(frame, step, &place);
     }
@@ -189,4 +192,7 @@ void unwind_sample(struct recorded_process *process, const struct thread_sample 
     vec_each (runtime, runtimes)
         if (runtime->part->finish)
             runtime->part->finish(runtime->state, sample, stack);
+    /* A thread starts in native code, which may not say so. A walker's frames stand in for the missing ones.
+     */
+    stack->is_truncated |= step == STEP_PASS && !walk.frame.is_native && !sample->walked.size;
 }

@@ -14,6 +14,7 @@ struct sbcl_process {
     uint64_t widetag_names, asm_routines_start; /* the addresses of these variables */
     bool is_verified;
     bool has_failed;
+    bool has_lisp_callee; /* the frame at hand */
 };
 
 /* The runtime fills in its variables when it has loaded the core, which is before any Lisp runs. */
@@ -22,19 +23,13 @@ static bool verify(struct sbcl_process *sbcl)
     struct lisp_heap *heap = &sbcl->functions.heap;
     if (sbcl->is_verified || sbcl->has_failed)
         return sbcl->is_verified;
-    uint64_t address = target_get(heap->target, uint64_t, sbcl->asm_routines_start);
-    struct lisp_code routines = {0};
-    sbcl->is_verified = lisp_learn_widetags(heap, sbcl->widetag_names) &&
-                        lisp_code_read(heap, address, &routines) && routines.is_assembly;
-    bool has_packages = false;
-    vec_each (routine, &routines.entries)
-        has_packages = has_packages || lisp_learn_packages(heap, routine->name);
-    lisp_code_free(&routines);
-    sbcl->is_verified &= has_packages;
+    sbcl->is_verified = lisp_heap_learn(heap, sbcl->widetag_names, sbcl->asm_routines_start);
     sbcl->has_failed = !sbcl->is_verified;
     if (sbcl->has_failed)
         process_warn(sbcl->functions.process, "SBCL's functions stay unnamed: %s",
-                     address ? "its heap has a layout that we do not know" : "its memory cannot be read");
+                     target_get(heap->target, uint64_t, sbcl->asm_routines_start)
+                         ? "its heap has a layout that we do not know"
+                         : "its memory cannot be read");
     return sbcl->is_verified;
 }
 
@@ -92,11 +87,22 @@ static enum frame_step step_from_function(struct sbcl_process *sbcl, struct mach
     return frame_step_by_pointer(frame);
 }
 
+/* C enters Lisp through assembly code with a frame pointer, and with no CFI that would hold. In the first
+ * thread it switches to a stack of Lisp's own, and only start-up is left behind. */
+static enum frame_step step_from_entry(struct machine_frame *frame)
+{
+    enum { LARGEST_ENTRY_FRAME = 4096 };
+    bool has_switched = frame->registers[REGISTER_FP] - frame->registers[REGISTER_SP] > LARGEST_ENTRY_FRAME;
+    return has_switched ? STEP_OUTERMOST : frame_step_by_pointer(frame);
+}
+
 static enum frame_step decode(void *state, struct machine_frame *frame)
 {
     struct sbcl_process *sbcl = state;
-    if (frame->is_native || !verify(sbcl))
-        return STEP_PASS;
+    bool has_lisp_callee = frame->depth && !frame->is_interrupted && sbcl->has_lisp_callee;
+    sbcl->has_lisp_callee = !frame->is_native && verify(sbcl);
+    if (!sbcl->has_lisp_callee)
+        return has_lisp_callee ? step_from_entry(frame) : STEP_PASS;
     uint64_t pc = frame->registers[REGISTER_PC], stamp = frame->sample->stamp;
     const struct known_code *known = frame->is_interrupted || HOST_MACHINE != EM_X86_64
                                          ? lisp_functions_at(&sbcl->functions, frame->address, stamp)
@@ -107,8 +113,11 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
     /* Other machines keep Lisp's frames on a stack apart. */
     if (HOST_MACHINE != EM_X86_64)
         return STEP_TRUNCATED;
-    if (!known && !frame->is_interrupted)
-        return STEP_DEFAULT;
+    /* Code that the collector has freed since, or another JIT's. */
+    if (!known && !frame->is_interrupted) {
+        sbcl->has_lisp_callee = has_lisp_callee;
+        return has_lisp_callee ? frame_step_by_pointer(frame) : STEP_DEFAULT;
+    }
     if (!known) {
         enum frame_step step = step_from_stub(sbcl, frame, 0);
         frame->is_plumbing = frame->caller[REGISTER_SP] == frame->registers[REGISTER_SP] + LISP_WORD;
