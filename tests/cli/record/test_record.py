@@ -236,13 +236,11 @@ def test_missing_hint_file_is_told_once(box, script, log):
 
 def test_nothing_is_left_outside_the_recording(box):
     (box.dir / "home").mkdir()
-    argv = ["sh", "-c", 'echo $$ $JITSPY_SAMPLER; exec "$@"', "sh", *work("raw_calls")]
+    argv = ["sh", "-c", 'echo $$; exec "$@"', "sh", *work("raw_calls")]
     started = time.time()
-    pid, address = jitspy_record(box, argv, {"HOME": box.dir / "home", "JITSPY_DIR": None}).run.stdout.split()
+    pid = jitspy_record(box, argv, {"HOME": box.dir / "home", "JITSPY_DIR": None}).run.stdout.strip()
     assert not [path for path in Path("/tmp").glob(f"perf-{pid}.map") if path.stat().st_mtime > started - 1]
     assert not list((box.dir / "home").iterdir())
-    segments = [line.split()[1] for line in Path("/proc/sysvipc/shm").read_text().splitlines()]
-    assert address.split(":")[0] not in segments
 
 
 @pytest.mark.slow
@@ -266,9 +264,9 @@ def test_doctor_names_the_sampler_and_the_fix(box):
 
 
 def test_doctor_fails_where_no_sampler_works(box):
-    run = box.bare([JITSPY, "doctor"], kill=[*CONTAINER, "shmget"], check=False)
+    run = box.bare([JITSPY, "doctor"], kill=[*CONTAINER, "memfd_create"], check=False)
     assert run.status == 1
-    assert "allow shmget" in run.stdout
+    assert "allow memfd_create" in run.stdout
 
 
 def test_doctor_notices_a_library_that_does_not_load(box):

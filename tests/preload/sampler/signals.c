@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -179,7 +180,7 @@ static void signals_itself_with_urg(void)
 static void never_retries(void)
 {
     unsigned interrupted = 0;
-    for (uint64_t end = thread_milliseconds() + BURN_MS; thread_milliseconds() < end;) {
+    for (uint64_t end = thread_microseconds() + BURN_MS * UINT64_C(1000); thread_microseconds() < end;) {
         interrupted += ppoll(NULL, 0, &(struct timespec){0, 1000}, NULL) < 0;
         interrupted += nanosleep(&(struct timespec){0, 1000}, NULL) < 0;
         for (volatile int i = 0; i < 2000; i++)
@@ -246,6 +247,53 @@ static void full_altstack(void)
     say_if_intact(handler_stack, SIZE);
 }
 
+enum { ROOMY_STACK = 65536 };
+static sigjmp_buf recovery;
+
+static void say_where_and_jump(int signal, siginfo_t *info, void *context)
+{
+    (void)info;
+    size_t depth = (uint8_t *)__builtin_frame_address(0) - handler_stack;
+    say("on it %d, by its context %d", depth < ROOMY_STACK, ((ucontext_t *)context)->uc_stack.ss_sp == handler_stack);
+    say_altstack(handler_stack);
+    if (signal == SIGUSR2)
+        siglongjmp(recovery, 1);
+}
+
+static void use_roomy_stack(void)
+{
+    handler_stack = small_stack(ROOMY_STACK);
+    MUST(!sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = ROOMY_STACK}, NULL));
+    struct sigaction action = {.sa_sigaction = say_where_and_jump, .sa_flags = SA_ONSTACK | SA_SIGINFO}, old;
+    MUST(!sigaction(SIGUSR1, &action, NULL) && !sigaction(SIGUSR2, &action, NULL) && !sigaction(SIGUSR1, NULL, &old));
+    say("handler kept %d", old.sa_sigaction == say_where_and_jump);
+}
+
+/* The kernel is not told that the memory now serves another purpose. */
+static void burn_with_stack_reused(void)
+{
+    memset(handler_stack, CANARY, ROOMY_STACK);
+    burn();
+    say_if_intact(handler_stack + ROOMY_STACK, 0);
+}
+
+static void freed_altstack(void)
+{
+    use_roomy_stack();
+    MUST(!raise(SIGUSR1));
+    burn_with_stack_reused();
+}
+
+static void freed_altstack_after_longjmp(void)
+{
+    use_roomy_stack();
+    if (!sigsetjmp(recovery, true))
+        raise(SIGUSR2);
+    burn();
+    burn_with_stack_reused();
+    say_altstack(handler_stack);
+}
+
 static void *run_on_tiny_stack(void *unused)
 {
 #ifdef __GLIBC__
@@ -303,5 +351,5 @@ static void forbids_sigreturn(void)
 
 SCENARIO_MAIN(PLAY(own_profiler), PLAY(handles_every_signal), PLAY(resets_every_signal),
               PLAY(resets_behind_libc), PLAY(blocks_every_signal), PLAY(waits_for_every_signal),
-              PLAY(signals_itself_with_urg), PLAY(never_retries), PLAY(tiny_altstack), PLAY(full_altstack),
+              PLAY(signals_itself_with_urg), PLAY(never_retries), PLAY(tiny_altstack), PLAY(full_altstack), PLAY(freed_altstack), PLAY(freed_altstack_after_longjmp),
               PLAY(tiny_stack), PLAY(vfork_child_resets), PLAY(forbids_sigreturn))

@@ -23,6 +23,8 @@ SIGNAL_HOSTS = [
     "never_retries",
     "tiny_altstack",
     "full_altstack",
+    "freed_altstack",
+    "freed_altstack_after_longjmp",
     "tiny_stack",
     "vfork_child_resets",
     "forbids_sigreturn",
@@ -57,7 +59,7 @@ def test_hooks_pass_through_when_nothing_is_recorded(box, host):
     assert box.run(argv).stdout == box.bare(argv).stdout
 
 
-@pytest.mark.parametrize("address", ["2147483647:1", "nonsense", ""])
+@pytest.mark.parametrize("address", ["/proc/1/fd/0:jitspy-1", "/proc/self/fd/1:jitspy-1", "nonsense", ""])
 def test_host_runs_on_when_its_recorder_is_gone(box, address):
     run = box.run(["echo", "fine"], {"JITSPY_SAMPLER": address})
     assert (run.stdout, run.stderr) == ("fine\n", "")
@@ -122,10 +124,10 @@ def test_ended_threads_leave_no_timer_or_stack(box):
     assert timers == 0
 
 
-@pytest.mark.slow
-def test_threads_shorter_than_a_period_get_their_share(box):
-    samples = jitspy_record(box, work("brief_threads"), flags=["-F", 99]).samples()
-    assert 20 < samples["brief"] < 200
+def test_thread_that_comes_of_age_beside_perf_is_counted_once(box):
+    rows = jitspy_record(box, work("young_after_churn"), sampler="perf").report()["rows"]
+    percents = {row["name"]: row["self_percent"] for row in rows}
+    assert 0.55 < percents["light"] / percents["heavy"] < 0.8
 
 
 @both

@@ -125,20 +125,67 @@ static void thread_churn(void)
         (int)(count_lines("/proc/self/timers") - timers));
 }
 
-static void *brief(void *unused)
+enum { BRIEF_RUNS = 800, BRIEF_US = 700 };
+
+__attribute__((always_inline)) static inline void spin_briefly(void)
 {
-    spin(2);
+    for (uint64_t end = thread_microseconds() + BRIEF_US; thread_microseconds() < end;)
+        for (volatile unsigned i = 0; i < 20000; i++)
+            ;
+}
+
+NAMED static void *brief(void *unused)
+{
+    spin_briefly();
     return unused;
 }
 
-/* A second of CPU time, in threads that each end well within a period. */
+NAMED static void steady(void)
+{
+    spin_briefly();
+}
+
+/* Shares its time with tasks that each end well within a period, and prints the seconds of either side. */
+static void alternate_with(void (*task)(void))
+{
+    for (int i = 0; i < BRIEF_RUNS; i++) {
+        task();
+        steady();
+    }
+    say("%f", BRIEF_RUNS * BRIEF_US / 1e6);
+}
+
+static void brief_thread(void)
+{
+    pthread_t thread;
+    MUST(!pthread_create(&thread, NULL, brief, NULL) && !pthread_join(thread, NULL));
+}
+
+static void brief_process(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(brief(NULL) != NULL);
+    reap(child);
+}
+
 static void brief_threads(void)
 {
-    uint64_t before = clock();
-    while (clock() - before < CLOCKS_PER_SEC) {
-        pthread_t thread;
-        MUST(!pthread_create(&thread, NULL, brief, NULL) && !pthread_join(thread, NULL));
-    }
+    alternate_with(brief_thread);
+}
+
+static void brief_processes(void)
+{
+    alternate_with(brief_process);
+}
+
+/* Ends enough threads that the next ones sample themselves beside perf. */
+static void young_after_churn(void)
+{
+    thread_churn();
+    heavy();
+    thread_churn();
+    threads();
 }
 
 static void fork_then_exec(void)
@@ -209,5 +256,5 @@ static void many_functions(void)
 }
 
 SCENARIO_MAIN(PLAY(shares), PLAY(deep), PLAY(in_handler), PLAY(through_generated), PLAY(threads),
-              PLAY(thread_churn), PLAY(brief_threads), PLAY(fork_then_exec), PLAY(late_library), PLAY(crash),
+              PLAY(thread_churn), PLAY(brief_threads), PLAY(brief_processes), PLAY(young_after_churn), PLAY(fork_then_exec), PLAY(late_library), PLAY(crash),
               PLAY(blocks_behind_libc), PLAY(raw_calls), PLAY(serve), PLAY(many_functions))
