@@ -1,8 +1,8 @@
-/* Samples through perf_event_open, with an event for each CPU that the command's children inherit. It needs
- * no perf program and no more privilege than perf_event_paranoid 2. */
+/* Samples through perf_event_open, with no perf program: turns the kernel's records into notes. */
 #include "cli/perf_records.h"
 #include "cli/probe.h"
-#include "cli/record/perf_buffers.h"
+#include "cli/record/perf_events.h"
+#include "cli/record/perf_pause.h"
 #include "cli/record/source.h"
 #include "cli/record/takeovers.h"
 #include "cli/terminal.h"
@@ -11,85 +11,29 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/mman.h>
-#include <unistd.h>
-
-/* The DWARF number of each register that we ask for, in the order of perf's numbers. */
-#if defined(__x86_64__)
-#define REGISTER_MASK 0xff01ff
-static const uint8_t dwarf_numbers[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15};
-#define DWARF_NUMBER(index) dwarf_numbers[index]
-#else
-#define REGISTER_MASK ((UINT64_C(1) << REGISTER_COUNT) - 1)
-#define DWARF_NUMBER(index) (index)
-#endif
-
-/* Each sample takes the whole of its stack's room, so the stack shrinks with a buffer that must. */
-enum { SAMPLES_IN_BUFFER = 16, LARGEST_STACK = 63 << 10 };
 
 /* Each thread that ends takes up to a period of its time with it. New ones sample themselves once this many
  * have ended, and that may be one part in so many of all time. */
 enum { FEW_EXITS = 16, TOLERATED_LOSS = 50 };
 
-struct perf_sample {
-    struct perf_event_header header;
-    uint64_t ip;
-    uint32_t pid, tid;
-    uint64_t time;
-    uint64_t rest[]; /* with PERF_SAMPLE_READ a count; then a `struct perf_user_state` */
-};
-
-struct perf_user_state {
-    uint64_t abi;
-    uint64_t registers[REGISTER_COUNT];
-    uint64_t stack_room;
-    uint8_t stack[]; /* then how much of it was filled */
-};
-
 struct perf {
     struct source source;
     struct perf_buffers buffers;
-    struct perf_events VEC(int) events;
-    bool has_count;
+    struct perf_events events;
+    struct perf_pause pause;
     uint64_t clock_offset;
     struct takeovers takeovers;
     struct hashmap workers; /* the library's own threads, by tid */
-    uint64_t samples, exits, lost;
+    uint64_t time, exits, lost;
     struct collector *collector; /* during a drain */
 };
-
-static int open_sampling_event(const struct perf *perf, pid_t pid, int cpu)
-{
-    struct perf_event_attr attributes = {
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = perf->source.period,
-        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
-                       PERF_SAMPLE_STACK_USER | (perf->has_count ? PERF_SAMPLE_READ : 0),
-        .sample_regs_user = REGISTER_MASK,
-        .sample_stack_user = MIN(perf->buffers.size / SAMPLES_IN_BUFFER, LARGEST_STACK),
-        .enable_on_exec = 1,
-        .inherit = 1,
-        .mmap = 1,
-        .mmap2 = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .task = 1,
-        .sample_id_all = 1,
-    };
-    return perf_open_event(attributes, pid, cpu);
-}
-
-static int try_event(void)
-{
-    int descriptor = open_sampling_event(&(struct perf){.source.period = MILLISECOND}, 0, -1);
-    return descriptor < 0 ? descriptor : close(descriptor);
-}
 
 static int perf_check(void)
 {
 #ifdef SAMPLER_UNSUPPORTED
     return -ENOTSUP;
 #endif
-    return probe(try_event);
+    return probe(perf_events_try);
 }
 
 /* The kernel's stamps ignore a time namespace, and our clock does not. */
@@ -129,32 +73,10 @@ static struct source *perf_open(uint64_t period)
     return &perf->source;
 }
 
-/* At a switch between a thread and its parent the kernel swaps their events, so a child that ends takes along
- * the time that its parent has run up. It does not if samples hold the count, which Linux 6.12 allows; nor
- * for a parent with an event that its children do not inherit. */
 static int perf_attach(struct source *source, pid_t command)
 {
     struct perf *perf = (struct perf *)source;
-    perf->has_count = true;
-    vec_each (buffer, &perf->buffers.list) {
-        int event = open_sampling_event(perf, command, buffer->cpu);
-        if (event == -EINVAL && !perf->events.count) {
-            perf->has_count = false;
-            event = open_sampling_event(perf, command, buffer->cpu);
-        }
-        if (event < 0)
-            return event;
-        must(vec_push(&perf->events, event));
-        int error = perf_buffer_connect(buffer, event);
-        if (error)
-            return error;
-    }
-    int own = perf->has_count
-                  ? -1
-                  : perf_open_event((struct perf_event_attr){.config = PERF_COUNT_SW_DUMMY}, command, -1);
-    if (own >= 0)
-        must(vec_push(&perf->events, own));
-    return 0;
+    return perf_events_open(&perf->events, &perf->buffers, command, source->period);
 }
 
 static void take_sample(struct perf *perf, const struct perf_sample *sample)
@@ -163,21 +85,20 @@ static void take_sample(struct perf *perf, const struct perf_sample *sample)
                         .kind = NOTE_SAMPLE,
                         .pid = sample->pid,
                         .tid = sample->tid};
-    perf->samples++;
-    if (!range_holds(perf->source.window, note.stamp) || hashmap_find(&perf->workers, note.tid) ||
-        takeovers_cover(&perf->takeovers, note.pid, note.tid, note.stamp))
+    bool is_slow = sample->period > perf->source.period;
+    if ((is_slow && !range_holds(perf->pause.span, note.stamp)) || hashmap_find(&perf->workers, note.tid))
         return;
-    const struct perf_user_state *state = (const struct perf_user_state *)(sample->rest + perf->has_count);
-    if (state->abi == PERF_SAMPLE_REGS_ABI_64 && state->stack_room) {
-        for (size_t i = 0; i < REGISTER_COUNT; i++)
-            note.sample.registers[DWARF_NUMBER(i)] = state->registers[i];
-        note.sample.stack_start = note.sample.registers[REGISTER_SP];
-        note.size = *(const uint64_t *)(state->stack + state->stack_room);
-        note.sample.has_stack_top = note.size < state->stack_room;
-    }
-    note.sample.registers[REGISTER_PC] = sample->ip;
-    note.sample.weight = perf->source.period;
-    collector_post(perf->collector, &note, state->stack);
+    perf->time += sample->period;
+    bool is_spare = takeovers_cover(&perf->takeovers, note.pid, note.tid, note.stamp, is_slow);
+    perf_pause_note(&perf->pause, note.stamp, is_spare);
+    if (is_spare || !range_holds(perf->source.window, note.stamp))
+        return;
+    struct code stack =
+        perf_sample_state(&perf->events, sample, note.sample.registers, &note.sample.has_stack_top);
+    note.sample.weight = sample->period;
+    note.sample.stack_start = stack.address;
+    note.size = stack.size;
+    collector_post(perf->collector, &note, stack.bytes);
 }
 
 static void take_mmap(struct perf *perf, const struct perf_mmap2 *record, uint64_t stamp)
@@ -198,6 +119,7 @@ static void take_comm(struct perf *perf, const struct perf_comm *record, uint64_
     struct note note = {.stamp = stamp, .kind = NOTE_EXEC, .pid = record->pid, .tid = record->tid};
     if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
         takeovers_end(&perf->takeovers, record->tid, stamp);
+        perf_pause_note(&perf->pause, stamp, false);
         collector_post(perf->collector, &note, NULL);
     }
     if (record->tid != record->pid && strcmp(record->name, "jitspy") == 0) {
@@ -248,7 +170,11 @@ static void perf_drain(struct source *source, struct collector *collector)
     struct perf *perf = (struct perf *)source;
     perf->collector = collector;
     perf_buffers_drain(&perf->buffers, take_record, perf);
-    if (source->inbox && perf->exits >= FEW_EXITS && perf->exits * TOLERATED_LOSS > perf->samples)
+    bool was_paused = perf->pause.span.end == NEVER;
+    if (perf_pause_decide(&perf->pause, monotonic_now()) != was_paused)
+        perf_events_pause(&perf->events, !was_paused);
+    if (source->inbox && perf->exits >= FEW_EXITS &&
+        perf->exits * source->period * TOLERATED_LOSS > perf->time)
         inbox_ring(source->inbox)->wants_young = true;
 }
 
@@ -258,9 +184,7 @@ static uint64_t perf_close(struct source *source)
     uint64_t lost = perf->lost;
     if (lost)
         say("the kernel dropped %" PRIu64 " samples for want of room: lower -F, or raise ulimit -l", lost);
-    vec_each (event, &perf->events)
-        close(*event);
-    vec_free(&perf->events);
+    perf_events_close(&perf->events);
     vec_free(&source->waits);
     perf_buffers_close(&perf->buffers);
     takeovers_free(&perf->takeovers);

@@ -6,14 +6,15 @@
 #include <stdatomic.h>
 
 /* In the kernel each timer skips its samples on its own. So many in a row are missed once in 2^12 times. */
-enum { SILENT_PERIODS = 12 };
+enum { SILENT_PERIODS = 12, SILENT_SLOW_PERIODS = 4 };
 
 static bool holds(const struct takeover *takeover, uint32_t tid, uint64_t stamp)
 {
     return takeover->tid == tid && range_holds((struct range){takeover->from, takeover->until}, stamp);
 }
 
-static bool is_silent(struct takeovers *takeovers, uint32_t tid, uint64_t last_sample, uint64_t stamp)
+static bool is_silent(struct takeovers *takeovers, uint32_t tid, uint64_t last_sample, uint64_t stamp,
+                      bool is_slow)
 {
     /* The count shares a word with the stamp that it counts from. */
     const uint64_t count_mask = UINT16_MAX;
@@ -23,13 +24,14 @@ static bool is_silent(struct takeovers *takeovers, uint32_t tid, uint64_t last_s
     if ((*silence ^ last_sample) & ~count_mask)
         *silence = last_sample & ~count_mask;
     uint64_t slowness = takeovers->ring->timer_period / MAX(takeovers->ring->perf_period, 1);
-    if ((*silence & count_mask) >= MIN(SILENT_PERIODS * slowness, count_mask))
+    uint64_t limit = MIN(SILENT_PERIODS * slowness, count_mask / 2);
+    if ((*silence & count_mask) >= limit)
         return true;
-    ++*silence;
+    *silence += is_slow ? limit / SILENT_SLOW_PERIODS : 1;
     return false;
 }
 
-bool takeovers_cover(struct takeovers *takeovers, uint32_t pid, uint32_t tid, uint64_t stamp)
+bool takeovers_cover(struct takeovers *takeovers, uint32_t pid, uint32_t tid, uint64_t stamp, bool is_slow)
 {
     if (!takeovers->ring)
         return false;
@@ -39,7 +41,7 @@ bool takeovers_cover(struct takeovers *takeovers, uint32_t pid, uint32_t tid, ui
         if (!holds(takeover, pid, stamp) || !takeover->is_for_process)
             return false;
     }
-    return !is_silent(takeovers, tid, takeover->last_sample, stamp);
+    return !is_silent(takeovers, tid, takeover->last_sample, stamp, is_slow);
 }
 
 void takeovers_end(struct takeovers *takeovers, uint32_t tid, uint64_t stamp)

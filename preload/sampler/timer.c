@@ -1,6 +1,6 @@
 /* Each thread's timer, and the signal mask that keeps its signal open while the host sees the mask that it
  * asked for. A timer starts on the kernel's tick, which gives the shortest thread its fair chance. Beside
- * perf, a thread that has come of age then gives it up, or with a walker moves to perf's rate. */
+ * perf, a thread that has come of age then gives it up, or with a walker adds a second for perf's rate. */
 #include "sampler.h"
 
 #include "hash.h"
@@ -13,7 +13,7 @@ enum { YOUNG_SAMPLES = 4 };
 
 static THREAD_LOCAL struct {
     int signal; /* 0 while there is no timer */
-    int id;     /* of the tick timer, unless `fine` runs */
+    int id;     /* of the tick timer */
     struct fine_timer fine;
     uint32_t tid;
     uint64_t since, samples;
@@ -45,10 +45,8 @@ void timer_end(void)
     if (!timer.signal || sys(SYS_getpid) != outbox_own_pid())
         return;
     timer.signal = 0;
-    if (timer.fine.page)
-        fine_timer_stop(&timer.fine);
-    else
-        sys(SYS_timer_delete, timer.id);
+    fine_timer_stop(&timer.fine);
+    sys(SYS_timer_delete, timer.id);
     if (outbox->perf_period)
         outbox_hand_back(timer.tid);
 }
@@ -122,19 +120,12 @@ static void retire(sigset_t *restored)
     timer_end();
 }
 
-/* Returns the weight of the sample at hand, which stands for half a period on either side. Perf's next sample
- * is already half a period away on average, and that of a new event a whole one. */
-static uint64_t come_of_age(sigset_t *restored)
+/* The tick interrupts the thread in any case, so the second timer makes up only the rest of the rate. */
+static void add_fine_timer(void)
 {
-    if (!sampler_has_walker()) {
-        retire(restored);
-        return outbox->timer_period / 2;
-    }
-    if (timer.signal != FIRST_SIGNAL || outbox->perf_period == outbox->timer_period ||
-        !fine_timer_start(&timer.fine, timer.tid, outbox->perf_period))
-        return outbox->timer_period;
-    sys(SYS_timer_delete, timer.id);
-    return (outbox->timer_period + outbox->perf_period) / 2;
+    uint64_t tick = outbox->timer_period, wanted = outbox->perf_period;
+    if (timer.signal == FIRST_SIGNAL && wanted < tick)
+        fine_timer_start(&timer.fine, timer.tid, tick * wanted / (tick - wanted));
 }
 
 void timer_expired(int signal, siginfo_t *info, void *interrupted)
@@ -146,13 +137,18 @@ void timer_expired(int signal, siginfo_t *info, void *interrupted)
         retire(&context->uc_sigmask);
         return;
     }
-    bool is_tick = tick_timer_sent(info);
-    uint64_t weight = is_tick ? outbox->timer_period : outbox->perf_period;
+    uint64_t weight = timer.fine.page ? outbox->perf_period : outbox->timer_period;
     take_over(now);
-    if (outbox->perf_period && ++timer.samples == YOUNG_SAMPLES)
-        weight = come_of_age(&context->uc_sigmask);
+    bool comes_of_age = outbox->perf_period && ++timer.samples == YOUNG_SAMPLES;
+    if (comes_of_age && sampler_has_walker()) {
+        add_fine_timer();
+    } else if (comes_of_age) {
+        /* A sample stands for half a period on either side, and the later half is perf's. */
+        weight /= 2;
+        retire(&context->uc_sigmask);
+    }
     if (now >= outbox->from) {
-        if (is_tick && info->si_overrun && !outbox->perf_period)
+        if (!outbox->perf_period && info->si_overrun)
             outbox_count_drops(DROP_BLOCKED, info->si_overrun);
         capture_sample(context, timer.tid, now, weight);
     }

@@ -1,4 +1,5 @@
-/* loads SCENARIO PLUGIN OTHER: programs that load plugin_lib.so and other_lib.so in ways that hide the file. */
+/* loads SCENARIO PLUGIN OTHER: programs that load plugin_lib.so and other_lib.so in ways that hide the file.
+ */
 #include "tests/preload/sampler/burn.h"
 #include "tests/support/scenario.h"
 #include "tests/support/toy.h"

@@ -254,7 +254,8 @@ static void say_where_and_jump(int signal, siginfo_t *info, void *context)
 {
     (void)info;
     size_t depth = (uint8_t *)__builtin_frame_address(0) - handler_stack;
-    say("on it %d, by its context %d", depth < ROOMY_STACK, ((ucontext_t *)context)->uc_stack.ss_sp == handler_stack);
+    say("on it %d, by its context %d", depth < ROOMY_STACK,
+        ((ucontext_t *)context)->uc_stack.ss_sp == handler_stack);
     say_altstack(handler_stack);
     if (signal == SIGUSR2)
         siglongjmp(recovery, 1);
@@ -265,7 +266,8 @@ static void use_roomy_stack(void)
     handler_stack = small_stack(ROOMY_STACK);
     MUST(!sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = ROOMY_STACK}, NULL));
     struct sigaction action = {.sa_sigaction = say_where_and_jump, .sa_flags = SA_ONSTACK | SA_SIGINFO}, old;
-    MUST(!sigaction(SIGUSR1, &action, NULL) && !sigaction(SIGUSR2, &action, NULL) && !sigaction(SIGUSR1, NULL, &old));
+    MUST(!sigaction(SIGUSR1, &action, NULL) && !sigaction(SIGUSR2, &action, NULL) &&
+         !sigaction(SIGUSR1, NULL, &old));
     say("handler kept %d", old.sa_sigaction == say_where_and_jump);
 }
 
@@ -351,5 +353,6 @@ static void forbids_sigreturn(void)
 
 SCENARIO_MAIN(PLAY(own_profiler), PLAY(handles_every_signal), PLAY(resets_every_signal),
               PLAY(resets_behind_libc), PLAY(blocks_every_signal), PLAY(waits_for_every_signal),
-              PLAY(signals_itself_with_urg), PLAY(never_retries), PLAY(tiny_altstack), PLAY(full_altstack), PLAY(freed_altstack), PLAY(freed_altstack_after_longjmp),
-              PLAY(tiny_stack), PLAY(vfork_child_resets), PLAY(forbids_sigreturn))
+              PLAY(signals_itself_with_urg), PLAY(never_retries), PLAY(tiny_altstack), PLAY(full_altstack),
+              PLAY(freed_altstack), PLAY(freed_altstack_after_longjmp), PLAY(tiny_stack),
+              PLAY(vfork_child_resets), PLAY(forbids_sigreturn))

@@ -256,5 +256,6 @@ static void many_functions(void)
 }
 
 SCENARIO_MAIN(PLAY(shares), PLAY(deep), PLAY(in_handler), PLAY(through_generated), PLAY(threads),
-              PLAY(thread_churn), PLAY(brief_threads), PLAY(brief_processes), PLAY(young_after_churn), PLAY(fork_then_exec), PLAY(late_library), PLAY(crash),
-              PLAY(blocks_behind_libc), PLAY(raw_calls), PLAY(serve), PLAY(many_functions))
+              PLAY(thread_churn), PLAY(brief_threads), PLAY(brief_processes), PLAY(young_after_churn),
+              PLAY(fork_then_exec), PLAY(late_library), PLAY(crash), PLAY(blocks_behind_libc),
+              PLAY(raw_calls), PLAY(serve), PLAY(many_functions))
