@@ -56,6 +56,11 @@ void collector_post(struct collector *collector, const struct note *note, const 
     if (note->size)
         memcpy(copy->bytes, bytes, note->size);
     must(vec_push(&collector->unsorted, copy));
+    if (note->kind != NOTE_SAMPLE)
+        return;
+    size_t skipped = MIN(align_up(note->sample.walked, sizeof(uint64_t)), note->size);
+    struct code stacks = {note->sample.stack_start, copy->bytes + skipped, note->size - skipped};
+    hosts_note_sample(collector->context.hosts, note->pid, note->sample.registers[REGISTER_PC], stacks);
 }
 
 static void end_image(struct collector *collector, uint32_t pid)
@@ -125,7 +130,10 @@ static void route(struct collector *collector, struct note *note)
         recording_thread(writer, note->stamp, pid, note->tid, (const char *)note->bytes);
         break;
     case NOTE_FORK:
-        begin_image(collector, pid, note->stamp, get_image(collector, note->fork.parent));
+        image = get_image(collector, note->fork.parent);
+        /* A brief child ends unannounced, and has only its parent's list. */
+        image->snapshot.is_stale = !collector->follows_tasks;
+        begin_image(collector, pid, note->stamp, image);
         recording_fork(writer, note->stamp, pid, note->fork.parent);
         break;
     case NOTE_EXEC:
@@ -177,7 +185,9 @@ void collector_hear(struct collector *collector, const struct host_news *news, u
     }
     route_until(collector, now);
     struct program_image *image = hashmap_pointer(&collector->running, news->pid);
-    if (!image || news->kind == HOST_STARTED)
+    if (news->kind == HOST_LOADING)
+        file_search_expect(news->pid, news->path);
+    if (!image || news->kind == HOST_STARTED || news->kind == HOST_WANTS_SAMPLES)
         return;
     if (news->kind == HOST_ENDING)
         snapshot_refresh(image, false);
@@ -193,7 +203,7 @@ void collector_hear(struct collector *collector, const struct host_news *news, u
         image_run(image, NEVER);
 }
 
-/* Every process makes a dump, and in a build nearly all end with just a header and CODE_CLOSE. */
+/* Every process that runs its own engine makes a dump, and in a build nearly all end with just a header and CODE_CLOSE. */
 static void remove_empty_dumps(const struct collector *collector)
 {
     DIR *folder = opendir(recording_jit_folder(collector->context.writer));

@@ -13,7 +13,6 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -64,15 +63,10 @@ static bool is_current(const struct held_file *file, uint32_t pid, const struct 
            (fstat(file->original, &status) == 0 && nanoseconds(status.st_mtim) == file->modified);
 }
 
-/* Half of all descriptors are for files. The command has been started, so it keeps its own limit. */
+/* Half of all descriptors are for files. */
 static bool has_room_for(int descriptor)
 {
-    static struct rlimit limit;
-    if (!limit.rlim_max && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-    return (rlim_t)descriptor < limit.rlim_cur / 2;
+    return descriptor < sysconf(_SC_OPEN_MAX) / 2;
 }
 
 static void hold(struct held_file *file, struct hosts *hosts, const struct mapping *mapping, uint64_t stamp)

@@ -7,6 +7,7 @@
 #include "cli/record/takeovers.h"
 #include "cli/terminal.h"
 #include "hashmap.h"
+#include "os/time_namespace.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -21,7 +22,7 @@ struct perf {
     struct perf_buffers buffers;
     struct perf_events events;
     struct perf_pause pause;
-    uint64_t clock_offset;
+    uint64_t clock_offset; /* the kernel's stamps ignore a time namespace, and our clock does not */
     struct takeovers takeovers;
     struct hashmap workers; /* the library's own threads, by tid */
     uint64_t time, exits, lost;
@@ -34,22 +35,6 @@ static int perf_check(void)
     return -ENOTSUP;
 #endif
     return probe(perf_events_try);
-}
-
-/* The kernel's stamps ignore a time namespace, and our clock does not. */
-static uint64_t read_clock_offset(void)
-{
-    char line[80] = "", *rest;
-    FILE *file = fopen("/proc/self/timens_offsets", "re");
-    if (!file)
-        return 0;
-    /* The first line is the monotonic clock's, with seconds and nanoseconds. */
-    const char *numbers = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    fclose(file);
-    if (!numbers)
-        return 0;
-    uint64_t seconds = strtoll(numbers, &rest, 10);
-    return seconds * SECOND + strtoull(rest, NULL, 10);
 }
 
 static struct source *perf_open(uint64_t period)
@@ -66,7 +51,7 @@ static struct source *perf_open(uint64_t period)
     struct perf *perf = must_have(mem_alloc(sizeof *perf));
     *perf = (struct perf){.source = {.kind = &perf_source, .period = period, .inbox = inbox},
                           .buffers = buffers,
-                          .clock_offset = read_clock_offset(),
+                          .clock_offset = time_namespace_offset("/proc/self"),
                           .takeovers.ring = inbox ? inbox_ring(inbox) : NULL};
     vec_each (buffer, &buffers.list)
         must(vec_push(&perf->source.waits, (struct pollfd){.fd = buffer->descriptor, .events = POLLIN}));

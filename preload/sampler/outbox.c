@@ -3,6 +3,7 @@
 
 #include "os/log.h"
 #include "os/sys.h"
+#include "preload/engine/recorder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,7 +46,7 @@ static void *map_by_path(const char *address, size_t *size)
 bool outbox_attach(const char *address)
 {
     size_t size = 0;
-    struct sample_ring *found = map_by_path(address, &size);
+    struct sample_ring *found = recorder_sample_ring(&size) ?: map_by_path(address, &size);
     if (!found)
         return false;
     if (found->version != SAMPLE_RING_VERSION || found->until <= sys_now()) {
@@ -60,7 +61,9 @@ bool outbox_attach(const char *address)
 void outbox_begin_image(bool forked)
 {
     image.parent = forked ? image.pid : 0;
-    image.pid = own_pid = sys(SYS_getpid);
+    own_pid = sys(SYS_getpid);
+    image.pid = recorder_pid() ?: own_pid;
+    image.is_announced = recorder_home() == HOME_RECORDER;
     image.born = sys_now();
     if (!forked)
         sys(SYS_prctl, PR_GET_NAME, image.name);

@@ -5,6 +5,7 @@
 #include "os/maps.h"
 #include "os/sys.h"
 #include "preload/engine/part.h"
+#include "preload/engine/recorder.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -22,7 +23,7 @@ static _Atomic uint64_t maps_due;
 void sampler_note_sample(void)
 {
     /* The first maps go out at once, as the process may soon crash. */
-    if (!sampled && !atomic_exchange(&sampled, true) && !maps_due)
+    if (!sampled && !atomic_exchange(&sampled, true) && !maps_due && !outbox->perf_period && recorder_home() == HOME_HOST)
         engine_nudge();
 }
 
