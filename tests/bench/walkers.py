@@ -1,0 +1,117 @@
+"""The figures of docs/interpreters.md."""
+
+import argparse
+import itertools
+import re
+import shlex
+import statistics
+from collections import Counter
+
+from harness import Box, Missing, need, need_program
+from harness.recorder import jitspy_record, record_argv
+from runtimes.interpreters import INTERPRETERS, STRESS_HERTZ, Interpreter, stress, walked
+
+TOP = 20
+
+
+def soak(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
+    """Walks at 10 kHz, with no crash, hang or changed output."""
+    walks = 0
+    while walks < args.walks:
+        with Box() as scratch:
+            more = walked(stress(scratch, interpreter, rounds=500))
+        assert more, "no sample was walked"
+        walks += more
+    return f"{walks} walks"
+
+
+def entry(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
+    """Of a large program's samples that have source frames, those whose outermost is in its first file."""
+    stacks = jitspy_record(box, interpreter.argv("large"), sampler=args.sampler).frames()
+    first = interpreter.source("large").name
+    roots: Counter = Counter()
+    for stack, samples in stacks.items():
+        root = next((frame for frame in stack if frame.line or frame.name == "[truncated]"), None)
+        roots[root and (root.file.endswith(first) or root.name)] += samples
+    whole, native = roots.pop(True, 0), roots.pop(None, 0)
+    total = stacks.total()
+    return f"{100 * whole / total:.1f}% of {total} reach the entry; native only {native}; other roots {roots.most_common(4)}"
+
+
+def cost(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
+    """The host's CPU time beyond a bare run's, as medians of pairs. The rate of 10 kHz lifts it out of the noise."""
+    argv = interpreter.argv("calls", 100)
+    ways = {
+        "default rate": record_argv(box.dir / "recording", argv, args.sampler),
+        "10 kHz": record_argv(box.dir / "recording", argv, args.sampler, ["-F", STRESS_HERTZ]),
+    }
+    if rival := shlex.split(interpreter.rival):
+        need_program(rival[0])
+        ways[rival[0].rpartition("/")[2]] = [*rival, *argv]
+
+    def seconds(command: list) -> float:
+        return float(re.search(r"^[\d.]+$", box.bare(command, check=False).stdout, re.MULTILINE)[0])
+
+    ratios = {
+        name: statistics.median(seconds(command) / seconds(argv) for _ in range(args.rounds)) - 1
+        for name, command in ways.items()
+    }
+    each = 1e6 * ratios["10 kHz"] / (1 + ratios["10 kHz"]) / STRESS_HERTZ
+    return "  ".join(f"{name} {100 * ratio:+.1f}%" for name, ratio in ratios.items()) + f"  {each:.1f} us a sample"
+
+
+def _own_leaves(box: Box, interpreter: Interpreter, sampler: str) -> Counter:
+    leaves: Counter = Counter()
+    for stack, samples in jitspy_record(box, interpreter.argv("large"), sampler=sampler).frames().items():
+        if leaf := next((frame for frame in reversed(stack) if frame.file), None):
+            leaves[leaf.name.rpartition(".")[2], leaf.file.rpartition("/")[2]] += samples
+    return leaves
+
+
+def _py_spy_leaves(box: Box, interpreter: Interpreter) -> Counter:
+    box.bare([*shlex.split(interpreter.rival), *interpreter.argv("large")], check=False)
+    leaves: Counter = Counter()
+    for name, file, samples in re.findall(r"([^;\n]+) \(([^;\n]*?)(?::\d+)?\) (\d+)\n", (box.dir / "rival.txt").read_text()):
+        leaves[name, file.rpartition("/")[2]] += int(samples)
+    return leaves
+
+
+def _distance(reference: Counter, other: Counter) -> float:
+    shares = ((count / reference.total(), other[name] / other.total()) for name, count in reference.most_common(TOP))
+    return 100 * sum(abs(first - second) for first, second in shares)
+
+
+def agreement(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
+    """The summed difference in self time, in points, over py-spy's top 20 functions."""
+    need("py-spy" in interpreter.rival, "a release that py-spy reads")
+    need_program(interpreter.rival.split()[0])
+    theirs = [_py_spy_leaves(box, interpreter) for _ in range(args.rounds)]
+    ours = [_own_leaves(box, interpreter, args.sampler) for _ in range(args.rounds)]
+    within = statistics.mean(itertools.starmap(_distance, itertools.permutations(theirs, 2)))
+    across = statistics.mean(itertools.starmap(_distance, itertools.product(theirs, ours)))
+    return f"py-spy to py-spy {within:.1f}  py-spy to jitspy {across:.1f}"
+
+
+def main() -> None:
+    figures = {figure.__name__: figure for figure in (soak, entry, cost, agreement)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("figure", choices=figures)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {' '.join(INTERPRETERS)}")
+    parser.add_argument("--sampler", default="perf")
+    parser.add_argument("--rounds", type=int, default=5, help="for cost and agreement")
+    parser.add_argument("--walks", type=int, default=1000000, help="for soak")
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(INTERPRETERS):
+        parser.error(f"no such interpreter: {' '.join(unknown)}")
+    print(figures[args.figure].__doc__)
+    for name in args.names or INTERPRETERS:
+        with Box() as box:
+            try:
+                row = figures[args.figure](box, INTERPRETERS[name], args)
+            except Missing as missing:
+                row = f"skipped: {missing}"
+        print(f"{name:22}{row}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

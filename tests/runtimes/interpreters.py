@@ -1,0 +1,61 @@
+"""The interpreters that have a walker, and the programs with which all are tested and measured.
+
+A row's programs are in workloads/, with its suffix:
+
+    stress/stress ROUNDS   throws, recurses, collects, forks and starts threads, and prints a checksum
+    calls/calls ROUNDS     does nothing but call, 20 deep, and prints the seconds of CPU time that it took
+    large/large            drives a large real program for some seconds
+
+A round takes about 10 ms.
+"""
+
+import shlex
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import Box, need_program
+from harness.recorder import jitspy_record
+from runtimes.table import HOME, WORK
+
+STRESS_HERTZ = 10000
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    command: str
+    suffix: str
+    rival: str = ""  # another profiler, up to where it takes the command
+
+    def source(self, program: str) -> Path:
+        return WORK / program / f"{program}.{self.suffix}"
+
+    def argv(self, program: str, *arguments: object) -> list:
+        words = shlex.split(self.command)
+        need_program(words[0])
+        return [*words, self.source(program), *arguments]
+
+
+PY_SPY = f"{HOME}/py-spy/bin/py-spy record --rate 499 --format raw --function --output rival.txt --"
+RBSPY = f"{HOME}/rbspy/bin/rbspy record --silent --rate 499 --file rival.txt --raw-file rival.gz --"
+INTERPRETERS = {
+    "python-debian": Interpreter("/usr/bin/python3", "py", PY_SPY),
+    "python-new": Interpreter(f"{HOME}/python/bin/python", "py"),
+    "python-free-threaded": Interpreter(f"{HOME}/python-freethreading3.14/bin/python", "py"),
+    "ruby-debian": Interpreter("/usr/bin/ruby", "rb", RBSPY),
+    "ruby-yjit": Interpreter(f"{HOME}/ruby/bin/ruby --yjit", "rb"),
+}
+
+
+def stress(box: Box, interpreter: Interpreter, rounds: int, sampler: str = "perf") -> Counter:
+    """Checks that the stress program does under `record` what it does bare. Returns its stacks."""
+    argv = interpreter.argv("stress", rounds)
+    recorded = jitspy_record(box, argv, sampler=sampler, flags=["-F", STRESS_HERTZ])
+    bare = box.bare(argv)
+    assert bare.stdout and recorded.run.stdout == bare.stdout, (bare, recorded.run)
+    return recorded.frames()
+
+
+def walked(stacks: Counter) -> int:
+    """The samples that have a frame with a line."""
+    return sum(samples for stack, samples in stacks.items() if any(frame.line for frame in stack))
