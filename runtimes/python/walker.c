@@ -9,6 +9,7 @@ enum {
     /* A thread that seems to run no Python searches all thread states once in this many samples. */
     SEARCH_INTERVAL = 16,
     RECENT_FUNCTIONS = 8,
+    TRAMPOLINE_SIZE = 8, /* the most code that an entry's own frame has */
 };
 
 enum { MEMO_STATE, MEMO_SEARCHES };
@@ -135,7 +136,8 @@ static enum walk_result walk_chain(struct python *python, const struct python_la
             find_function(walk, &chain, python_code_of(walk, frames, frame));
         /* The interpreter's own code has one string as name and file. A sentinel may end the chain. */
         bool is_shim = function && function->code.name == function->code.file;
-        if ((is_shim || !function) && range_holds(walk->stack, frame)) {
+        if (range_holds(walk->stack, frame) &&
+            (!function || range_size(function->code.bytecode) <= TRAMPOLINE_SIZE)) {
             walk_mark_entry(walk, frame);
             is_entered = true;
             continue;

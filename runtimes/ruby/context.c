@@ -18,6 +18,13 @@ enum {
     RACTOR_SIZE = 1024,
     THREAD_OBJECT = 16,
     MOST_TAGS = 2 * WALK_MAX_DEPTH,
+    NIL = 4,
+    OLD_NIL = 8,
+};
+
+/* How a tag starts, if it was filled by the compiler's own setjmp. */
+struct ruby_tag {
+    uint64_t name, value, frame_pointer, resume;
 };
 
 static bool is_context(struct walk *walk, uint64_t address, struct ruby_context *context)
@@ -145,31 +152,40 @@ bool ruby_learn_context(struct walk *walk, const struct ruby_exports *exports,
     return true;
 }
 
-/* Of the functions that push a tag, only the interpreter's entry makes its value the same as its name: both
- * are undefined. Returns the first such tag from `tag` outwards, or 0. */
-static uint64_t next_entry_tag(struct walk *walk, uint64_t tag, uint32_t link)
+static bool read_tag(struct walk *walk, uint64_t address, struct ruby_tag *tag)
 {
-    uint64_t words[2];
-    while (range_holds(walk->stack, tag) && walk_read(walk, tag, words, sizeof words)) {
-        if (words[0] == words[1])
-            return tag;
-        uint64_t outer = walk_word(walk, tag + link);
-        tag = outer > tag ? outer : 0;
-    }
-    return 0;
+    return range_holds(walk->stack, address) && walk_read(walk, address, tag, sizeof *tag);
+}
+
+/* The interpreter's entry gives its tag the value nil. Other functions leave there what was on the stack. */
+static bool has_nil(const struct ruby_tag *tag)
+{
+    return tag->value == NIL || tag->value == OLD_NIL;
+}
+
+uint64_t ruby_entry_address(struct walk *walk, const struct ruby_exports *exports,
+                            const struct ruby_context *context)
+{
+    struct ruby_tag tag;
+    return read_tag(walk, context->tag, &tag) && has_nil(&tag) && range_holds(exports->code, tag.resume)
+               ? tag.resume
+               : 0;
 }
 
 /* An entry's frame is pushed before its tag and popped before it too, so the innermost of either may have no
  * partner. */
 void ruby_anchor_entries(struct walk *walk, const struct ruby_context_layout *layout,
-                         const struct ruby_context *context, bool is_whole)
+                         const struct ruby_context *context, uint64_t entry_address, bool is_whole)
 {
-    uint64_t tags[WALK_MAX_DEPTH + 1], tag = layout->outer_tag ? context->tag : 0;
+    uint64_t tags[WALK_MAX_DEPTH + 1];
     long tag_count = 0, entries = 0;
-    while (tag_count < (long)COUNT_OF(tags) && (tag = next_entry_tag(walk, tag, layout->outer_tag))) {
-        tags[tag_count++] = tag;
-        uint64_t outer = walk_word(walk, tag + layout->outer_tag);
-        tag = outer > tag ? outer : 0;
+    struct ruby_tag tag;
+    for (uint64_t address = layout->outer_tag ? context->tag : 0;
+         tag_count < (long)COUNT_OF(tags) && read_tag(walk, address, &tag);) {
+        if (entry_address ? tag.resume == entry_address : has_nil(&tag))
+            tags[tag_count++] = address;
+        uint64_t outer = walk_word(walk, address + layout->outer_tag);
+        address = outer > address ? outer : 0;
     }
     struct walk_frame *frame;
     for (size_t i = 0; (frame = walk_pushed(walk, i)); i++)

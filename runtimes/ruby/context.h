@@ -57,9 +57,13 @@ enum ruby_frame_kind ruby_read_environment(struct walk *walk, uint64_t address,
 bool ruby_learn_context(struct walk *walk, const struct ruby_exports *exports,
                         struct ruby_context_layout *layout);
 
-/* Gives the entries among the pushed frames their anchors. */
+/* Where a jump to the innermost tag resumes, or 0. While Ruby code runs, that is the interpreter's entry. */
+uint64_t ruby_entry_address(struct walk *walk, const struct ruby_exports *exports,
+                            const struct ruby_context *context);
+
+/* Gives the entries among the pushed frames their anchors. `entry_address` may be 0. */
 void ruby_anchor_entries(struct walk *walk, const struct ruby_context_layout *layout,
-                         const struct ruby_context *context, bool is_whole);
+                         const struct ruby_context *context, uint64_t entry_address, bool is_whole);
 
 bool ruby_holds_lock(struct walk *walk, const struct ruby_exports *exports,
                      const struct ruby_context_layout *layout, uint64_t context);

@@ -21,6 +21,7 @@ struct ruby_chain {
     struct ruby *ruby;
     const struct ruby_context_layout *layout;
     struct ruby_function recent[RECENT_FUNCTIONS];
+    struct range stack;
     uint64_t path, path_id;
 };
 
@@ -108,7 +109,7 @@ static uint32_t find_line(struct walk *walk, struct ruby_chain *chain, const str
 }
 
 static bool push_code(struct walk *walk, struct ruby_chain *chain, const struct ruby_frame *frame,
-                      enum ruby_frame_kind kind, const struct ruby_environment *environment)
+                      enum ruby_frame_kind kind, const struct ruby_environment *environment, uint32_t flags)
 {
     const struct ruby_function *function = find_function(walk, chain, frame->sequence);
     if (!function)
@@ -121,7 +122,7 @@ static bool push_code(struct walk *walk, struct ruby_chain *chain, const struct 
     return (walk_knows(walk, id) || describe_code(walk, &chain->ruby->objects, &function->code, id, owner)) &&
            walk_push(walk, (struct walk_frame){.function = id,
                                                .line = find_line(walk, chain, function, frame->pc),
-                                               .flags = environment->flags & RUBY_IS_ENTRY ? WALK_ENTRY : 0});
+                                               .flags = flags});
 }
 
 /* A method whose name cannot be found is left to its native frames. */
@@ -154,7 +155,14 @@ static bool push_frame(struct walk *walk, struct ruby_chain *chain, uint64_t add
         return kind != RUBY_NO_FRAME;
     if (kind == RUBY_C_METHOD_FRAME)
         return push_builtin(walk, &chain->ruby->objects, environment.method);
-    return push_code(walk, chain, &frame, kind, &environment);
+    /* A frame ends with its return address in generated code. With no JIT, it ends with a pointer to data.
+     * The innermost frame may have left that code since: the native stack tells. */
+    uint64_t last =
+        walk_pushed(walk, 0) ? walk_word(walk, address + chain->layout->frame_size - sizeof last) : 0;
+    bool is_compiled = last && !range_holds(chain->stack, last);
+    return push_code(walk, chain, &frame, kind, &environment,
+                     (environment.flags & RUBY_IS_ENTRY ? WALK_ENTRY : 0) |
+                         (is_compiled ? WALK_COMPILED : 0));
 }
 
 static enum walk_result walk_frames(struct ruby *ruby, const struct ruby_context_layout *layout,
@@ -173,11 +181,17 @@ static enum walk_result walk_frames(struct ruby *ruby, const struct ruby_context
         /* Another thread's collection may protect or unmap what it moves. */
         walk->is_racing = !walk->is_collecting;
     }
-    struct ruby_chain chain = {.ruby = ruby, .layout = layout};
+    struct ruby_chain chain = {.ruby = ruby, .layout = layout, .stack = {context.stack, end}};
     while (frame < end && push_frame(walk, &chain, frame))
         frame += layout->frame_size;
-    ruby_anchor_entries(walk, layout, &context, frame == end);
-    return !walk_pushed(walk, 0) ? WALK_NONE : frame == end ? WALK_WHOLE : WALK_CUT;
+    const struct walk_frame *innermost = walk_pushed(walk, 0);
+    if (!innermost)
+        return WALK_NONE;
+    uint64_t entry = innermost->flags & WALK_BUILTIN ? 0 : ruby_entry_address(walk, &ruby->exports, &context);
+    if (entry && entry != ruby->entry_address)
+        ruby->entry_address = entry;
+    ruby_anchor_entries(walk, layout, &context, ruby->entry_address, frame == end);
+    return frame == end ? WALK_WHOLE : WALK_CUT;
 }
 
 enum walk_result ruby_walk(struct ruby *ruby, struct walk *walk)

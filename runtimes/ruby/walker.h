@@ -9,6 +9,7 @@ struct ruby {
     struct walk_lesson has_objects, has_layout;
     struct ruby_objects objects;
     struct ruby_context_layout layout;
+    _Atomic uint64_t entry_address;
     struct walk_lines lines;
 };
 

@@ -58,7 +58,8 @@ static inline uint64_t fake_copy(struct fake_heap *heap, const void *bytes, size
 /* A structure with these words:  fake_words(heap, type, 0, name) */
 #define fake_words(heap, ...) fake_copy(heap, (uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
 
-static inline const struct walk_description *fake_description(const struct walk_report *report, uint64_t function)
+static inline const struct walk_description *fake_description(const struct walk_report *report,
+                                                              uint64_t function)
 {
     const char *end = (const char *)report + report->size - report->depth * sizeof(struct walk_frame);
     for (const char *at = (const char *)(report + 1); at < end;) {
@@ -75,7 +76,8 @@ static inline const char *fake_walk(struct fake_heap *heap, enum walk_result (*w
 {
     static struct walk_names names;
     walk_names_forget(&names);
-    struct fake_memory memory = fake_memory((struct code){FAKE_HEAP_START, (uint8_t *)heap->words, FAKE_HEAP_SIZE});
+    struct fake_memory memory =
+        fake_memory((struct code){FAKE_HEAP_START, (uint8_t *)heap->words, FAKE_HEAP_SIZE});
     struct walk walk = {.target = &memory.target,
                         .racing_target = &memory.target,
                         .registers = heap->registers,
@@ -93,8 +95,9 @@ static inline const char *fake_walk(struct fake_heap *heap, enum walk_result (*w
     heap->text[0] = '\0';
     for (size_t i = 0; i < depth && used < sizeof heap->text; i++) {
         const char *name = fake_description(report, frames[i].function)->texts;
-        used += snprintf(heap->text + used, sizeof heap->text - used, "%s%s%s@%s:%u", i ? "|" : "",
-                         frames[i].flags & WALK_ENTRY ? "^" : "", name, name + strlen(name) + 1, frames[i].line);
+        used +=
+            snprintf(heap->text + used, sizeof heap->text - used, "%s%s%s@%s:%u", i ? "|" : "",
+                     frames[i].flags & WALK_ENTRY ? "^" : "", name, name + strlen(name) + 1, frames[i].line);
     }
     return heap->text;
 }
@@ -114,7 +117,8 @@ static inline uint64_t fake_spoilt_word(const struct fake_heap *heap, uint64_t w
 }
 
 /* Spoils a few of the words in use, walks, and mends them, `rounds` times. Each walk must end within its
- * budget, with a report that is well formed. `reset` may be NULL; it makes the walker learn anew each time. */
+ * budget, with a report that is well formed. `reset` may be NULL; it makes the walker learn anew each time.
+ */
 static inline void fake_walk_corrupt(struct fake_heap *heap, enum walk_result (*walker)(struct walk *),
                                      void (*reset)(void), int rounds)
 {

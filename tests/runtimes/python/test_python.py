@@ -1,6 +1,7 @@
 """CPython's own functions in a recording."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -19,8 +20,8 @@ OLDER = ["python3.9", "python3.10", "python3.12", "python-freethreading3.14"]
 BUSY = "import time\ndef busy():\n  while time.process_time() < 0.3: sum(range(999))\nbusy()"
 
 
-def test_stacks_are_those_of_the_program(box, sampler):
-    result = score(box, RUNS["python-debian"], sampler)
+def test_stacks_are_those_of_the_program(box):
+    result = score(box, RUNS["python-debian"])
     assert result.stack >= 97 and result.false <= 0.5 and result.line >= 90, result
 
 
@@ -45,10 +46,10 @@ def test_each_kind_of_call(box, python, sampler):
 
 
 def test_interpreter_that_a_program_loads_later(box, sampler):
-    libraries = sorted((HOME / "python/lib").glob("libpython3.*.so.1.0"))
-    need(libraries, f"libpython in {HOME}/python")
+    libraries = sorted(Path("/usr/lib").glob("*/libpython3.*.so.1.0"))
+    need(libraries, "the system's libpython")
     argv = [program("runtimes/python/embeds"), libraries[0], BUSY]
-    stacks = jitspy_record(box, argv, {"PYTHONHOME": HOME / "python"}, sampler=sampler).stacks()
+    stacks = jitspy_record(box, argv, {"PYTHONHOME": "/usr"}, sampler=sampler).stacks()
     assert re.search(r"main;run_script;<module>;busy", ";".join(stacks.most_common(1)[0][0]))
 
 
@@ -59,10 +60,9 @@ def test_its_word_turns_the_walker_off(box):
 
 
 def test_its_own_tests_have_the_same_outcomes(box):
-    python = HOME / "python3.12/bin/python"
-    need_program(python)
+    need_program(DEBIAN)
     modules = ["generators", "coroutines", "frame", "sys_setprofile", "yield_from", "finalization"]
-    argv = [python, "-m", "unittest", "-v", *(f"test.test_{name}" for name in modules)]
+    argv = [DEBIAN, "-m", "unittest", "-v", *(f"test.test_{name}" for name in modules)]
 
     def outcomes(run):
         return re.findall(r"^(.*) \.\.\. (ok|FAIL|ERROR|skipped)", run.stderr, re.MULTILINE)

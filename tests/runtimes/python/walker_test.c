@@ -78,8 +78,9 @@ static void build(void)
 {
     memset(&heap, 0, sizeof heap);
     forget();
-    uint64_t members = fake_words(&heap, text("co_qualname"), 0, CODE_NAME, 0, 0, text("co_filename"), 0, CODE_FILE, 0, 0,
-                                  text("co_linetable"), 0, CODE_LINES, 0, 0, text("co_firstlineno"), 0, CODE_FIRST_LINE, 0, 0, 0, 0, 0, 0, 0);
+    uint64_t members = fake_words(&heap, text("co_qualname"), 0, CODE_NAME, 0, 0, text("co_filename"), 0,
+                                  CODE_FILE, 0, 0, text("co_linetable"), 0, CODE_LINES, 0, 0,
+                                  text("co_firstlineno"), 0, CODE_FIRST_LINE, 0, 0, 0, 0, 0, 0, 0);
     uint64_t runtime = fake_alloc(&heap, 2048);
     python.exports = (struct python_exports){.runtime = {runtime, runtime + 2048},
                                              .code_type = type("code", CODE_SIZE, members),
@@ -128,8 +129,8 @@ START_TEST(a_new_name_at_the_same_address_is_a_new_function)
 START_TEST(a_chain_that_reaches_no_entry_is_cut)
 {
     learn();
-    fake_set(&heap, leaf + FRAME_PREVIOUS, 0);
-    ck_assert_str_eq(fake_walk(&heap, walk), "Orders.parse@app.py:21");
+    fake_set(&heap, leaf + FRAME_PREVIOUS, frame(string("generate"), 30, 0));
+    ck_assert_str_eq(fake_walk(&heap, walk), "generate@app.py:31|Orders.parse@app.py:21");
     ck_assert_int_eq(heap.result, WALK_CUT);
 }
 

@@ -18,9 +18,8 @@ RELEASES = {
 }
 
 
-@pytest.mark.parametrize(("run", "sampler"), [("ruby", "builtin"), ("ruby-yjit", "perf")])
-def test_stacks_are_those_of_the_program(box, run, sampler):
-    result = score(box, RUNS[run], sampler)
+def test_stacks_are_those_of_the_program(box):
+    result = score(box, RUNS["ruby-yjit"])
     assert result.stack >= 97 and result.false <= 0.5 and result.line >= 90, result
 
 

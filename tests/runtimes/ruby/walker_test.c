@@ -3,7 +3,13 @@
 #include "tests/support/fake_walk.h"
 
 enum { FROZEN = 1 << 11, EMBEDDED_ARRAY = 1 << 13, CLASS_NAME = 72, CLASS_ATTACHED = 48 };
-enum { BODY_LOCATION = 40, BODY_LINES = BODY_LOCATION + 48, FRAME_SIZE = 80, TAG_LINK = 96, STACK_WORDS = 256 };
+enum {
+    BODY_LOCATION = 40,
+    BODY_LINES = BODY_LOCATION + 48,
+    FRAME_SIZE = 80,
+    TAG_LINK = 96,
+    STACK_WORDS = 256
+};
 enum { SORT_SERIAL = 200, SORT_ID = SORT_SERIAL << 4 | 1, INSTRUCTIONS = 8 };
 
 static struct fake_heap heap;
@@ -42,7 +48,8 @@ static struct range symbols(void)
     fake_set(&heap, entries + '-' * UINT64_C(16), string("-"));
     fake_set(&heap, entries + SORT_SERIAL * UINT64_C(16), string("sort"));
     uint64_t chunk = fake_words(&heap, RUBY_DATA, 0, 0, entries - 24, 0, 0);
-    uint64_t data = fake_words(&heap, 0, 4000, fake_words(&heap, RUBY_ARRAY | EMBEDDED_ARRAY | 1 << 15, 0, chunk, 0, 0));
+    uint64_t data =
+        fake_words(&heap, 0, 4000, fake_words(&heap, RUBY_ARRAY | EMBEDDED_ARRAY | 1 << 15, 0, chunk, 0, 0));
     return (struct range){data, data + 24};
 }
 
@@ -60,12 +67,14 @@ static uint64_t push(enum ruby_frame_kind kind, uint64_t flags, uint64_t owner, 
 /* Each two words are a line, and the frame on top stands in the second. */
 static void run(uint64_t label, const char *base_label, uint32_t line)
 {
-    uint64_t body = fake_alloc(&heap, 256), instructions = fake_alloc(&heap, INSTRUCTIONS * sizeof body), ranks = 0;
+    uint64_t body = fake_alloc(&heap, 256), instructions = fake_alloc(&heap, INSTRUCTIONS * sizeof body),
+             ranks = 0;
     for (uint64_t i = 0; i < INSTRUCTIONS; i++)
         ranks |= (i / 2 + 1) << 7 * i;
     uint32_t entries[16] = {line, 0, 0, 0, line + 1, 0, 0, 0, line + 2, 0, 0, 0, line + 3};
     memcpy(fake_bytes(&heap, body), (uint64_t[]){(uint64_t)INSTRUCTIONS << 32, instructions}, 16);
-    memcpy(fake_bytes(&heap, body + BODY_LOCATION), (uint64_t[]){string("app.rb"), string(base_label), label, line}, 32);
+    memcpy(fake_bytes(&heap, body + BODY_LOCATION),
+           (uint64_t[]){string("app.rb"), string(base_label), label, line}, 32);
     memcpy(fake_bytes(&heap, body + BODY_LINES),
            (uint64_t[]){fake_copy(&heap, entries, sizeof entries), 0, 4, fake_words(&heap, ranks)}, 32);
     fake_set(&heap, top + offsetof(struct ruby_frame, sequence), fake_words(&heap, RUBY_IMEMO, 0, 0, body));
@@ -75,7 +84,7 @@ static void run(uint64_t label, const char *base_label, uint32_t line)
 static uint64_t tag(size_t depth, bool is_entry, uint64_t outer)
 {
     fake_set(&heap, fake_stack(depth), 0x24);
-    fake_set(&heap, fake_stack(depth) + 8, is_entry ? 0x24 : 0x77);
+    fake_set(&heap, fake_stack(depth) + 8, is_entry ? 4 : 0x77);
     fake_set(&heap, fake_stack(depth) + TAG_LINK, outer);
     return fake_stack(depth);
 }
