@@ -57,6 +57,7 @@ static int take_record(struct code_timeline *timeline, const struct jitdump_reco
     if (record->kind == JITDUMP_UNWIND) {
         timeline->next.unwind = timeline->offset;
         timeline->next.mapped_tables = record->unwind.mapped_size;
+        timeline->next.has_frame_pointer = record->unwind.size == record->unwind.header_size;
     }
     return 0;
 }

@@ -5,6 +5,8 @@
 #include "hashmap.h"
 #include "hints.h"
 
+#define HINT_UNCERTAIN "?"
+
 /* A function that has some fingerprint. */
 struct shape_holder {
     uint64_t address;

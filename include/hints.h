@@ -72,4 +72,3 @@ struct hint_match {
 /* The name for a function with this fingerprint, or else for one that starts with `entry`'s bytes, where
  * the pattern with the most fixed bytes holds. hint_put_name spells it. */
 struct hint_match hints_match(const struct hints *hints, uint64_t fingerprint, struct code entry);
-#define HINT_UNCERTAIN "?"

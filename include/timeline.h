@@ -13,9 +13,10 @@ struct code_load {
     uint64_t stamp;
     uint64_t record, name, code; /* offsets in the dump */
     uint64_t debug, unwind;      /* the offsets of its JITDUMP_DEBUG and JITDUMP_UNWIND records, or 0 */
-    uint64_t mapped_tables; /* bytes that perf maps behind the code; 0 with `unwind` for a frame pointer */
-    uint32_t entry;         /* the load with its function's first part; NO_LOAD for a JITDUMP_ADDITION */
-    uint32_t parts;         /* in an entry: the loads from it on that the fingerprint covers */
+    uint64_t mapped_tables;      /* bytes of unwind tables that perf maps behind the code */
+    uint32_t entry;              /* the load with its function's first part; NO_LOAD for a JITDUMP_ADDITION */
+    uint32_t parts;              /* in an entry: the loads from it on that the fingerprint covers */
+    bool has_frame_pointer;      /* its unwind record has no rules, which says that */
 };
 
 /* From `stamp` on, a load is at `range`. There is one for each load and each move of a known load. */
@@ -31,7 +32,8 @@ struct waiting_placement {
     uint32_t placement;
 };
 
-/* A zeroed one is empty. Set the first two members, if you want them. */
+/* A zeroed one is empty. Set the first two members if you want them, and the next two to start behind the
+ * header. */
 struct code_timeline {
     /* Sees each record once it is in the timeline, with the bytes that it points to. Returns 0 or an error.
      */

@@ -4,7 +4,6 @@
 #include "capture/output/throttle.h"
 
 enum {
-    SEVERAL = 0,
     TWIN_LIMIT = 256, /* numbering one takes a look at each of the others */
     /* More small functions than this with one fingerprint are stubs, which one name serves better. */
     SMALL_TWIN_LIMIT = 32,
@@ -76,20 +75,14 @@ static void describe(struct output_state *output, const struct load *load, struc
 /* Whether another live function has the fingerprint, too, or ever did. */
 static bool is_shared(struct output_state *output, const struct function *function, uint64_t address)
 {
-    struct range key = {function->fingerprint, function->fingerprint + 1};
-    struct range_entry *holder = rangemap_at(&output->naming.holders, key.start);
-    if (!holder) {
-        rangemap_insert(&output->naming.holders, (struct range_entry){.range = key, .number = address});
-        return false;
-    }
-    if (holder->number == SEVERAL || holder->number == address)
-        return holder->number == SEVERAL;
-    const struct function *other = shaped_at(output, holder->number, function->fingerprint);
-    bool moved = other && function->tag && other->tag == function->tag;
-    bool shared = other && other != function && !moved;
-    holder->number = shared ? SEVERAL : address;
-    output->naming.stale |= shared;
-    return shared;
+    struct shape_holders *holders = &output->naming.holders;
+    const struct shape_holder *earlier = shape_holders_only(holders, function->fingerprint);
+    const struct function *other =
+        earlier ? shaped_at(output, earlier->address, function->fingerprint) : NULL;
+    struct shape_holder holder = {address, function->tag};
+    output->naming.stale |=
+        shape_holders_add(holders, function->fingerprint, holder, !other || other == function) > 0;
+    return shape_is_shared(holders, function->fingerprint);
 }
 
 /* Sets the function's `hinted`. Of `body`, only the first bytes count once the fingerprint is known. */
@@ -103,11 +96,11 @@ static void match_hints(struct output_state *output, struct function *function, 
     }
     if (!match.name && !function->hinted)
         return;
-    if (match.name && match.kind == HINT_FINGERPRINT)
-        match.uncertain |= is_shared(output, function, body.parts[0].address);
+    bool shared =
+        match.name && match.kind == HINT_FINGERPRINT && is_shared(output, function, body.parts[0].address);
     struct bytes *name = &output->scratch;
     name->count = 0;
-    if (match.name && bytes_printf(name, "%s%s", match.name, match.uncertain ? HINT_UNCERTAIN : ""))
+    if (match.name && hint_put_name(name, match, shared))
         return;
     if (match.name && function->hinted && !strcmp(function->hinted, (const char *)name->items))
         return;

@@ -31,7 +31,7 @@ void output_close(struct output_state *output)
     rangemap_free(&output->repairs.hidden);
     hint_files_free(&output->hints);
     codetable_free(&output->table);
-    rangemap_free(&output->naming.holders);
+    shape_holders_free(&output->naming.holders);
     rangemap_free(&output->naming.twins);
     vec_free(&output->frames.table_areas);
     rangemap_free(&output->frames.no_table_area);

@@ -6,6 +6,7 @@
 #include "capture/output/map.h"
 #include "capture/output/output.h"
 #include "codetable.h"
+#include "hint_policy.h"
 
 /* A moment at which all code in `range` was stamped anew. */
 struct repair {
@@ -32,9 +33,9 @@ struct frames {
 };
 
 struct naming {
-    struct rangemap holders; /* hinted fingerprints, to a function that has each, or 0 if several do */
-    struct rangemap twins;   /* a fingerprint and a number, to the function that has both in its name */
-    bool stale;              /* functions that were written may now have other names */
+    struct shape_holders holders; /* of hinted fingerprints */
+    struct rangemap twins;        /* a fingerprint and a number, to the function that has both in its name */
+    bool stale;                   /* functions that were written may now have other names */
     uint64_t next_pass;
 };
 

@@ -94,10 +94,18 @@ static void print_json(const struct report *report)
     printf("\n  ]\n}\n");
 }
 
-/* As "orders.py:12" or "libc.so.6". The caller frees it. */
+/* As "orders.py:12" or "libc.so.6". A long file loses its start. The caller frees it. */
 static char *origin_text(const struct report *report, const struct report_row *row)
 {
-    return function_place(row->function, report->by == BY_LINE ? row->line : row->function->first_line);
+    char *text = function_place(row->function, report->by == BY_LINE ? row->line : row->function->first_line);
+    if (!*row->function->file || strlen(text) <= COLUMN_LIMIT)
+        return text;
+    const char *end = text + strlen(text) - (COLUMN_LIMIT - strlen("..."));
+    while ((*end & 0xc0) == 0x80)
+        end++;
+    char *cut = format_text("...%s", end);
+    free(text);
+    return cut;
 }
 
 /* How a source function mostly ran. */

@@ -2,23 +2,19 @@
 #include "cli/files.h"
 #include "cli/inject/addresses.h"
 #include "cli/inject/build_ids.h"
+#include "cli/inject/code_folder.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/program.h"
 #include "cli/recording/reader.h"
 #include "cli/terminal.h"
 
-#include <fnmatch.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Marks a folder as made by this command, and so as ours to replace. */
-#define FOLDER_TAG "jitspy-inject"
-#define COPY_NAME "input"
-#define LIST_NAME "files"
 /* perf takes a mapping of this name for no dump. */
 #define NO_DUMP "/jitspy/no-dump"
 
@@ -113,44 +109,6 @@ static void find_addresses(const struct job *job, struct sampled_addresses *out)
     rangemap_free(&code);
 }
 
-static void save_or_fail(const char *path, const void *bytes, size_t size)
-{
-    int error = contents_save(path, bytes, size);
-    if (error)
-        fail("cannot write %s: %s", path, strerror(-error));
-}
-
-static bool is_injected_file(const char *name)
-{
-    uint32_t pid;
-    return strcmp(name, COPY_NAME) == 0 || strcmp(name, LIST_NAME) == 0 ||
-           path_to_pid(name, "jit-", ".dump", &pid) || fnmatch("jitted-[0-9]*-[0-9]*.so", name, 0) == 0;
-}
-
-/* The tag stays for as long as the folder does. */
-static void clear_folder(const char *folder)
-{
-    char *tag = format_text("%s/" FOLDER_TAG, folder);
-    if (access(tag, F_OK) == 0) {
-        folder_move(folder, NULL, is_injected_file);
-        unlink(tag);
-        if (rmdir(folder) != 0)
-            save_or_fail(tag, "", 0);
-    }
-    free(tag);
-}
-
-static void make_folder(struct job *job)
-{
-    char *folder = format_text("%s.jit", job->output), *tag = format_text("%s/" FOLDER_TAG, folder);
-    clear_folder(folder);
-    if ((unlink(tag) != 0 && mkdir(folder, 0700) != 0) || !(job->folder = realpath(folder, NULL)))
-        fail("cannot create %s: %s", folder, strerror(errno));
-    save_or_fail(tag, "", 0);
-    free(tag);
-    free(folder);
-}
-
 /* perf writes a file for each function beside the dump, and two dumps of one pid may number theirs alike. */
 static size_t write_pruned(const struct job *job, struct marker *marker)
 {
@@ -159,7 +117,7 @@ static size_t write_pruned(const struct job *job, struct marker *marker)
     marker->pruned = format_text("%s/jit-%u.dump", folder, marker->pid);
     struct bytes bytes = {0};
     size_t functions = pruned_dump_write(&marker->dump, marker->pid, &bytes);
-    save_or_fail(marker->pruned, bytes.items, bytes.count);
+    code_folder_save(marker->pruned, &bytes);
     vec_free(&bytes);
     free(folder);
     return functions;
@@ -221,8 +179,9 @@ static bool cache_files(const struct job *job)
     if (error)
         say("cannot set the build ids in %s: %s", job->output, strerror(-error));
     if (!error && paths.count) {
-        char *list = format_text("%s/" LIST_NAME, job->folder), *address = format_text("file://%s", list);
-        save_or_fail(list, paths.items, paths.count);
+        char *list = format_text("%s/" CODE_FOLDER_LIST, job->folder),
+             *address = format_text("file://%s", list);
+        code_folder_save(list, &paths);
         spawn_perf((const char *[]){"perf", "buildid-cache", "--add", address, NULL});
         unlink(list);
         free(address);
@@ -249,10 +208,10 @@ static bool inject_pruned(struct job *job)
     }
     if (job->markers.count && !usable)
         return false;
-    make_folder(job);
+    job->folder = code_folder_create(job->output);
     prune_dumps(job);
 
-    char *copy = format_text("%s/" COPY_NAME, job->folder);
+    char *copy = format_text("%s/" CODE_FOLDER_INPUT, job->folder);
     FILE *out = output_create(copy);
     perf_data_copy(&job->data, out, redirect, job);
     output_finish(out, copy);
@@ -260,7 +219,7 @@ static bool inject_pruned(struct job *job)
     unlink(copy);
     free(copy);
     if (!done || !usable)
-        clear_folder(job->folder);
+        code_folder_clear(job->folder);
     return done;
 }
 
@@ -269,7 +228,7 @@ static void check_output(const struct job *job)
 {
     if (path_is_within(job->input, job->output))
         misuse("the output must be another file than the input");
-    static const char *const suffixes[] = {".old", ".jit"};
+    static const char *const suffixes[] = {".old", CODE_FOLDER_SUFFIX};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         char *replaced = format_text("%s%s", job->output, suffixes[i]);
         if (path_is_within(job->input, replaced))

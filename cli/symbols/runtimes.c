@@ -3,7 +3,7 @@
 
 #include "cli/files.h"
 #include "cli/terminal.h"
-#include "hints.h"
+#include "hint_policy.h"
 
 #include <fnmatch.h>
 
