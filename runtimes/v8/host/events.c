@@ -1,187 +1,139 @@
-/* V8's JIT code events. The first executable mapping of an isolate is our cue to ask it for an interrupt, in
- * which it is at rest and takes a handler. */
+/* Turns V8's code events into reported symbols, and into notes for a recorder. */
 #include "runtimes/v8/host/events.h"
 
-#include "name.h"
-#include "os/loaded.h"
 #include "os/log.h"
 #include "os/next.h"
 #include "os/sys.h"
 #include "runtimes/host.h"
-
-#include <stdatomic.h>
-#include <stdlib.h>
-
-/* Later versions are trusted as far as their calls are there and their events check out. */
-enum { FIRST_VERSION = 9, LIST_EXISTING_CODE = 1 };
+#include "runtimes/v8/code_name.h"
+#include "runtimes/v8/host/lines.h"
 
 /* With --perf-prof, V8 has just stamped a record of its own, which should win over ours. No other code has
  * run at the address for this long: a whole collection has passed since. */
 #define LEAD (500 * MICROSECOND)
 
-enum state { V8_ABSENT, V8_FOUND, V8_CHECKED, V8_REFUSED };
+/* V8 leaves the frame out only of small leaves, and of WebAssembly, which has no script. */
+enum { LARGEST_FRAMELESS = 512 };
 
-static struct {
-    _Atomic enum state state;
-    void *(*current_isolate)(void);
-    bool (*in_context)(void *isolate);
-    void (*add_entry_callback)(void *isolate, void (*callback)(void *isolate));
-    void (*remove_entry_callback)(void *isolate, void (*callback)(void *isolate));
-    void (*request_interrupt)(void *isolate, void (*callback)(void *isolate, void *data), void *data);
-    void (*set_handler)(void *isolate, int options, void (*handler)(struct v8_event *event));
-    v8_line_of *line_of;
-} v8;
+static struct v8_layout layout;
+static bool has_layout, sends_notes;
 
-/* A new isolate may have the address of a dead one, but a worker's comes with a new thread. */
-struct isolates {
-    void *recent[4];
-};
+static THREAD_LOCAL struct v8_listing *current_listing;
+static THREAD_LOCAL uint64_t serial;
 
-static THREAD_LOCAL struct {
-    struct isolates asked, attached;
-    bool listing;          /* its isolate lists the existing code */
-    struct range builtins; /* as far as it has listed them */
-} thread;
-
-/* Returns whether `isolate` is new to `set`. */
-static bool remember(struct isolates *set, void *isolate)
+static uint64_t find_constant(const void *object, const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(set->recent); i++)
-        if (set->recent[i] == isolate)
-            return false;
-    memmove(set->recent + 1, set->recent, sizeof set->recent - sizeof *set->recent);
-    set->recent[0] = isolate;
-    return true;
+    return loaded_lookup(object, name);
+}
+
+void v8_events_prepare(const struct loaded *object)
+{
+    has_layout = v8_layout_read(&layout, find_constant, object);
+    sends_notes = has_layout && host_is_recorded();
+    if (!has_layout && host_is_recorded())
+        log_warn("v8: it does not describe a heap that we can read, so stacks lack interpreted and inlined functions");
+}
+
+void v8_listing_begin(struct v8_listing *listing, void *isolate)
+{
+    static _Atomic uint64_t isolates;
+    serial = ++isolates;
+    listing->builtins = (struct range){0};
+    v8_builtins_begin(&listing->message, (uintptr_t)isolate);
+    current_listing = listing;
+}
+
+void v8_listing_end(struct v8_listing *listing)
+{
+    current_listing = NULL;
+    if (sends_notes)
+        v8_builtins_end(&listing->message);
+}
+
+static bool starts_with(struct text text, const char *prefix)
+{
+    return text.size >= strlen(prefix) && memcmp(text.at, prefix, strlen(prefix)) == 0;
 }
 
 /* Builtins are part of V8's own file, where perf finds their names. Functions that are builtins, or are not
  * compiled yet, are listed after them with the same addresses. */
-static bool is_builtin(const char *name, struct range range)
+static bool take_builtin(struct v8_listing *listing, struct text name, struct range range)
 {
-    if (strncmp(name, "Builtin:", 8) != 0 && strncmp(name, "BytecodeHandler:", 16) != 0)
-        return range_overlaps(range, thread.builtins);
-    thread.builtins.start = thread.builtins.end ? MIN(thread.builtins.start, range.start) : range.start;
-    thread.builtins.end = MAX(thread.builtins.end, range.end);
+    struct range *all = &listing->builtins;
+    if (!starts_with(name, "Builtin:") && !starts_with(name, "BytecodeHandler:"))
+        return range_overlaps(range, *all);
+    *all = (struct range){all->end ? MIN(all->start, range.start) : range.start, MAX(all->end, range.end)};
+    if (sends_notes)
+        v8_builtins_add(&listing->message, range, name);
     return true;
 }
 
-static void code_added(const struct v8_event *event, struct range range)
+static void bytecode_added(const struct v8_sender *sender, uint64_t function, struct text text, struct range bytes)
 {
-    char name[NAME_LIMIT];
-    *(char *)mempcpy(name, event->name.text, MIN(event->name.size, sizeof name - 1)) = '\0';
-    if (thread.listing && is_builtin(name, range))
+    struct v8_heap *heap = sender->heap;
+    uint64_t object = v8_heap_bytecode_at(heap, bytes);
+    if (!object)
         return;
-    /* We hear of new code before it runs, but of WebAssembly only some time after. */
-    bool is_new = !thread.listing && event->code_type == V8_JIT_CODE && event->script;
-    struct reported_symbol claim = {
-        .range = range, .name = name, .stamp = is_new ? sys_now() - LEAD : 0, .code = event->code};
-    /* V8 leaves the frame out only of small leaves, and of WebAssembly, which has no script. */
-    enum { LARGEST_FRAMELESS = 512 };
-    if (is_new && range_size(range) > LARGEST_FRAMELESS)
-        claim.frame = REPORTED_FRAME_POINTER;
-    v8_lines_post(event, v8.line_of, claim);
+    layout.bytecode_header = bytes.start - align_down(object, sizeof object);
+    struct v8_script script;
+    struct v8_name name;
+    if (v8_heap_script(heap, function, &script) && !v8_layout_is_learned(&layout) &&
+        v8_name_parse(text, script.name_length, &name))
+        v8_heap_learn_positions(heap, object, &script, name.line);
+    if (sends_notes)
+        v8_send_bytecode(sender, object, bytes, text, &script);
 }
 
-/* The isolate is an event's last member, so finding it there vouches for the layout. */
-static bool layout_holds(const struct v8_event *event)
+static void code_added(const struct v8_sender *sender, const struct v8_event *event, uint64_t function)
 {
-    void *isolate = v8.state == V8_FOUND && event->type == V8_ADDED ? v8.current_isolate() : NULL;
-    if (isolate) {
-        v8.state = event->isolate == isolate ? V8_CHECKED : V8_REFUSED;
-        if (v8.state == V8_CHECKED)
-            names_set_telling(TELLING_NOW);
-        else
-            log_warn("v8: its code events have a layout that we do not know; the scanner names its code");
+    struct text text = {event->name.text, event->name.size};
+    struct code instructions = {(uintptr_t)event->code, event->code, event->size};
+    char terminated[NAME_LIMIT];
+    *(char *)mempcpy(terminated, text.at, MIN(text.size, sizeof terminated - 1)) = '\0';
+    struct reported_symbol symbol = {code_range(instructions), terminated, .code = instructions.bytes};
+    /* We hear of a function's new code before it runs, but of WebAssembly only some time after. */
+    if (!current_listing && event->code_type == V8_JIT_CODE && event->script) {
+        symbol.stamp = sys_now() - LEAD;
+        symbol.frame = instructions.size > LARGEST_FRAMELESS ? REPORTED_FRAME_POINTER : REPORTED_ANY_FRAME;
     }
-    return v8.state == V8_CHECKED;
+    struct v8_name name = {0};
+    v8_name_parse(text, V8_UNKNOWN_LENGTH, &name);
+    bool is_needed = name.tier > V8_SPARKPLUG || (sends_notes && name.tier == V8_SPARKPLUG);
+    struct v8_code code = v8_heap_code(sender->heap, instructions.address, is_needed ? function : 0);
+    if (name.tier > V8_SPARKPLUG && !code.is_optimized)
+        code.table = (struct code){0};
+    if (sends_notes)
+        v8_send_code(sender, instructions, text, &code);
+    v8_report_with_lines(sender->heap, &code, name.file, symbol);
 }
 
-static void handle_event(struct v8_event *event)
+static void moved(const struct v8_event *event, struct range range)
 {
-    if (!layout_holds(event))
-        return;
-    if (event->type >= V8_POSITION && event->type <= V8_POSITIONS_END) {
-        v8_lines_note(event);
-        return;
-    }
+    if (sends_notes)
+        v8_send_move((uintptr_t)event->code, range.start);
+    if (event->code_type != V8_BYTECODE)
+        host_report(&(struct reported_symbol){range, .stamp = sys_now(), .moved_from = (uintptr_t)event->code});
+}
+
+void v8_events_take(const struct v8_event *event)
+{
     uint64_t start = (uintptr_t)(event->type == V8_MOVED ? event->moved_to : event->code);
     struct range range = {start, start + event->size};
-    if (event->code_type == V8_BYTECODE || !is_function_range(range))
+    bool is_bytecode = event->code_type == V8_BYTECODE;
+    if (is_bytecode ? !has_layout || (!sends_notes && v8_layout_is_learned(&layout)) : !is_function_range(range))
         return;
-    if (event->type == V8_ADDED)
-        code_added(event, range);
-    else if (event->type == V8_MOVED)
-        host_report(&(struct reported_symbol){
-            .range = range, .stamp = sys_now(), .moved_from = (uintptr_t)event->code});
-}
-
-static void entering(void *isolate);
-
-static void attach(void *isolate, void *has_code)
-{
-    v8.remove_entry_callback(isolate, entering);
-    if (!remember(&thread.attached, isolate))
-        return;
-    log_debug("v8: attaching to an isolate%s", has_code ? " that has code" : "");
-    thread.listing = has_code != NULL;
-    thread.builtins = (struct range){0};
-    v8.set_handler(isolate, has_code ? LIST_EXISTING_CODE : 0, handle_event);
-    thread.listing = false;
-}
-
-/* The isolate is about to run its first script. */
-static void entering(void *isolate)
-{
-    v8.request_interrupt(isolate, attach, NULL);
-}
-
-/* An isolate that is still being built would forget an interrupt, and from V8 13 on it never maps code again.
- * Waiting for its first script also spares it the listing, for which it parses all that it has compiled anew.
- */
-static void ask_isolate(void)
-{
-    void *isolate = v8.state == V8_FOUND || v8.state == V8_CHECKED ? v8.current_isolate() : NULL;
-    if (!isolate || !remember(&thread.asked, isolate))
-        return;
-    if (v8.in_context(isolate))
-        v8.request_interrupt(isolate, attach, isolate);
-    else
-        v8.add_entry_callback(isolate, entering);
-}
-
-#define GET_VERSION "_ZN2v82V810GetVersionEv"
-#define ISOLATE(method) "_ZN2v87Isolate" method
-#define BIND(member, name) (v8.member = (void *)loaded_lookup(object, name))
-
-static bool bind_calls(const struct loaded *object)
-{
-    BIND(line_of, "_ZN2v813UnboundScript13GetLineNumberEi");
-    return BIND(current_isolate, ISOLATE("13TryGetCurrentEv")) && BIND(in_context, ISOLATE("9InContextEv")) &&
-           BIND(add_entry_callback, ISOLATE("28AddBeforeCallEnteredCallbackEPFvPS0_E")) &&
-           BIND(remove_entry_callback, ISOLATE("31RemoveBeforeCallEnteredCallbackEPFvPS0_E")) &&
-           BIND(request_interrupt, ISOLATE("16RequestInterruptEPFvPS0_PvES2_")) &&
-           BIND(set_handler,
-                ISOLATE("22SetJitCodeEventHandlerENS_19JitCodeEventOptionsEPFvPKNS_12JitCodeEventEE"));
-}
-
-static void look_for_v8(void)
-{
-    struct loaded object;
-    uint64_t get_version =
-        v8.state == V8_ABSENT && names_host_has(GET_VERSION) ? loaded_find(GET_VERSION, &object) : 0;
-    if (!get_version)
-        return;
-    const char *version = ((const char *(*)(void))get_version)();
-    bool usable = strtol(version, NULL, 10) >= FIRST_VERSION && bind_calls(&object);
-    enum state absent = V8_ABSENT;
-    if (!atomic_compare_exchange_strong(&v8.state, &absent, usable ? V8_FOUND : V8_REFUSED))
-        return;
-    if (!usable) {
-        log_warn("v8: version %s lacks the calls that we need; the scanner names its code", version);
+    if (event->type == V8_MOVED) {
+        moved(event, range);
         return;
     }
-    names_set_telling(TELLING_SOON);
-    names_heed_every_mapping();
+    struct text name = {event->name.text, event->name.size};
+    if (!is_bytecode && current_listing && take_builtin(current_listing, name, range))
+        return;
+    struct v8_heap heap = {.layout = &layout};
+    struct v8_sender sender = {&heap, (uintptr_t)event->isolate, serial};
+    uint64_t function = has_layout ? v8_heap_function(&heap, event->script) : 0;
+    if (is_bytecode)
+        bytecode_added(&sender, function, name, range);
+    else
+        code_added(&sender, event, function);
 }
-
-RUNTIME_HOST(v8, .maker_seen = look_for_v8, .code_mapped = ask_isolate);

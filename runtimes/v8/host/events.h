@@ -1,9 +1,10 @@
-/* V8's JitCodeEvent, as include/v8-callbacks.h has laid it out from V8 9 to 14. */
+/* V8's JitCodeEvent, as include/v8-callbacks.h has laid it out from V8 9 to 14, and what we do with one. */
 #pragma once
 
-#include "reported_symbol.h"
+#include "os/loaded.h"
+#include "runtimes/v8/host/messages.h"
 
-enum v8_event_type { V8_ADDED, V8_MOVED, V8_REMOVED, V8_POSITION, V8_POSITIONS_START, V8_POSITIONS_END };
+enum v8_event_type { V8_ADDED, V8_MOVED }; /* and others, which we ignore */
 enum v8_code_type { V8_BYTECODE, V8_JIT_CODE, V8_WASM_CODE };
 
 struct v8_event {
@@ -19,20 +20,22 @@ struct v8_event {
             const char *text;
             size_t size;
         } name;
-        struct {
-            size_t offset, position; /* in the code, and in the script */
-            int type;
-        } position;
+        size_t position[3];
         const uint8_t *moved_to;
     };
     void *isolate;
 };
 
-/* UnboundScript::GetLineNumber. Lines count from 0. */
-typedef int v8_line_of(void *script, int position);
+/* Reads what the V8 in `object` says about its heap. Call it before any other. */
+void v8_events_prepare(const struct loaded *object);
 
-/* Takes one of the three kinds of event on positions, which come before their code's V8_ADDED. */
-void v8_lines_note(struct v8_event *event);
+void v8_events_take(const struct v8_event *event);
 
-/* Posts `claim`, which is for `event`, with the lines that were noted for its code. */
-void v8_lines_post(const struct v8_event *event, v8_line_of *line_of, struct reported_symbol claim);
+/* While this thread's isolate takes the handler, and may list the code that it has. */
+struct v8_listing {
+    struct range builtins; /* as far as they were listed */
+    struct v8_message message;
+};
+
+void v8_listing_begin(struct v8_listing *listing, void *isolate);
+void v8_listing_end(struct v8_listing *listing);

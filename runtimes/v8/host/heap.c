@@ -1,0 +1,290 @@
+#include "runtimes/v8/host/heap.h"
+
+#include "os/safe_read.h"
+
+#define WORD sizeof(uint64_t)
+
+enum {
+    TAG = 1,  /* what V8 adds to the address of an object */
+    WEAK = 2, /* and to a weak reference */
+    SMALLEST_PAGE = 4096,
+    ARRAY_HEADER = 2, /* words: the map and the length */
+    /* How far we search. Each is a little above the most that V8 9 to 14 need. */
+    LARGEST_HEADER = 160,    /* bytes, before bytecode or machine code */
+    FIRST_SCRIPT_SLOT = 4, /* in a function */
+    LAST_SCRIPT_SLOT = 6,
+    LAST_POSITIONS_SLOT = 6, /* in a BytecodeArray */
+    LAST_FUNCTION_SLOT = 14, /* in deoptimization data */
+};
+
+/* The low bits of a string's type. */
+enum { STRING_SHAPE = 7, SEQUENTIAL = 0, CONS = 1, THIN = 5, ONE_BYTE = 8, FIRST_NONSTRING_TYPE = 128 };
+
+bool v8_layout_read(struct v8_layout *layout, uint64_t (*constant)(const void *context, const char *name),
+                    const void *context)
+{
+    int word_size = 0;
+    const struct {
+        int *value;
+        const char *name;
+    } wanted[] = {
+        {&word_size, "v8dbg_TaggedSize"},
+        {&layout->bytecode, "v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE"},
+        {&layout->code, "v8dbg_type_Code__CODE_TYPE"},
+        {&layout->function, "v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE"},
+        {&layout->function_wrapper, "v8dbg_type_SharedFunctionInfoWrapper__SHARED_FUNCTION_INFO_WRAPPER_TYPE"},
+        {&layout->script, "v8dbg_type_Script__SCRIPT_TYPE"},
+        {&layout->array, "v8dbg_type_FixedArray__FIXED_ARRAY_TYPE"},
+        {&layout->byte_array, "v8dbg_type_ByteArray__BYTE_ARRAY_TYPE"},
+        {&layout->trusted_byte_array, "v8dbg_type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE"},
+        {&layout->baseline_data, "v8dbg_type_BaselineData__BASELINE_DATA_TYPE"},
+        {&layout->interpreter_data, "v8dbg_type_InterpreterData__INTERPRETER_DATA_TYPE"},
+        {&layout->map_type, "v8dbg_class_Map__instance_type__uint16_t"},
+        {&layout->script_name, "v8dbg_class_Script__name__Object"},
+        {&layout->script_line_ends, "v8dbg_class_Script__line_ends__Object"},
+        {&layout->string_length, "v8dbg_class_String__length__int32_t"},
+    };
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        const int *value = (const int *)constant(context, wanted[i].name);
+        *wanted[i].value = value ? *value : 0;
+    }
+    return word_size == WORD && layout->bytecode && layout->code && layout->function && layout->script &&
+           layout->map_type;
+}
+
+static bool is_readable(struct v8_heap *heap, uint64_t address)
+{
+    uint64_t page = address / SMALLEST_PAGE, *known = &heap->readable_pages[page % COUNT_OF(heap->readable_pages)];
+    if (page && *known != page && safe_read_probe(address) == 0)
+        *known = page;
+    return page && *known == page;
+}
+
+/* `address` is aligned. */
+static uint64_t word_at(struct v8_heap *heap, uint64_t address)
+{
+    return is_readable(heap, address) ? *(const uint64_t *)address : 0;
+}
+
+static bool is_object(uint64_t word)
+{
+    return word % WORD == TAG;
+}
+
+static uint64_t slot(struct v8_heap *heap, uint64_t object, size_t index)
+{
+    return is_object(object) ? word_at(heap, object - TAG + index * WORD) : 0;
+}
+
+/* What starts `offset` bytes into the object, up to the end of that word. */
+static uint64_t member(struct v8_heap *heap, uint64_t object, size_t offset)
+{
+    return slot(heap, object, offset / WORD) >> (offset % WORD * 8);
+}
+
+/* -1 for what is no object. */
+static int type_of(struct v8_heap *heap, uint64_t object)
+{
+    uint64_t map = slot(heap, object, 0);
+    return is_object(map) ? (uint16_t)member(heap, map, heap->layout->map_type) : -1;
+}
+
+static bool has_type(struct v8_heap *heap, uint64_t object, int type)
+{
+    return type && type_of(heap, object) == type;
+}
+
+static uint32_t length_of(struct v8_heap *heap, uint64_t array)
+{
+    uint64_t word = slot(heap, array, 1);
+    return (uint32_t)word ?: (uint32_t)v8_small_integer(word);
+}
+
+/* `size` bytes, which start `offset` bytes into the object. */
+static struct code bytes_in(struct v8_heap *heap, uint64_t object, size_t offset, size_t size)
+{
+    uint64_t start = object - TAG + offset;
+    if (!is_object(object) || !size || !is_readable(heap, start) || !is_readable(heap, start + size - 1))
+        return (struct code){0};
+    return (struct code){start, (const uint8_t *)start, size};
+}
+
+static struct code byte_array(struct v8_heap *heap, uint64_t array)
+{
+    bool is_one = has_type(heap, array, heap->layout->byte_array) ||
+                  has_type(heap, array, heap->layout->trusted_byte_array);
+    return bytes_in(heap, array, ARRAY_HEADER * WORD, is_one ? length_of(heap, array) : 0);
+}
+
+uint64_t v8_heap_function(struct v8_heap *heap, const void *handle)
+{
+    uint64_t word = (uintptr_t)handle, function = word % WORD ? word : word_at(heap, word);
+    return has_type(heap, function, heap->layout->function) ? function : 0;
+}
+
+static bool is_string(struct v8_heap *heap, uint64_t object)
+{
+    return (unsigned)type_of(heap, object) < FIRST_NONSTRING_TYPE;
+}
+
+bool v8_heap_script(struct v8_heap *heap, uint64_t function, struct v8_script *script)
+{
+    const struct v8_layout *layout = heap->layout;
+    uint64_t object = 0;
+    for (size_t i = FIRST_SCRIPT_SLOT; i <= LAST_SCRIPT_SLOT && !object; i++)
+        object = has_type(heap, slot(heap, function, i), layout->script) ? slot(heap, function, i) : 0;
+    uint64_t name = member(heap, object, layout->script_name), ends = member(heap, object, layout->script_line_ends);
+    /* The line offset follows the name, and the script's number follows the line ends. */
+    *script = (struct v8_script){
+        .identity = object * 31 + member(heap, object, layout->script_line_ends + WORD) + ends,
+        .name = name,
+        .name_length = is_string(heap, name) ? (int32_t)member(heap, name, layout->string_length) : 0,
+        .line_offset = v8_small_integer(member(heap, object, layout->script_name + WORD))};
+    bool is_array = has_type(heap, ends, layout->array);
+    struct code bytes = bytes_in(heap, ends, ARRAY_HEADER * WORD, is_array ? length_of(heap, ends) * WORD : 0);
+    script->line_ends = (const uint64_t *)bytes.address;
+    script->line_count = bytes.size / WORD;
+    return script->line_count > 0;
+}
+
+uint32_t v8_script_line(const struct v8_script *script, int64_t position)
+{
+    size_t low = 0;
+    for (size_t high = script->line_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (v8_small_integer(script->line_ends[middle]) < position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return position < 0 || low == script->line_count ? 0 : MAX((int64_t)low + 1 + script->line_offset, 0);
+}
+
+bool v8_heap_string(struct v8_heap *heap, uint64_t string, char *out, size_t size)
+{
+    size_t length = (uint32_t)member(heap, string, heap->layout->string_length);
+    int shape = type_of(heap, string) & STRING_SHAPE;
+    /* Either leads to the whole string, once V8 has flattened it. */
+    if (is_string(heap, string) && (shape == CONS || shape == THIN))
+        string = slot(heap, string, ARRAY_HEADER);
+    if (!is_string(heap, string) || (type_of(heap, string) & (STRING_SHAPE | ONE_BYTE)) != (SEQUENTIAL | ONE_BYTE) ||
+        length != (uint32_t)member(heap, string, heap->layout->string_length) || length >= size)
+        return false;
+    struct code text = bytes_in(heap, string, ARRAY_HEADER * WORD, length);
+    for (size_t i = 0; i < text.size; i++)
+        if ((out[i] = (char)text.bytes[i]) == '\0' || text.bytes[i] > INT8_MAX)
+            return false;
+    out[text.size] = '\0';
+    return text.size > 0;
+}
+
+/* Sparkplug's code and a copy of the interpreter's entry each come between a function and its bytecode. */
+static uint64_t find_bytecode(struct v8_heap *heap, uint64_t data, int steps)
+{
+    const struct v8_layout *layout = heap->layout;
+    int type = type_of(heap, data);
+    if (type == layout->bytecode)
+        return data;
+    if (!steps || !type || (type != layout->code && type != layout->baseline_data && type != layout->interpreter_data))
+        return 0;
+    return find_bytecode(heap, slot(heap, data, 2), steps - 1) ?: find_bytecode(heap, slot(heap, data, 1), steps - 1);
+}
+
+uint64_t v8_heap_bytecode_of(struct v8_heap *heap, uint64_t function)
+{
+    return find_bytecode(heap, slot(heap, function, 1), 2);
+}
+
+uint64_t v8_heap_bytecode_at(struct v8_heap *heap, struct range bytes)
+{
+    for (uint64_t object = align_down(bytes.start, WORD) - ARRAY_HEADER * WORD + TAG;
+         bytes.start - object < LARGEST_HEADER; object -= WORD)
+        if (length_of(heap, object) == range_size(bytes) && has_type(heap, object, heap->layout->bytecode))
+            return object;
+    return 0;
+}
+
+struct code v8_heap_bytecode_bytes(struct v8_heap *heap, uint64_t bytecode, size_t header_size)
+{
+    return bytes_in(heap, bytecode, header_size, length_of(heap, bytecode));
+}
+
+void v8_heap_learn_positions(struct v8_heap *heap, uint64_t bytecode, const struct v8_script *script, uint32_t line)
+{
+    struct v8_layout *layout = heap->layout;
+    for (size_t i = ARRAY_HEADER; i <= LAST_POSITIONS_SLOT; i++) {
+        struct code table = byte_array(heap, slot(heap, bytecode, i));
+        unsigned flag_bits = v8_positions_fit(table, length_of(heap, bytecode));
+        struct v8_position_reader reader = v8_positions_open(table, flag_bits);
+        /* Any small number is on the first line. */
+        if (line > 1 && flag_bits && v8_positions_next(&reader) &&
+            v8_script_line(script, v8_position_unpack(reader.packed).in_script) == line) {
+            layout->flag_bits = MAX((unsigned)layout->flag_bits, flag_bits);
+            layout->positions_slot = i;
+            layout->verified++;
+        }
+    }
+}
+
+struct code v8_heap_bytecode_positions(struct v8_heap *heap, uint64_t bytecode)
+{
+    unsigned index = heap->layout->positions_slot;
+    return byte_array(heap, index ? slot(heap, bytecode, index) : 0);
+}
+
+/* Up to V8 10 the instructions are part of the Code object. Later, a word before them points to it. */
+static uint64_t find_code(struct v8_heap *heap, uint64_t start)
+{
+    for (uint64_t at = align_down(start, WORD) - WORD; start - at < LARGEST_HEADER; at -= WORD) {
+        if (has_type(heap, at + TAG, heap->layout->code))
+            return at + TAG;
+        if (has_type(heap, word_at(heap, at), heap->layout->code))
+            return word_at(heap, at);
+    }
+    return 0;
+}
+
+static uint64_t unwrap_function(struct v8_heap *heap, uint64_t word)
+{
+    word &= ~(uint64_t)WEAK;
+    word = has_type(heap, word, heap->layout->function_wrapper) ? slot(heap, word, 1) : word;
+    return has_type(heap, word, heap->layout->function) ? word : 0;
+}
+
+/* Deoptimization data holds the literals, some numbers, the function, and then the inlining positions. */
+static void read_deoptimization_data(struct v8_heap *heap, uint64_t data, struct v8_code *code)
+{
+    size_t end = MIN(ARRAY_HEADER + (size_t)length_of(heap, data), (size_t)LAST_FUNCTION_SLOT);
+    for (size_t i = ARRAY_HEADER; i + 1 < end && !code->is_optimized; i++) {
+        uint64_t element = slot(heap, data, i);
+        if (unwrap_function(heap, element) == code->function) {
+            struct code bytes = byte_array(heap, slot(heap, data, i + 1));
+            code->inlinings = (const struct v8_inlining *)bytes.address;
+            code->inlining_count = bytes.size / sizeof *code->inlinings;
+            code->is_optimized = bytes.size % sizeof *code->inlinings == 0;
+        } else if (is_object(element)) {
+            code->literals = element;
+        }
+    }
+}
+
+struct v8_code v8_heap_code(struct v8_heap *heap, uint64_t start, uint64_t function)
+{
+    /* Up to V8 11 the relocation information comes first. The table follows the deoptimization data. */
+    uint64_t object = function ? find_code(heap, start) : 0;
+    size_t data = has_type(heap, slot(heap, object, 1), heap->layout->byte_array) ? 2 : 1;
+    struct v8_code code = {.table = byte_array(heap, slot(heap, object, data + 1)), .function = function};
+    if (object && !find_bytecode(heap, slot(heap, object, data), 1))
+        read_deoptimization_data(heap, slot(heap, object, data), &code);
+    return code;
+}
+
+uint64_t v8_heap_inlined(struct v8_heap *heap, const struct v8_code *code, size_t id)
+{
+    int32_t index = code->inlinings[id].function;
+    if (index < 0)
+        return code->function;
+    return (uint32_t)index < length_of(heap, code->literals)
+               ? unwrap_function(heap, slot(heap, code->literals, ARRAY_HEADER + (size_t)index))
+               : 0;
+}

@@ -1,0 +1,81 @@
+/* V8's heap, read in its code events, while no object moves. V8 states its types and a few offsets in the
+ * v8dbg_* constants. The other members are searched for and verified by type, and no page is touched that the
+ * kernel has not just found readable. Objects are tagged words, and 0 stands for none. */
+#pragma once
+
+#include "runtimes/v8/positions.h"
+
+struct v8_layout {
+    /* Instance types; 0 for one that this V8 lacks. */
+    int bytecode, code, function, function_wrapper, script, array, byte_array, trusted_byte_array, baseline_data,
+        interpreter_data;
+    /* Offsets. */
+    int map_type, script_name, script_line_ends, string_length;
+    /* Learned from the first functions; 0 until then. */
+    _Atomic unsigned positions_slot, flag_bits, verified, bytecode_header;
+};
+
+/* `constant` gives the address of an export, or 0. Returns false unless this V8 describes a heap of 64-bit words. */
+bool v8_layout_read(struct v8_layout *layout, uint64_t (*constant)(const void *context, const char *name),
+                    const void *context);
+
+static inline bool v8_layout_is_learned(const struct v8_layout *layout)
+{
+    enum { FUNCTIONS_TO_VERIFY = 16 };
+    return layout->verified >= FUNCTIONS_TO_VERIFY;
+}
+
+/* For one event. The rest starts zeroed. */
+struct v8_heap {
+    struct v8_layout *layout;
+    uint64_t readable_pages[16];
+};
+
+struct v8_script {
+    uint64_t identity; /* within its isolate */
+    uint64_t name;
+    int32_t name_length;
+    int64_t line_offset;
+    const uint64_t *line_ends; /* small integers */
+    size_t line_count;
+};
+
+static inline int32_t v8_small_integer(uint64_t word)
+{
+    return (int32_t)(word >> 32);
+}
+
+/* The SharedFunctionInfo that an event gives as its script. */
+uint64_t v8_heap_function(struct v8_heap *heap, const void *handle);
+
+/* Returns false unless the function has a script, whose lines V8 has counted. */
+bool v8_heap_script(struct v8_heap *heap, uint64_t function, struct v8_script *script);
+uint32_t v8_script_line(const struct v8_script *script, int64_t position);
+
+/* Copies a string of ASCII characters with a NUL. Returns false for any other, or if it does not fit. */
+bool v8_heap_string(struct v8_heap *heap, uint64_t string, char *out, size_t size);
+
+/* The BytecodeArray of a function, or the one that holds `bytes`. */
+uint64_t v8_heap_bytecode_of(struct v8_heap *heap, uint64_t function);
+uint64_t v8_heap_bytecode_at(struct v8_heap *heap, struct range bytes);
+
+/* Its instructions, which start `header_size` bytes into it. */
+struct code v8_heap_bytecode_bytes(struct v8_heap *heap, uint64_t bytecode, size_t header_size);
+
+/* Finds out which member is a BytecodeArray's position table: the one that starts on the function's `line`. */
+void v8_heap_learn_positions(struct v8_heap *heap, uint64_t bytecode, const struct v8_script *script, uint32_t line);
+struct code v8_heap_bytecode_positions(struct v8_heap *heap, uint64_t bytecode);
+
+struct v8_code {
+    struct code table; /* Sparkplug's offsets, or optimized code's positions */
+    bool is_optimized; /* and the following are verified */
+    const struct v8_inlining *inlinings;
+    size_t inlining_count;
+    uint64_t function, literals;
+};
+
+/* Of the machine code at `start`, which was compiled from `function`. It is all empty if that is not found. */
+struct v8_code v8_heap_code(struct v8_heap *heap, uint64_t start, uint64_t function);
+
+/* The function that is inlined under that id, which must be below `inlining_count`. */
+uint64_t v8_heap_inlined(struct v8_heap *heap, const struct v8_code *code, size_t id);

@@ -1,0 +1,21 @@
+/* What differs by instruction set: how V8's code builds and leaves its frames. Pure. */
+#pragma once
+
+#include "basics.h"
+
+/* By DWARF number: where the interpreter keeps its bytecode, and its offset in that. */
+#if defined(__aarch64__)
+enum { V8_REGISTER_BYTECODE = 20, V8_REGISTER_OFFSET = 19, V8_REGISTER_LINK = 30, V8_CALL_SIZE = 0 };
+#else
+enum { V8_REGISTER_BYTECODE = 12, V8_REGISTER_OFFSET = 9, V8_REGISTER_LINK = 0, V8_CALL_SIZE = 8 };
+#endif
+
+/* The offset after the instruction by which a prologue sets the frame pointer. It is 0 for code that has none:
+ * Sparkplug's, and code that takes over a frame. */
+uint32_t v8_find_link(struct code code);
+
+/* How many bytes a prologue has pushed at `offset`, which is below `linked`. */
+uint32_t v8_pushed_before_link(uint32_t offset, uint32_t linked);
+
+/* Whether `offset` in `code` lies between the end of the frame and the return. */
+bool v8_has_unlinked(struct code code, uint64_t offset);

@@ -1,0 +1,69 @@
+/* What the host has said about V8's code, as of the sample at hand. Messages are kept as they came. */
+#pragma once
+
+#include "hashmap.h"
+#include "name.h"
+#include "rangemap.h"
+#include "runtimes/v8/code_name.h"
+#include "runtimes/v8/notes.h"
+
+/* From `offset` on, up to the next. */
+struct v8_place {
+    int64_t offset;
+    uint64_t value;
+};
+
+struct v8_places VEC(struct v8_place);
+
+struct v8_call {
+    uint64_t position;
+    struct v8_record *callee; /* or NULL */
+};
+
+/* A script, a function's bytecode, or machine code. Records refer to each other, and are counted. */
+struct v8_record {
+    size_t references;
+    enum v8_message_kind kind;
+    union {
+        struct v8_script_message script;
+        struct v8_bytecode_message bytecode;
+        struct v8_code_message code;
+    };
+    struct text name;
+    struct code table, bytes;
+
+    struct v8_record *owner; /* bytecode's script, or machine code's bytecode; or NULL */
+    struct v8_calls VEC(struct v8_call) calls; /* by inlining id */
+
+    /* Made when a sample first shows it. */
+    bool is_decoded;
+    bool has_places;
+    struct v8_places places;
+    enum v8_tier tier;
+    uint32_t function; /* the recording's number */
+
+    uint8_t message[];
+};
+
+enum v8_builtin_kind { V8_ANY_BUILTIN, V8_BYTECODE_HANDLER, V8_INTERPRETER_ENTRY };
+
+struct v8_builtin {
+    enum v8_builtin_kind kind;
+    bool is_decoded;
+    uint32_t function;
+    char name[]; /* as V8's symbol for it */
+};
+
+struct v8_catalog {
+    struct hashmap partial;  /* to struct bytes, by isolate */
+    struct hashmap scripts;  /* by slot */
+    struct rangemap records; /* from a tagged BytecodeArray or the start of machine code, to the end */
+    struct rangemap builtins;
+    struct hashmap builtins_by_name; /* by hash: each isolate may have a copy of their code */
+};
+
+void v8_catalog_take(struct v8_catalog *catalog, const uint8_t *note, size_t size);
+void v8_catalog_free(struct v8_catalog *catalog);
+
+/* The bytecode that the tagged word `object` is, or NULL. */
+struct v8_record *v8_catalog_bytecode(const struct v8_catalog *catalog, uint64_t object);

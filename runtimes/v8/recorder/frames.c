@@ -1,0 +1,262 @@
+/* Decodes V8's frames from the copy of the stack and the host's notes. It never reads the process. */
+#include "runtimes/frames.h"
+
+#include "runtimes/v8/machine.h"
+#include "runtimes/v8/recorder/naming.h"
+#include "runtimes/v8/recorder/places.h"
+
+#define WORD sizeof(uint64_t)
+#define BYTECODE_SIZES "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
+
+/* In words below the frame pointer. A stub's frame has a small integer in place of the context. */
+enum { CONTEXT_SLOT = 1, BYTECODE_SLOT = 4, OFFSET_SLOT = 5, TAG = 1 };
+
+/* Sparkplug loads two registers and calls its prologue. */
+enum { LONGEST_BASELINE_START = 32 };
+
+/* A builtin that has no frame pushes at most a few registers. */
+enum { MOST_PUSHED_WORDS = 8 };
+
+struct v8_decoder {
+    struct v8_catalog catalog;
+    const struct mapped_file *file; /* V8's own */
+    bool has_sought_sizes;
+    uint8_t sizes[3 * 256]; /* of bytecodes */
+    size_t sizes_size;
+};
+
+static void *attach(struct recorded_process *process)
+{
+    const struct mapped_file *file;
+    struct v8_decoder *v8 = process_export(process, "v8dbg_TaggedSize", &file) ? mem_zalloc(sizeof *v8) : NULL;
+    if (v8)
+        v8->file = file;
+    return v8;
+}
+
+static void detach(void *state)
+{
+    v8_catalog_free(&((struct v8_decoder *)state)->catalog);
+    mem_free(state);
+}
+
+static void take_note(void *state, uint64_t stamp, const uint8_t *bytes, size_t size)
+{
+    (void)stamp;
+    v8_catalog_take(&((struct v8_decoder *)state)->catalog, bytes, size);
+}
+
+static struct code bytecode_sizes(struct v8_decoder *v8)
+{
+    struct file_symbol symbol;
+    if (!v8->has_sought_sizes && mapped_file_symbol(v8->file, BYTECODE_SIZES, &symbol) &&
+        range_size(symbol.range) <= sizeof v8->sizes &&
+        mapped_file_read(v8->file, symbol.range.start, v8->sizes, range_size(symbol.range)))
+        v8->sizes_size = range_size(symbol.range);
+    v8->has_sought_sizes = true;
+    return (struct code){0, v8->sizes, v8->sizes_size};
+}
+
+/* Reads the name. Machine code has its function from its bytecode, whose name is the surer to split. */
+static struct v8_record *decoded(struct machine_frame *frame, struct v8_record *record)
+{
+    struct v8_name name;
+    bool is_bytecode = record->kind == V8_BYTECODE_MESSAGE;
+    if (!record->is_decoded &&
+        v8_name_parse(record->name, is_bytecode ? record->bytecode.script_length : V8_UNKNOWN_LENGTH, &name) &&
+        (is_bytecode || name.tier != V8_NO_TIER)) {
+        record->tier = name.tier;
+        record->function = !is_bytecode && record->owner ? decoded(frame, record->owner)->function
+                                                         : v8_add_function(frame->process, &name);
+    }
+    record->is_decoded = true;
+    return record;
+}
+
+/* A frame that we cannot name is still shown, or its callee would seem to be its caller's. */
+static void emit(struct machine_frame *frame, struct v8_record *record, struct source_frame source)
+{
+    source.function = (record ? decoded(frame, record)->function : 0)
+                          ?: v8_add_function(frame->process, &(struct v8_name){.function = text_of("[unknown]")});
+    frame_emit(frame, source);
+}
+
+static uint64_t stack_word(struct machine_frame *frame, uint64_t address)
+{
+    uint64_t word;
+    return address >= frame->registers[REGISTER_SP] && frame_read(frame, address, &word) ? word : 0;
+}
+
+static uint64_t frame_slot(struct machine_frame *frame, size_t slot)
+{
+    return stack_word(frame, frame->registers[REGISTER_FP] - slot * WORD);
+}
+
+/* The bytecode of the frame at the frame pointer, if that is a whole one of the interpreter's or Sparkplug's. */
+static struct v8_record *frame_bytecode(const struct v8_decoder *v8, struct machine_frame *frame)
+{
+    return frame_slot(frame, CONTEXT_SLOT) & TAG ? v8_catalog_bytecode(&v8->catalog, frame_slot(frame, BYTECODE_SLOT))
+                                                : NULL;
+}
+
+/* Offsets count from the tagged pointer. The one in the frame is saved only before a call. */
+static void emit_interpreted(const struct v8_decoder *v8, struct machine_frame *frame, bool has_registers)
+{
+    struct v8_record *bytecode = frame_bytecode(v8, frame);
+    uint32_t line = 0;
+    if (bytecode) {
+        uint64_t header = bytecode->bytecode.bytes.start - bytecode->bytecode.object;
+        uint64_t offset = frame->registers[V8_REGISTER_OFFSET] - header;
+        if (!has_registers || offset >= range_size(bytecode->bytecode.bytes) ||
+            frame->registers[V8_REGISTER_BYTECODE] != frame_slot(frame, BYTECODE_SLOT))
+            offset = (frame_slot(frame, OFFSET_SLOT) >> 32) - header;
+        line = v8_line_in_bytecode(bytecode, (int64_t)offset);
+    }
+    emit(frame, bytecode, (struct source_frame){.line = line, .execution = EXECUTION_INTERPRETED});
+}
+
+static void emit_optimized(struct machine_frame *frame, struct v8_record *code, int64_t offset, bool has_frame)
+{
+    struct v8_position position = v8_position_in_code(code, offset);
+    struct source_frame source = {.tier = v8_tier_name(code->tier), .execution = EXECUTION_INLINED};
+    for (size_t depth = 0; (size_t)position.inlining_id < code->calls.count && depth < code->calls.count; depth++) {
+        const struct v8_call *call = &code->calls.items[position.inlining_id];
+        source.line = call->callee ? v8_line_in_script(call->callee, position.in_script) : 0;
+        if (has_frame)
+            emit(frame, call->callee, source);
+        position = v8_position_unpack(call->position);
+    }
+    source.line = code->owner && position.inlining_id < 0 ? v8_line_in_script(code->owner, position.in_script) : 0;
+    source.execution = EXECUTION_COMPILED;
+    emit(frame, code, source);
+}
+
+static struct range_entry *code_at(const struct v8_decoder *v8, uint64_t address)
+{
+    struct range_entry *entry = rangemap_at(&v8->catalog.records, address);
+    return entry && ((struct v8_record *)entry->pointer)->kind == V8_CODE_MESSAGE ? entry : NULL;
+}
+
+/* The first byte is left out: the stack may hold where a builtin starts. */
+static bool is_return_address(const struct v8_decoder *v8, uint64_t address)
+{
+    const struct range_entry *entry = code_at(v8, address) ?: rangemap_at(&v8->catalog.builtins, address);
+    return entry && address != entry->range.start;
+}
+
+/* For code that has no frame, and has pushed so many bytes since it was called. */
+static enum frame_step step_frameless(struct machine_frame *frame, uint64_t pushed)
+{
+    uint64_t sp = frame->registers[REGISTER_SP] + pushed;
+    frame->caller[REGISTER_PC] = V8_CALL_SIZE ? stack_word(frame, sp) : frame->registers[V8_REGISTER_LINK];
+    frame->caller[REGISTER_SP] = sp + V8_CALL_SIZE;
+    frame->caller[REGISTER_FP] = frame->registers[REGISTER_FP];
+    return STEP_CALLER;
+}
+
+static bool try_frameless(const struct v8_decoder *v8, struct machine_frame *frame, uint64_t pushed)
+{
+    step_frameless(frame, pushed);
+    return is_return_address(v8, frame->caller[REGISTER_PC]);
+}
+
+/* In the interpreter's entry, which builds the frame and takes it down again. */
+static enum frame_step decode_interpreter_entry(const struct v8_decoder *v8, struct machine_frame *frame)
+{
+    frame->is_plumbing = true;
+    bool may_be_frameless = V8_CALL_SIZE || !frame_bytecode(v8, frame);
+    if (frame->is_interrupted && may_be_frameless && (try_frameless(v8, frame, 0) || try_frameless(v8, frame, WORD)))
+        return STEP_CALLER;
+    if (!frame->is_interrupted || frame_bytecode(v8, frame))
+        emit_interpreted(v8, frame, false);
+    return frame_step_by_pointer(frame);
+}
+
+static enum frame_step decode_code(struct v8_decoder *v8, struct machine_frame *frame, struct range_entry entry)
+{
+    struct v8_record *code = decoded(frame, entry.pointer);
+    uint64_t offset = frame->address - entry.range.start;
+    if (!code->function) /* a regular expression or WebAssembly, which the dump names */
+        return frame->is_interrupted ? STEP_DEFAULT : frame_step_by_pointer(frame);
+    if (code->tier == V8_IGNITION)
+        return decode_interpreter_entry(v8, frame);
+    if (code->tier == V8_SPARKPLUG) {
+        emit(frame, code,
+             (struct source_frame){.line = v8_line_in_baseline(code, (int64_t)offset, bytecode_sizes(v8)),
+                                   .tier = v8_tier_name(code->tier),
+                                   .execution = EXECUTION_COMPILED});
+        /* It starts with a call of the builtin that builds its frame. */
+        return offset < LONGEST_BASELINE_START && try_frameless(v8, frame, 0) && (V8_CALL_SIZE || frame->is_interrupted)
+                   ? STEP_CALLER
+                   : frame_step_by_pointer(frame);
+    }
+    bool is_entering = frame->is_interrupted && offset < code->code.linked;
+    bool is_leaving = frame->is_interrupted && frame->code && frame->code->range.start == entry.range.start &&
+                      v8_has_unlinked(process_code_bytes(frame->process, frame->code), offset);
+    emit_optimized(frame, code, (int64_t)offset, !is_entering && !is_leaving);
+    if ((is_entering || is_leaving) &&
+        try_frameless(v8, frame, is_entering ? v8_pushed_before_link(offset, code->code.linked) : 0))
+        return STEP_CALLER;
+    return frame_step_by_pointer(frame);
+}
+
+/* V8's file may be stripped, and an isolate may run a copy of the builtins. */
+static void emit_builtin(struct machine_frame *frame, struct v8_builtin *builtin)
+{
+    struct file_symbol symbol;
+    if (!builtin->is_decoded && !(frame->file && mapped_file_symbol_at(frame->file, frame->address, &symbol) &&
+                                  strcmp(symbol.name, builtin->name) == 0))
+        builtin->function = v8_add_builtin(frame->process, builtin->name);
+    builtin->is_decoded = true;
+    frame_emit(frame, (struct source_frame){.function = builtin->function});
+}
+
+/* Most builtins make a frame only on their slow paths. */
+static enum frame_step step_from_builtin(const struct v8_decoder *v8, struct machine_frame *frame)
+{
+    if (!frame->is_interrupted)
+        return frame_step_by_pointer(frame);
+    if (frame_step_by_rules(frame) == STEP_CALLER && is_return_address(v8, frame->caller[REGISTER_PC]))
+        return STEP_CALLER;
+    /* In a stub's frame, old return addresses lie in the slots that it has not used yet. */
+    uint64_t room = frame->registers[REGISTER_FP] - frame->registers[REGISTER_SP];
+    bool is_in_stub_frame = !(frame_slot(frame, CONTEXT_SLOT) & TAG);
+    for (uint64_t pushed = 0; !is_in_stub_frame && pushed < MIN(room, MOST_PUSHED_WORDS * WORD); pushed += WORD)
+        if (try_frameless(v8, frame, pushed))
+            return STEP_CALLER;
+    /* It has taken its return address off the stack. */
+    if (frame_bytecode(v8, frame))
+        emit(frame, frame_bytecode(v8, frame), (struct source_frame){.execution = EXECUTION_INTERPRETED});
+    return frame_step_by_pointer(frame);
+}
+
+static enum frame_step decode_builtin(const struct v8_decoder *v8, struct machine_frame *frame,
+                                      struct v8_builtin *builtin)
+{
+    emit_builtin(frame, builtin);
+    if (builtin->kind == V8_ANY_BUILTIN)
+        return step_from_builtin(v8, frame);
+    if (builtin->kind == V8_INTERPRETER_ENTRY)
+        return decode_interpreter_entry(v8, frame);
+    /* A handler runs in the interpreter's frame, unless it has made a stub's. */
+    if (frame_slot(frame, CONTEXT_SLOT) & TAG)
+        emit_interpreted(v8, frame, frame->is_interrupted);
+    return frame_step_by_pointer(frame);
+}
+
+static enum frame_step decode(void *state, struct machine_frame *frame)
+{
+    struct v8_decoder *v8 = state;
+    const struct range_entry *entry = rangemap_at(&v8->catalog.builtins, frame->address);
+    if (entry)
+        return decode_builtin(v8, frame, entry->pointer);
+    entry = frame->file ? NULL : code_at(v8, frame->address);
+    uint64_t fingerprint;
+    /* We hear of WebAssembly late, and it may lie where an isolate that has gone had its code. */
+    if (!entry || (frame->code && frame->code->range.start != entry->range.start &&
+                   !name_to_fingerprint(text_of(frame->code->name), &fingerprint)))
+        return STEP_PASS;
+    return decode_code(v8, frame, *entry);
+}
+
+RUNTIME_FRAMES(v8, .name = "v8", .attach = attach, .detach = detach, .note = take_note, .frame = decode);

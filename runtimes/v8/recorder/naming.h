@@ -1,0 +1,12 @@
+/* The names of JavaScript functions and of V8's builtins in a profile. */
+#pragma once
+
+#include "runtimes/frames.h"
+#include "runtimes/v8/code_name.h"
+
+/* NULL for the interpreter. */
+const char *v8_tier_name(enum v8_tier tier);
+
+/* Each gives the recording's number. */
+uint32_t v8_add_function(struct recorded_process *process, const struct v8_name *name);
+uint32_t v8_add_builtin(struct recorded_process *process, const char *symbol);
