@@ -17,5 +17,11 @@ uint32_t v8_find_link(struct code code);
 /* How many bytes a prologue has pushed at `offset`, which is below `linked`. */
 uint32_t v8_pushed_before_link(uint32_t offset, uint32_t linked);
 
+/* The same for the prologue of a builtin that is called as a JavaScript function is. It may stand anywhere. */
+uint32_t v8_find_function_link(struct code code);
+
+/* The offset that a conditional jump which ends at `offset` leads to, or UINT64_MAX if there is none. */
+uint64_t v8_branch_target(struct code code, uint32_t offset);
+
 /* Whether `offset` in `code` lies between the end of the frame and the return. */
 bool v8_has_unlinked(struct code code, uint64_t offset);

@@ -31,6 +31,11 @@ struct v8_position v8_position_unpack(uint64_t packed)
     return (struct v8_position){place - 1, (int32_t)(packed >> ID_SHIFT & ((1U << ID_BITS) - 1)) - 1};
 }
 
+uint64_t v8_position_pack(struct v8_position position)
+{
+    return (uint64_t)(position.in_script + 1) << PLACE_SHIFT | ((uint64_t)position.inlining_id + 1) << ID_SHIFT;
+}
+
 unsigned v8_positions_fit(struct code table, uint64_t code_size)
 {
     for (unsigned flag_bits = 1; flag_bits <= V8_MOST_FLAG_BITS; flag_bits++) {

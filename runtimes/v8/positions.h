@@ -33,9 +33,22 @@ static inline struct v8_position_reader v8_positions_open(struct code table, uns
 bool v8_positions_next(struct v8_position_reader *reader);
 
 struct v8_position v8_position_unpack(uint64_t packed);
+uint64_t v8_position_pack(struct v8_position position);
 
 /* The fewest flag bits with which all offsets are below `code_size`, or 0 if it is no such table. */
 unsigned v8_positions_fit(struct code table, uint64_t code_size);
 
 /* Seven bits to a byte, the lowest first. */
 uint64_t v8_read_number(struct cursor *bytes);
+
+enum { V8_LONGEST_NUMBER = 10 };
+
+/* Returns how many bytes it took. */
+static inline size_t v8_write_number(uint8_t *out, uint64_t number)
+{
+    size_t size = 0;
+    for (; number > 0x7f; number >>= 7)
+        out[size++] = number | 0x80;
+    out[size++] = number;
+    return size;
+}

@@ -136,4 +136,15 @@ static void look_for_v8(void)
     names_heed_every_mapping();
 }
 
-RUNTIME_HOST(v8, .maker_seen = look_for_v8, .code_mapped = ask_isolate);
+/* An isolate that only interprets maps no code, yet a recorder needs its bytecode. Node.js reads these variables
+ * on its main thread, before and after it has made the isolate. */
+static const char *notice_variable(const char *name)
+{
+    if (strncmp(name, "NODE_", 5) == 0 && host_is_recorded()) {
+        look_for_v8();
+        ask_isolate();
+    }
+    return NULL;
+}
+
+RUNTIME_HOST(v8, .variable = notice_variable, .maker_seen = look_for_v8, .code_mapped = ask_isolate);

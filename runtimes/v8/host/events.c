@@ -15,6 +15,8 @@
 /* V8 leaves the frame out only of small leaves, and of WebAssembly, which has no script. */
 enum { LARGEST_FRAMELESS = 512 };
 
+enum { LARGEST_MADE_TABLE = 8192 }; /* for about 2,000 calls and checks */
+
 static struct v8_layout layout;
 static bool has_layout, sends_notes;
 
@@ -99,9 +101,12 @@ static void code_added(const struct v8_sender *sender, const struct v8_event *ev
     struct v8_name name = {0};
     v8_name_parse(text, V8_UNKNOWN_LENGTH, &name);
     bool is_needed = name.tier > V8_SPARKPLUG || (sends_notes && name.tier == V8_SPARKPLUG);
-    struct v8_code code = v8_heap_code(sender->heap, instructions.address, is_needed ? function : 0);
+    struct v8_code code = v8_heap_code(sender->heap, instructions, is_needed ? function : 0);
     if (name.tier > V8_SPARKPLUG && !code.is_optimized)
         code.table = (struct code){0};
+    uint8_t table[LARGEST_MADE_TABLE];
+    if (code.points.instructions.size)
+        code.table = (struct code){0, table, v8_deopt_points_tabulate(&code.points, layout.flag_bits, table, sizeof table)};
     if (sends_notes)
         v8_send_code(sender, instructions, text, &code);
     v8_report_with_lines(sender->heap, &code, name.file, symbol);

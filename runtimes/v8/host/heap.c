@@ -14,6 +14,8 @@ enum {
     FIRST_SCRIPT_SLOT = 4, /* in a function */
     LAST_SCRIPT_SLOT = 6,
     LAST_POSITIONS_SLOT = 6, /* in a BytecodeArray */
+    LAST_RELOCATION_SLOT = 3, /* backwards from machine code */
+    LARGEST_SAFEPOINTS = 8192,
     LAST_FUNCTION_SLOT = 14, /* in deoptimization data */
 };
 
@@ -251,7 +253,7 @@ static uint64_t unwrap_function(struct v8_heap *heap, uint64_t word)
     return has_type(heap, word, heap->layout->function) ? word : 0;
 }
 
-/* Deoptimization data holds the literals, some numbers, the function, and then the inlining positions. */
+/* Deoptimization data holds the literals, some numbers, the function, the inlining positions, and two numbers on exits. */
 static void read_deoptimization_data(struct v8_heap *heap, uint64_t data, struct v8_code *code)
 {
     size_t end = MIN(ARRAY_HEADER + (size_t)length_of(heap, data), (size_t)LAST_FUNCTION_SLOT);
@@ -261,6 +263,8 @@ static void read_deoptimization_data(struct v8_heap *heap, uint64_t data, struct
             struct code bytes = byte_array(heap, slot(heap, data, i + 1));
             code->inlinings = (const struct v8_inlining *)bytes.address;
             code->inlining_count = bytes.size / sizeof *code->inlinings;
+            code->points.exits = v8_small_integer(slot(heap, data, i + 2));
+            code->points.check_count = v8_small_integer(slot(heap, data, i + 3));
             code->is_optimized = bytes.size % sizeof *code->inlinings == 0;
         } else if (is_object(element)) {
             code->literals = element;
@@ -268,14 +272,28 @@ static void read_deoptimization_data(struct v8_heap *heap, uint64_t data, struct
     }
 }
 
-struct v8_code v8_heap_code(struct v8_heap *heap, uint64_t start, uint64_t function)
+/* The relocation information is the last array in the header, and the safepoints follow the instructions. */
+static void locate_points(struct v8_heap *heap, struct code instructions, struct v8_deopt_points *points)
+{
+    points->instructions = instructions;
+    for (size_t back = 1; back <= LAST_RELOCATION_SLOT && !points->relocations.size; back++)
+        points->relocations = byte_array(heap, word_at(heap, align_down(instructions.address, WORD) - back * WORD));
+    uint64_t start = code_range(instructions).end, end = start;
+    while (end - start < LARGEST_SAFEPOINTS && is_readable(heap, end))
+        end = align_down(end, SMALLEST_PAGE) + SMALLEST_PAGE;
+    points->safepoints = (struct code){start, (const uint8_t *)start, end - start};
+}
+
+struct v8_code v8_heap_code(struct v8_heap *heap, struct code instructions, uint64_t function)
 {
     /* Up to V8 11 the relocation information comes first. The table follows the deoptimization data. */
-    uint64_t object = function ? find_code(heap, start) : 0;
+    uint64_t object = function ? find_code(heap, instructions.address) : 0;
     size_t data = has_type(heap, slot(heap, object, 1), heap->layout->byte_array) ? 2 : 1;
     struct v8_code code = {.table = byte_array(heap, slot(heap, object, data + 1)), .function = function};
     if (object && !find_bytecode(heap, slot(heap, object, data), 1))
         read_deoptimization_data(heap, slot(heap, object, data), &code);
+    if (code.is_optimized && !code.table.size)
+        locate_points(heap, instructions, &code.points);
     return code;
 }
 

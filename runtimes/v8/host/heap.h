@@ -3,6 +3,7 @@
  * kernel has not just found readable. Objects are tagged words, and 0 stands for none. */
 #pragma once
 
+#include "runtimes/v8/deopt_points.h"
 #include "runtimes/v8/positions.h"
 
 struct v8_layout {
@@ -72,10 +73,11 @@ struct v8_code {
     const struct v8_inlining *inlinings;
     size_t inlining_count;
     uint64_t function, literals;
+    struct v8_deopt_points points; /* only if optimized code has no table */
 };
 
-/* Of the machine code at `start`, which was compiled from `function`. It is all empty if that is not found. */
-struct v8_code v8_heap_code(struct v8_heap *heap, uint64_t start, uint64_t function);
+/* Of the machine code in `instructions`, which was compiled from `function`. It is all empty if that is not found. */
+struct v8_code v8_heap_code(struct v8_heap *heap, struct code instructions, uint64_t function);
 
 /* The function that is inlined under that id, which must be below `inlining_count`. */
 uint64_t v8_heap_inlined(struct v8_heap *heap, const struct v8_code *code, size_t id);

@@ -43,11 +43,9 @@ static void put_part(struct v8_message *message, const void *bytes, uint32_t siz
 
 static void put_number(struct v8_message *message, uint32_t number)
 {
-    do {
-        if (message->size == V8_PIECE_SIZE)
-            send_piece(message, false);
-        message->bytes[message->size++] = (number & 0x7f) | (number > 0x7f ? 0x80 : 0);
-    } while (number >>= 7);
+    if (message->size + V8_LONGEST_NUMBER > V8_PIECE_SIZE)
+        send_piece(message, false);
+    message->size += v8_write_number(message->bytes + message->size, number);
 }
 
 static struct v8_script_key send_script(struct v8_message *message, const struct v8_sender *sender,

@@ -3,7 +3,9 @@
 #include "cursor.h"
 #include "hash.h"
 
-enum { LARGEST_MESSAGE = 64 << 20 };
+#include <fnmatch.h>
+
+enum { LARGEST_MESSAGE = 64 << 20, LARGEST_BUILTIN = 1 << 20 };
 
 static struct v8_record *hold(struct v8_record *record)
 {
@@ -108,34 +110,40 @@ static void move(struct v8_catalog *catalog, struct v8_move_message move)
     place(catalog, (struct range){entry->range.start + distance, entry->range.end + distance}, hold(entry->pointer));
 }
 
-/* `name` is "Builtin:Add" or "BytecodeHandler:Add", and from V8 11 on "BytecodeHandler:AddHandler". */
 static struct v8_builtin *make_builtin(struct text name)
 {
-    static const char prefix[] = "Builtins_", handler[] = "Handler";
-    const char *colon = memchr(name.at, ':', name.size);
-    struct v8_builtin *builtin = colon ? mem_zalloc(sizeof *builtin + sizeof prefix + name.size + sizeof handler) : NULL;
+    struct v8_builtin *builtin = mem_zalloc(sizeof *builtin + sizeof V8_BUILTIN_PREFIX + name.size);
     if (!builtin)
         return NULL;
-    char *end = mempcpy(stpcpy(builtin->name, prefix), colon + 1, name.at + name.size - colon - 1);
-    if (colon - name.at != sizeof "Builtin" - 1)
+    memcpy(stpcpy(builtin->name, V8_BUILTIN_PREFIX), name.at, name.size);
+    if (fnmatch("*Handler", builtin->name, 0) == 0 && !strchr(builtin->name + strlen(V8_BUILTIN_PREFIX), '_'))
         builtin->kind = V8_BYTECODE_HANDLER;
-    if (builtin->kind == V8_BYTECODE_HANDLER && !strstr(builtin->name, handler))
-        memcpy(end, handler, sizeof handler);
     if (strstr(builtin->name, "_InterpreterEntryTrampoline") || strstr(builtin->name, "_InterpreterEnterAt"))
         builtin->kind = V8_INTERPRETER_ENTRY;
     return builtin;
 }
 
+struct range_entry *v8_catalog_add_builtin(struct v8_catalog *catalog, struct range range, struct text name)
+{
+    struct hashmap_entry *entry = hashmap_add(&catalog->builtins_by_name, hash_bytes(name.at, name.size));
+    if (!entry || range.start >= range.end || range_size(range) > LARGEST_BUILTIN || !(entry->pointer = entry->pointer ?: make_builtin(name)))
+        return NULL;
+    forget(catalog, range);
+    rangemap_assign(&catalog->builtins, (struct range_entry){range, .pointer = entry->pointer});
+    return rangemap_at(&catalog->builtins, range.start);
+}
+
+/* A name is "Builtin:Add", or "BytecodeHandler:AddHandler". */
 static void add_builtins(struct v8_catalog *catalog, struct cursor *message)
 {
     while (message->left) {
         struct range range = cursor_get(message, struct range);
         struct text name = take_text(message);
-        struct hashmap_entry *entry = hashmap_add(&catalog->builtins_by_name, hash_bytes(name.at, name.size));
-        if (!entry || range.start >= range.end || !(entry->pointer = entry->pointer ?: make_builtin(name)))
-            continue;
-        forget(catalog, range);
-        rangemap_assign(&catalog->builtins, (struct range_entry){range, .pointer = entry->pointer});
+        const char *colon = memchr(name.at, ':', name.size);
+        struct range_entry *entry =
+            colon ? v8_catalog_add_builtin(catalog, range, (struct text){colon + 1, name.at + name.size - colon - 1}) : NULL;
+        if (entry && colon - name.at == sizeof "BytecodeHandler" - 1)
+            catalog->has_handlers = true;
     }
 }
 
@@ -193,8 +201,12 @@ void v8_catalog_free(struct v8_catalog *catalog)
         free_partial(entry->pointer);
     hashmap_each (entry, &catalog->scripts)
         release(entry->pointer);
-    hashmap_each (entry, &catalog->builtins_by_name)
-        mem_free(entry->pointer);
+    hashmap_each (entry, &catalog->builtins_by_name) {
+        struct v8_builtin *builtin = entry->pointer;
+        if (builtin)
+            vec_free(&builtin->code);
+        mem_free(builtin);
+    }
     hashmap_free(&catalog->partial);
     hashmap_free(&catalog->scripts);
     hashmap_free(&catalog->builtins_by_name);

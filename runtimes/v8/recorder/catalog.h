@@ -45,12 +45,16 @@ struct v8_record {
     uint8_t message[];
 };
 
+#define V8_BUILTIN_PREFIX "Builtins_"
+
 enum v8_builtin_kind { V8_ANY_BUILTIN, V8_BYTECODE_HANDLER, V8_INTERPRETER_ENTRY };
 
 struct v8_builtin {
     enum v8_builtin_kind kind;
+    /* Made when a sample first shows it. */
     bool is_decoded;
-    uint32_t function;
+    uint32_t function, linked;
+    struct bytes code; /* only if it has `linked` */
     char name[]; /* as V8's symbol for it */
 };
 
@@ -59,11 +63,15 @@ struct v8_catalog {
     struct hashmap scripts;  /* by slot */
     struct rangemap records; /* from a tagged BytecodeArray or the start of machine code, to the end */
     struct rangemap builtins;
+    bool has_handlers; /* among the builtins that were listed */
     struct hashmap builtins_by_name; /* by hash: each isolate may have a copy of their code */
 };
 
 void v8_catalog_take(struct v8_catalog *catalog, const uint8_t *note, size_t size);
 void v8_catalog_free(struct v8_catalog *catalog);
+
+/* `name` is its symbol's, without the prefix. Returns its entry, or NULL. */
+struct range_entry *v8_catalog_add_builtin(struct v8_catalog *catalog, struct range range, struct text name);
 
 /* The bytecode that the tagged word `object` is, or NULL. */
 struct v8_record *v8_catalog_bytecode(const struct v8_catalog *catalog, uint64_t object);

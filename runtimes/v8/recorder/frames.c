@@ -201,41 +201,56 @@ static enum frame_step decode_code(struct v8_decoder *v8, struct machine_frame *
 }
 
 /* V8's file may be stripped, and an isolate may run a copy of the builtins. */
-static void emit_builtin(struct machine_frame *frame, struct v8_builtin *builtin)
+static void study_builtin(struct machine_frame *frame, struct range range, struct v8_builtin *builtin)
 {
     struct file_symbol symbol;
-    if (!builtin->is_decoded && !(frame->file && mapped_file_symbol_at(frame->file, frame->address, &symbol) &&
-                                  strcmp(symbol.name, builtin->name) == 0))
+    if (!frame->file || !mapped_file_symbol_at(frame->file, frame->address, &symbol) ||
+        strcmp(symbol.name, builtin->name) != 0)
         builtin->function = v8_add_builtin(frame->process, builtin->name);
     builtin->is_decoded = true;
-    frame_emit(frame, (struct source_frame){.function = builtin->function});
+    size_t size = range_size(range);
+    if (builtin->kind == V8_ANY_BUILTIN && vec_reserve(&builtin->code, size) == 0 &&
+        (frame->file ? mapped_file_read(frame->file, range.start, builtin->code.items, size)
+                     : target_read_all(process_target(frame->process), range.start, builtin->code.items, size)))
+        builtin->linked = v8_find_function_link((struct code){0, builtin->code.items, builtin->code.count = size});
+    if (!builtin->linked)
+        vec_free(&builtin->code);
 }
 
-/* Most builtins make a frame only on their slow paths. */
-static enum frame_step step_from_builtin(const struct v8_decoder *v8, struct machine_frame *frame)
+/* Most builtins make a frame only on their slow paths. In one, old return addresses lie in the slots that it has
+ * not used yet, so the stack is searched only if the frame pointer must be a caller's. */
+static enum frame_step step_from_builtin(const struct v8_decoder *v8, struct machine_frame *frame,
+                                         const struct v8_builtin *builtin, uint64_t offset)
 {
-    if (!frame->is_interrupted)
-        return frame_step_by_pointer(frame);
-    if (frame_step_by_rules(frame) == STEP_CALLER && is_return_address(v8, frame->caller[REGISTER_PC]))
-        return STEP_CALLER;
-    /* In a stub's frame, old return addresses lie in the slots that it has not used yet. */
-    uint64_t room = frame->registers[REGISTER_FP] - frame->registers[REGISTER_SP];
     bool is_in_stub_frame = !(frame_slot(frame, CONTEXT_SLOT) & TAG);
-    for (uint64_t pushed = 0; !is_in_stub_frame && pushed < MIN(room, MOST_PUSHED_WORDS * WORD); pushed += WORD)
+    bool is_in_own_frame = builtin->linked && offset >= builtin->linked &&
+                           !v8_has_unlinked((struct code){0, builtin->code.items, builtin->code.count}, offset);
+    if (!frame->is_interrupted || is_in_stub_frame || is_in_own_frame)
+        return frame_step_by_pointer(frame);
+    uint64_t room = frame->registers[REGISTER_FP] - frame->registers[REGISTER_SP];
+    for (uint64_t pushed = 0; pushed < MIN(room, MOST_PUSHED_WORDS * WORD); pushed += WORD)
         if (try_frameless(v8, frame, pushed))
             return STEP_CALLER;
-    /* It has taken its return address off the stack. */
+    /* It has moved its return address into a register, to push arguments. */
+    for (size_t i = 0; i < REGISTER_PC; i++) {
+        frame->caller[REGISTER_PC] = frame->registers[i];
+        if (code_at(v8, frame->registers[i]) && is_return_address(v8, frame->registers[i]))
+            return STEP_CALLER;
+    }
     if (frame_bytecode(v8, frame))
-        emit(frame, frame_bytecode(v8, frame), (struct source_frame){.execution = EXECUTION_INTERPRETED});
+        emit_interpreted(v8, frame, false);
     return frame_step_by_pointer(frame);
 }
 
 static enum frame_step decode_builtin(const struct v8_decoder *v8, struct machine_frame *frame,
-                                      struct v8_builtin *builtin)
+                                      struct range_entry entry)
 {
-    emit_builtin(frame, builtin);
+    struct v8_builtin *builtin = entry.pointer;
+    if (!builtin->is_decoded)
+        study_builtin(frame, entry.range, builtin);
+    frame_emit(frame, (struct source_frame){.function = builtin->function});
     if (builtin->kind == V8_ANY_BUILTIN)
-        return step_from_builtin(v8, frame);
+        return step_from_builtin(v8, frame, builtin, frame->address - entry.range.start);
     if (builtin->kind == V8_INTERPRETER_ENTRY)
         return decode_interpreter_entry(v8, frame);
     /* A handler runs in the interpreter's frame, unless it has made a stub's. */
@@ -248,8 +263,14 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
 {
     struct v8_decoder *v8 = state;
     const struct range_entry *entry = rangemap_at(&v8->catalog.builtins, frame->address);
+    /* V8 9 lists only some of its builtins. */
+    struct file_symbol symbol;
+    if (!entry && !v8->catalog.has_handlers && v8->catalog.builtins.count && frame->file == v8->file &&
+        mapped_file_symbol_at(frame->file, frame->address, &symbol) &&
+        strncmp(symbol.name, V8_BUILTIN_PREFIX, strlen(V8_BUILTIN_PREFIX)) == 0)
+        entry = v8_catalog_add_builtin(&v8->catalog, symbol.range, text_of(symbol.name + strlen(V8_BUILTIN_PREFIX)));
     if (entry)
-        return decode_builtin(v8, frame, entry->pointer);
+        return decode_builtin(v8, frame, *entry);
     entry = frame->file ? NULL : code_at(v8, frame->address);
     uint64_t fingerprint;
     /* We hear of WebAssembly late, and it may lie where an isolate that has gone had its code. */
