@@ -116,7 +116,7 @@ static struct v8_builtin *make_builtin(struct text name)
     if (!builtin)
         return NULL;
     memcpy(stpcpy(builtin->name, V8_BUILTIN_PREFIX), name.at, name.size);
-    if (fnmatch("*Handler", builtin->name, 0) == 0 && !strchr(builtin->name + strlen(V8_BUILTIN_PREFIX), '_'))
+    if (fnmatch("*Handler", builtin->name, 0) == 0)
         builtin->kind = V8_BYTECODE_HANDLER;
     if (strstr(builtin->name, "_InterpreterEntryTrampoline") || strstr(builtin->name, "_InterpreterEnterAt"))
         builtin->kind = V8_INTERPRETER_ENTRY;

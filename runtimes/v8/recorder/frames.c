@@ -1,12 +1,10 @@
-/* Decodes V8's frames from the copy of the stack and the host's notes. It never reads the process. */
-#include "runtimes/frames.h"
-
+/* Decodes V8's frames from the copy of the stack and the host's notes. */
 #include "runtimes/v8/machine.h"
+#include "runtimes/v8/recorder/decoder.h"
 #include "runtimes/v8/recorder/naming.h"
 #include "runtimes/v8/recorder/places.h"
 
 #define WORD sizeof(uint64_t)
-#define BYTECODE_SIZES "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 
 /* In words below the frame pointer. A stub's frame has a small integer in place of the context. */
 enum { CONTEXT_SLOT = 1, BYTECODE_SLOT = 4, OFFSET_SLOT = 5, TAG = 1 };
@@ -17,66 +15,10 @@ enum { LONGEST_BASELINE_START = 32 };
 /* A builtin that has no frame pushes at most a few registers. */
 enum { MOST_PUSHED_WORDS = 8 };
 
-struct v8_decoder {
-    struct v8_catalog catalog;
-    const struct mapped_file *file; /* V8's own */
-    bool has_sought_sizes;
-    uint8_t sizes[3 * 256]; /* of bytecodes */
-    size_t sizes_size;
-};
-
-static void *attach(struct recorded_process *process)
-{
-    const struct mapped_file *file;
-    struct v8_decoder *v8 = process_export(process, "v8dbg_TaggedSize", &file) ? mem_zalloc(sizeof *v8) : NULL;
-    if (v8)
-        v8->file = file;
-    return v8;
-}
-
-static void detach(void *state)
-{
-    v8_catalog_free(&((struct v8_decoder *)state)->catalog);
-    mem_free(state);
-}
-
-static void take_note(void *state, uint64_t stamp, const uint8_t *bytes, size_t size)
-{
-    (void)stamp;
-    v8_catalog_take(&((struct v8_decoder *)state)->catalog, bytes, size);
-}
-
-static struct code bytecode_sizes(struct v8_decoder *v8)
-{
-    struct file_symbol symbol;
-    if (!v8->has_sought_sizes && mapped_file_symbol(v8->file, BYTECODE_SIZES, &symbol) &&
-        range_size(symbol.range) <= sizeof v8->sizes &&
-        mapped_file_read(v8->file, symbol.range.start, v8->sizes, range_size(symbol.range)))
-        v8->sizes_size = range_size(symbol.range);
-    v8->has_sought_sizes = true;
-    return (struct code){0, v8->sizes, v8->sizes_size};
-}
-
-/* Reads the name. Machine code has its function from its bytecode, whose name is the surer to split. */
-static struct v8_record *decoded(struct machine_frame *frame, struct v8_record *record)
-{
-    struct v8_name name;
-    bool is_bytecode = record->kind == V8_BYTECODE_MESSAGE;
-    if (!record->is_decoded &&
-        v8_name_parse(record->name, is_bytecode ? record->bytecode.script_length : V8_UNKNOWN_LENGTH, &name) &&
-        (is_bytecode || name.tier != V8_NO_TIER)) {
-        record->tier = name.tier;
-        record->function = !is_bytecode && record->owner ? decoded(frame, record->owner)->function
-                                                         : v8_add_function(frame->process, &name);
-    }
-    record->is_decoded = true;
-    return record;
-}
-
 /* A frame that we cannot name is still shown, or its callee would seem to be its caller's. */
-static void emit(struct machine_frame *frame, struct v8_record *record, struct source_frame source)
+static void emit(const struct v8_decoder *v8, struct machine_frame *frame, struct v8_record *record, struct source_frame source)
 {
-    source.function = (record ? decoded(frame, record)->function : 0)
+    source.function = (record ? v8_decoder_name(v8, record)->function : 0)
                           ?: v8_add_function(frame->process, &(struct v8_name){.function = text_of("[unknown]")});
     frame_emit(frame, source);
 }
@@ -112,10 +54,10 @@ static void emit_interpreted(const struct v8_decoder *v8, struct machine_frame *
             offset = (frame_slot(frame, OFFSET_SLOT) >> 32) - header;
         line = v8_line_in_bytecode(bytecode, (int64_t)offset);
     }
-    emit(frame, bytecode, (struct source_frame){.line = line, .execution = EXECUTION_INTERPRETED});
+    emit(v8, frame, bytecode, (struct source_frame){.line = line, .execution = EXECUTION_INTERPRETED});
 }
 
-static void emit_optimized(struct machine_frame *frame, struct v8_record *code, int64_t offset, bool has_frame)
+static void emit_optimized(const struct v8_decoder *v8, struct machine_frame *frame, struct v8_record *code, int64_t offset, bool has_frame)
 {
     struct v8_position position = v8_position_in_code(code, offset);
     struct source_frame source = {.tier = v8_tier_name(code->tier), .execution = EXECUTION_INLINED};
@@ -123,25 +65,20 @@ static void emit_optimized(struct machine_frame *frame, struct v8_record *code, 
         const struct v8_call *call = &code->calls.items[position.inlining_id];
         source.line = call->callee ? v8_line_in_script(call->callee, position.in_script) : 0;
         if (has_frame)
-            emit(frame, call->callee, source);
+            emit(v8, frame, call->callee, source);
         position = v8_position_unpack(call->position);
     }
     source.line = code->owner && position.inlining_id < 0 ? v8_line_in_script(code->owner, position.in_script) : 0;
     source.execution = EXECUTION_COMPILED;
-    emit(frame, code, source);
-}
-
-static struct range_entry *code_at(const struct v8_decoder *v8, uint64_t address)
-{
-    struct range_entry *entry = rangemap_at(&v8->catalog.records, address);
-    return entry && ((struct v8_record *)entry->pointer)->kind == V8_CODE_MESSAGE ? entry : NULL;
+    emit(v8, frame, code, source);
 }
 
 /* The first byte is left out: the stack may hold where a builtin starts. */
-static bool is_return_address(const struct v8_decoder *v8, uint64_t address)
+static bool is_return_address(struct v8_decoder *v8, uint64_t address)
 {
-    const struct range_entry *entry = code_at(v8, address) ?: rangemap_at(&v8->catalog.builtins, address);
-    return entry && address != entry->range.start;
+    struct range_entry entry = v8_decoder_code_at(v8, address);
+    entry = entry.pointer ? entry : v8_decoder_builtin_at(v8, address);
+    return entry.pointer && address != entry.range.start;
 }
 
 /* For code that has no frame, and has pushed so many bytes since it was called. */
@@ -154,14 +91,14 @@ static enum frame_step step_frameless(struct machine_frame *frame, uint64_t push
     return STEP_CALLER;
 }
 
-static bool try_frameless(const struct v8_decoder *v8, struct machine_frame *frame, uint64_t pushed)
+static bool try_frameless(struct v8_decoder *v8, struct machine_frame *frame, uint64_t pushed)
 {
     step_frameless(frame, pushed);
     return is_return_address(v8, frame->caller[REGISTER_PC]);
 }
 
 /* In the interpreter's entry, which builds the frame and takes it down again. */
-static enum frame_step decode_interpreter_entry(const struct v8_decoder *v8, struct machine_frame *frame)
+static enum frame_step decode_interpreter_entry(struct v8_decoder *v8, struct machine_frame *frame)
 {
     frame->is_plumbing = true;
     bool may_be_frameless = V8_CALL_SIZE || !frame_bytecode(v8, frame);
@@ -174,15 +111,15 @@ static enum frame_step decode_interpreter_entry(const struct v8_decoder *v8, str
 
 static enum frame_step decode_code(struct v8_decoder *v8, struct machine_frame *frame, struct range_entry entry)
 {
-    struct v8_record *code = decoded(frame, entry.pointer);
+    struct v8_record *code = v8_decoder_name(v8, entry.pointer);
     uint64_t offset = frame->address - entry.range.start;
     if (!code->function) /* a regular expression or WebAssembly, which the dump names */
         return frame->is_interrupted ? STEP_DEFAULT : frame_step_by_pointer(frame);
     if (code->tier == V8_IGNITION)
         return decode_interpreter_entry(v8, frame);
     if (code->tier == V8_SPARKPLUG) {
-        emit(frame, code,
-             (struct source_frame){.line = v8_line_in_baseline(code, (int64_t)offset, bytecode_sizes(v8)),
+        emit(v8, frame, code,
+             (struct source_frame){.line = v8_line_in_baseline(code, (int64_t)offset, v8_decoder_bytecode_sizes(v8)),
                                    .tier = v8_tier_name(code->tier),
                                    .execution = EXECUTION_COMPILED});
         /* It starts with a call of the builtin that builds its frame. */
@@ -193,33 +130,16 @@ static enum frame_step decode_code(struct v8_decoder *v8, struct machine_frame *
     bool is_entering = frame->is_interrupted && offset < code->code.linked;
     bool is_leaving = frame->is_interrupted && frame->code && frame->code->range.start == entry.range.start &&
                       v8_has_unlinked(process_code_bytes(frame->process, frame->code), offset);
-    emit_optimized(frame, code, (int64_t)offset, !is_entering && !is_leaving);
+    emit_optimized(v8, frame, code, (int64_t)offset, !is_entering && !is_leaving);
     if ((is_entering || is_leaving) &&
         try_frameless(v8, frame, is_entering ? v8_pushed_before_link(offset, code->code.linked) : 0))
         return STEP_CALLER;
     return frame_step_by_pointer(frame);
 }
 
-/* V8's file may be stripped, and an isolate may run a copy of the builtins. */
-static void study_builtin(struct machine_frame *frame, struct range range, struct v8_builtin *builtin)
-{
-    struct file_symbol symbol;
-    if (!frame->file || !mapped_file_symbol_at(frame->file, frame->address, &symbol) ||
-        strcmp(symbol.name, builtin->name) != 0)
-        builtin->function = v8_add_builtin(frame->process, builtin->name);
-    builtin->is_decoded = true;
-    size_t size = range_size(range);
-    if (builtin->kind == V8_ANY_BUILTIN && vec_reserve(&builtin->code, size) == 0 &&
-        (frame->file ? mapped_file_read(frame->file, range.start, builtin->code.items, size)
-                     : target_read_all(process_target(frame->process), range.start, builtin->code.items, size)))
-        builtin->linked = v8_find_function_link((struct code){0, builtin->code.items, builtin->code.count = size});
-    if (!builtin->linked)
-        vec_free(&builtin->code);
-}
-
 /* Most builtins make a frame only on their slow paths. In one, old return addresses lie in the slots that it has
  * not used yet, so the stack is searched only if the frame pointer must be a caller's. */
-static enum frame_step step_from_builtin(const struct v8_decoder *v8, struct machine_frame *frame,
+static enum frame_step step_from_builtin(struct v8_decoder *v8, struct machine_frame *frame,
                                          const struct v8_builtin *builtin, uint64_t offset)
 {
     bool is_in_stub_frame = !(frame_slot(frame, CONTEXT_SLOT) & TAG);
@@ -234,7 +154,7 @@ static enum frame_step step_from_builtin(const struct v8_decoder *v8, struct mac
     /* It has moved its return address into a register, to push arguments. */
     for (size_t i = 0; i < REGISTER_PC; i++) {
         frame->caller[REGISTER_PC] = frame->registers[i];
-        if (code_at(v8, frame->registers[i]) && is_return_address(v8, frame->registers[i]))
+        if (v8_decoder_code_at(v8, frame->registers[i]).pointer && is_return_address(v8, frame->registers[i]))
             return STEP_CALLER;
     }
     if (frame_bytecode(v8, frame))
@@ -242,12 +162,10 @@ static enum frame_step step_from_builtin(const struct v8_decoder *v8, struct mac
     return frame_step_by_pointer(frame);
 }
 
-static enum frame_step decode_builtin(const struct v8_decoder *v8, struct machine_frame *frame,
+static enum frame_step decode_builtin(struct v8_decoder *v8, struct machine_frame *frame,
                                       struct range_entry entry)
 {
     struct v8_builtin *builtin = entry.pointer;
-    if (!builtin->is_decoded)
-        study_builtin(frame, entry.range, builtin);
     frame_emit(frame, (struct source_frame){.function = builtin->function});
     if (builtin->kind == V8_ANY_BUILTIN)
         return step_from_builtin(v8, frame, builtin, frame->address - entry.range.start);
@@ -262,22 +180,17 @@ static enum frame_step decode_builtin(const struct v8_decoder *v8, struct machin
 static enum frame_step decode(void *state, struct machine_frame *frame)
 {
     struct v8_decoder *v8 = state;
-    const struct range_entry *entry = rangemap_at(&v8->catalog.builtins, frame->address);
-    /* V8 9 lists only some of its builtins. */
-    struct file_symbol symbol;
-    if (!entry && !v8->catalog.has_handlers && v8->catalog.builtins.count && frame->file == v8->file &&
-        mapped_file_symbol_at(frame->file, frame->address, &symbol) &&
-        strncmp(symbol.name, V8_BUILTIN_PREFIX, strlen(V8_BUILTIN_PREFIX)) == 0)
-        entry = v8_catalog_add_builtin(&v8->catalog, symbol.range, text_of(symbol.name + strlen(V8_BUILTIN_PREFIX)));
-    if (entry)
-        return decode_builtin(v8, frame, *entry);
-    entry = frame->file ? NULL : code_at(v8, frame->address);
+    struct range_entry entry = v8_decoder_builtin_at(v8, frame->address);
+    if (entry.pointer)
+        return decode_builtin(v8, frame, entry);
+    entry = v8_decoder_code_at(v8, frame->address);
     uint64_t fingerprint;
     /* We hear of WebAssembly late, and it may lie where an isolate that has gone had its code. */
-    if (!entry || (frame->code && frame->code->range.start != entry->range.start &&
-                   !name_to_fingerprint(text_of(frame->code->name), &fingerprint)))
+    if (!entry.pointer || frame->file ||
+        (frame->code && frame->code->range.start != entry.range.start &&
+         !name_to_fingerprint(text_of(frame->code->name), &fingerprint)))
         return STEP_PASS;
-    return decode_code(v8, frame, *entry);
+    return decode_code(v8, frame, entry);
 }
 
-RUNTIME_FRAMES(v8, .name = "v8", .attach = attach, .detach = detach, .note = take_note, .frame = decode);
+RUNTIME_FRAMES(v8, .name = "v8", .attach = v8_decoder_attach, .detach = v8_decoder_detach, .note = v8_decoder_note, .frame = decode);

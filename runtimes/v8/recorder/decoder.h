@@ -1,0 +1,28 @@
+/* One V8, as the recorder knows it: from the host's notes, and from V8's own file. */
+#pragma once
+
+#include "runtimes/frames.h"
+#include "runtimes/v8/recorder/catalog.h"
+
+struct v8_decoder {
+    struct recorded_process *process;
+    struct v8_catalog catalog;
+    const struct mapped_file *file;
+    bool has_sought_sizes;
+    struct bytes sizes; /* of bytecodes */
+};
+
+/* Returns NULL if the process has no V8 that describes itself. */
+void *v8_decoder_attach(struct recorded_process *process);
+void v8_decoder_detach(void *decoder);
+void v8_decoder_note(void *decoder, uint64_t stamp, const uint8_t *bytes, size_t size);
+
+/* Each gives an entry whose pointer is NULL if there is none. A builtin is decoded. */
+struct range_entry v8_decoder_code_at(const struct v8_decoder *v8, uint64_t address);
+struct range_entry v8_decoder_builtin_at(struct v8_decoder *v8, uint64_t address);
+
+/* Gives `record` its tier and function, which is 0 for what is no JavaScript function. Returns it. */
+struct v8_record *v8_decoder_name(const struct v8_decoder *v8, struct v8_record *record);
+
+/* V8's table of them. It is empty if the file is stripped. */
+struct code v8_decoder_bytecode_sizes(struct v8_decoder *v8);
