@@ -3,6 +3,7 @@
 
 enum { WIDE_STRINGS = 1, WIDE_GUIDS = 2, WIDE_BLOBS = 4, EXTRA_DATA = 0x40, DEEPEST_NESTING = 16 };
 enum { TYPE_NAME = 1, TYPE_NAMESPACE = 2, TYPE_METHOD_LIST = 5, METHOD_NAME = 3, NESTED = 0, ENCLOSING = 1 };
+enum { MEMBER_NAME = 1, SPECIFIED_METHOD = 0 };
 
 /* A column is an index into the table of its number, or one of these. */
 enum column {
@@ -23,6 +24,7 @@ enum column {
     IMPLEMENTATION,
     ATTRIBUTE_TYPE,
     RESOLUTION_SCOPE,
+    TYPE_OR_METHOD_DEF,
 };
 
 #define T(table) (UINT64_C(1) << (table))
@@ -45,6 +47,7 @@ static const struct {
     [MEMBER_FORWARDED] = {1, T(0x04) | T(0x06)},
     [IMPLEMENTATION] = {2, T(0x26) | T(0x23) | T(0x27)},
     [ATTRIBUTE_TYPE] = {3, T(0x06) | T(0x0a)},
+    [TYPE_OR_METHOD_DEF] = {1, T(0x02) | T(0x06)},
     [RESOLUTION_SCOPE] = {2, T(0x00) | T(0x1a) | T(0x23) | T(0x01)},
 };
 
@@ -82,6 +85,8 @@ static const uint8_t schema[TABLE_LIMIT][10] = {
     [0x27] = {U32, U32, STRING, STRING, IMPLEMENTATION},            /* ExportedType */
     [0x28] = {U32, U32, STRING, IMPLEMENTATION},                    /* ManifestResource */
     [0x29] = {0x02, 0x02},                                          /* NestedClass */
+    [0x2a] = {U16, U16, TYPE_OR_METHOD_DEF, STRING},                /* GenericParam */
+    [0x2b] = {METHOD_DEF_OR_REF, BLOB},                             /* MethodSpec */
     [0x30] = {BLOB, GUID, BLOB, GUID},                              /* Document */
     [0x31] = {0x30, BLOB},                                          /* MethodDebugInformation */
 };
@@ -230,16 +235,19 @@ uint32_t metadata_method_owner(const struct metadata *metadata, uint32_t method)
     return exists ? search(metadata, TABLE_TYPE_DEF, TYPE_METHOD_LIST, method) : 0;
 }
 
+static const char *string_at(const struct metadata *metadata, uint32_t index)
+{
+    struct cursor heap = metadata->strings;
+    cursor_take(&heap, index);
+    return heap.at && memchr(heap.at, '\0', heap.left) ? (const char *)heap.at : NULL;
+}
+
 /* Appends a string that is not empty, up to one of `stops`, and then `tail`. */
 static bool put_string(const struct metadata *metadata, uint32_t index, const char *stops, const char *tail,
                        struct bytes *out)
 {
-    struct cursor heap = metadata->strings;
-    cursor_take(&heap, index);
-    const char *text = (const char *)heap.at;
-    if (!text || !memchr(text, '\0', heap.left))
-        return false;
-    return !*text || !bytes_printf(out, "%.*s%s", (int)strcspn(text, stops), text, tail);
+    const char *text = string_at(metadata, index);
+    return text && (!*text || !bytes_printf(out, "%.*s%s", (int)strcspn(text, stops), text, tail));
 }
 
 bool metadata_method_name(const struct metadata *metadata, uint32_t method, struct bytes *out)
@@ -261,4 +269,18 @@ bool metadata_method_name(const struct metadata *metadata, uint32_t method, stru
            put_string(metadata, metadata_cell(metadata, TABLE_METHOD_DEF, method, METHOD_NAME), "", "",
                       out) &&
            out->count;
+}
+
+const char *metadata_called_name(const struct metadata *metadata, unsigned table, uint32_t row)
+{
+    if (table == TABLE_METHOD_SPEC) {
+        uint32_t generic = metadata_cell(metadata, TABLE_METHOD_SPEC, row, SPECIFIED_METHOD);
+        table = generic & 1 ? TABLE_MEMBER_REF : TABLE_METHOD_DEF;
+        row = generic >> 1;
+    }
+    if (table != TABLE_METHOD_DEF && table != TABLE_MEMBER_REF)
+        return NULL;
+    uint32_t name =
+        metadata_cell(metadata, table, row, table == TABLE_METHOD_DEF ? METHOD_NAME : MEMBER_NAME);
+    return name ? string_at(metadata, name) : NULL;
 }

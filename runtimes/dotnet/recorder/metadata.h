@@ -9,7 +9,10 @@
 enum metadata_table {
     TABLE_TYPE_DEF = 0x02,
     TABLE_METHOD_DEF = 0x06,
+    TABLE_MEMBER_REF = 0x0a,
+    TABLE_STAND_ALONE_SIG = 0x11,
     TABLE_NESTED_CLASS = 0x29,
+    TABLE_METHOD_SPEC = 0x2b,
     TABLE_DOCUMENT = 0x30,
     TABLE_METHOD_DEBUG_INFORMATION = 0x31,
     TABLE_LIMIT = 64,
@@ -43,3 +46,6 @@ uint32_t metadata_method_owner(const struct metadata *metadata, uint32_t method)
 
 /* Appends "Namespace.Outer.Inner.Method" and a NUL that `count` leaves out. */
 bool metadata_method_name(const struct metadata *metadata, uint32_t method, struct bytes *out);
+
+/* The plain name of the method that a call's token stands for, or NULL. */
+const char *metadata_called_name(const struct metadata *metadata, unsigned table, uint32_t row);

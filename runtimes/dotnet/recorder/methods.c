@@ -5,7 +5,11 @@
 
 #include "runtimes/side_file.h"
 
+#define CLI_HEADER_START "\x48\0\0" /* its size */
+
 enum {
+    SIGNATURE_SIZE = 4,
+    CLI_MAJOR_VERSION = 2,
     CHUNK_UNIT = 8,
     ROW_BITS_IN_METHOD = 12, /* the others are in the chunk */
     MODULE_WORDS = 128,
@@ -45,25 +49,47 @@ static bool copy(struct target *target, struct range range, struct bytes *out)
     return out->count == range_size(range);
 }
 
-/* The metadata whose root is the nearest before `address`, and whose streams hold it. */
+/* The nearest multiple of 4 below `before` that holds `signature`, or 0. */
+static uint64_t search_down(struct target *target, uint64_t before, const char signature[SIGNATURE_SIZE])
+{
+    uint8_t page[SEARCH_STEP];
+    for (uint64_t at = align_up(before, SIGNATURE_SIZE), held = 0;
+         before - (at -= SIGNATURE_SIZE) < LARGEST_METADATA;) {
+        if (held != align_down(at, sizeof page) &&
+            !target_read_all(target, held = align_down(at, sizeof page), page, sizeof page))
+            return 0;
+        if (held && !memcmp(page + (at - held), signature, SIGNATURE_SIZE))
+            return at;
+    }
+    return 0;
+}
+
+/* The metadata whose streams hold `address`. */
 static struct range find_metadata(struct target *target, uint64_t address)
 {
-    struct range found = {0}, step = {align_down(address, SEARCH_STEP), address};
-    struct bytes bytes = {0};
-    while (!found.end && address - step.start < LARGEST_METADATA && copy(target, step, &bytes)) {
-        for (uint64_t at = align_down(step.end, 4); !found.end && at > step.start; at -= 4) {
-            uint8_t root[ROOT_SIZE];
-            if (memcmp(bytes.items + (at - 4 - step.start), METADATA_SIGNATURE, 4) != 0)
-                continue;
-            size_t size = metadata_size(
-                (struct cursor){.at = root, .left = target_read(target, at - 4, root, sizeof root)});
-            if (at - 4 + size > address)
-                found = (struct range){at - 4, at - 4 + size};
-        }
-        step = (struct range){step.start - SEARCH_STEP, step.start};
+    for (uint64_t at = address; (at = search_down(target, at, METADATA_SIGNATURE));) {
+        uint8_t root[ROOT_SIZE];
+        size_t size =
+            metadata_size((struct cursor){.at = root, .left = target_read(target, at, root, sizeof root)});
+        if (at + size > address)
+            return (struct range){at, at + size};
     }
-    vec_free(&bytes);
-    return found;
+    return (struct range){0};
+}
+
+/* The image's CLI header says where the metadata is. Compilers put both and the method bodies into one
+ * section. */
+static uint64_t find_origin(struct target *target, struct range metadata)
+{
+    struct {
+        uint32_t size, version, metadata, metadata_size;
+    } header;
+    for (uint64_t at = metadata.start; (at = search_down(target, at, CLI_HEADER_START));)
+        if (target_read_all(target, at, &header, sizeof header) &&
+            (uint16_t)header.version == CLI_MAJOR_VERSION &&
+            align_up(header.metadata_size, 4) == align_up(range_size(metadata), 4))
+            return metadata.start - header.metadata;
+    return 0;
 }
 
 /* The PDB beside the assembly's file counts if the image in memory has its id. */
@@ -97,11 +123,14 @@ static const struct dotnet_assembly *assembly_named_at(struct dotnet_methods *me
     if (!assembly)
         return NULL;
     assembly->name_address = address;
-    if (copy(methods->target, find_metadata(methods->target, address), &assembly->metadata_bytes) &&
-        metadata_read(&assembly->metadata, cursor_over(&assembly->metadata_bytes)))
+    struct range place = find_metadata(methods->target, address);
+    if (copy(methods->target, place, &assembly->metadata_bytes) &&
+        metadata_read(&assembly->metadata, cursor_over(&assembly->metadata_bytes))) {
+        assembly->origin = find_origin(methods->target, place);
         read_pdb(methods->target, assembly);
-    else
+    } else {
         assembly->metadata = (struct metadata){0};
+    }
     return assembly;
 }
 

@@ -11,6 +11,7 @@ struct dotnet_assembly {
     struct metadata pdb; /* empty if there is none */
     struct bytes metadata_bytes, pdb_bytes;
     uint64_t name_address;
+    uint64_t origin; /* what the relative addresses of method bodies count from, or 0 */
 };
 
 struct dotnet_method {

@@ -2,6 +2,7 @@
  * stripped, so the notes say when native frames are the collector's or the compiler's. */
 #include "runtimes/frames.h"
 
+#include "runtimes/mark_activity.h"
 #include "runtimes/mono/activity.h"
 #include "runtimes/naming.h"
 
@@ -114,7 +115,7 @@ static void take_note(void *state, uint64_t stamp, const uint8_t *bytes, size_t 
         vec_push(&mono->activities, note);
 }
 
-/* The native frames under the innermost method become one, if that method is what waits for the activity. */
+/* Names the native frames under the innermost method, if that method is what waits for the activity. */
 static void mark_activity(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
 {
     struct mono *mono = state;
@@ -124,13 +125,8 @@ static void mark_activity(void *state, const struct thread_sample *sample, struc
     size_t natives = 0;
     while (found && natives < stack->count && stack->frames[natives].function == FUNCTION_BY_ADDRESS)
         natives++;
-    if (!natives || natives == stack->count || stack->stack_pointers[natives] < found->stack)
-        return;
-    stack->frames[natives - 1] = (struct source_frame){.function = mono->markers[found->activity]};
-    stack->count -= natives - 1;
-    memmove(stack->frames, stack->frames + natives - 1, stack->count * sizeof *stack->frames);
-    memmove(stack->stack_pointers, stack->stack_pointers + natives - 1,
-            stack->count * sizeof *stack->stack_pointers);
+    if (natives && natives < stack->count && stack->stack_pointers[natives] >= found->stack)
+        stack_mark_activity(stack, natives, mono->markers[found->activity]);
 }
 
 static void *attach(struct recorded_process *process)
