@@ -74,7 +74,8 @@ static void hold_file(struct program_image *image, struct note *note, uint32_t p
     note->map.is_held = true;
     image->unheld--;
     if (note->map.file)
-        must(vec_push(&image->files, note->map.file));
+        must(vec_push(&image->files, (struct held_mapping){note->map.file, note->map.mapping.range,
+                                                           note->map.mapping.offset}));
 }
 
 void image_hold_files(struct program_image *image)
@@ -87,9 +88,8 @@ void image_hold_files(struct program_image *image)
 
 void image_preserve_files(struct program_image *image)
 {
-    vec_each (file, &image->files)
-        held_file_preserve(*file);
-    image->files.count = 0;
+    while (image->preserved < image->files.count)
+        held_file_preserve(image->files.items[image->preserved++].file);
 }
 
 static struct recorded_process *open_process(struct program_image *image)
@@ -138,9 +138,39 @@ static void adopt_dump(const struct program_image *image, const char *path)
     free(alias);
 }
 
+static bool is_copy_of(struct target *target, uint64_t address, const struct held_file *file, uint64_t offset)
+{
+    uint8_t mapped[4096], stored[sizeof mapped];
+    int descriptor = held_file_open(held_file_number(file));
+    bool is_read =
+        descriptor >= 0 && pread(descriptor, stored, sizeof stored, (off_t)offset) == sizeof stored;
+    if (descriptor >= 0)
+        close(descriptor);
+    return is_read && target_read_all(target, address, mapped, sizeof mapped) &&
+           !memcmp(mapped, stored, sizeof mapped);
+}
+
+/* A program may move its own code to huge pages, at the same addresses. That code keeps its file. */
+static void find_moved_code(struct program_image *image, struct note *note)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    struct mapping *mapping = &note->map.mapping;
+    if (note->map.file || (mapping->range.start | mapping->range.end) % HUGE_PAGE)
+        return;
+    vec_each (held, &image->files) {
+        uint64_t start = mapping->range.start, offset = start - held->range.start + held->offset;
+        bool adjoins = held->range.start <= mapping->range.end && start <= held->range.end;
+        if (adjoins && is_copy_of(process_target(open_process(image)), start, held->file, offset)) {
+            note->map.file = held->file;
+            mapping->offset = offset;
+        }
+    }
+}
+
 static void record_mapping(struct program_image *image, struct note *note)
 {
     hold_file(image, note, image->pid);
+    find_moved_code(image, note);
     const struct mapping *mapping = &note->map.mapping;
     const struct held_file *file = note->map.file;
     if (!process_map(open_process(image), mapping->range, mapping->offset, file))

@@ -17,6 +17,12 @@ struct image_context {
     size_t queued_bytes;
 };
 
+struct held_mapping {
+    struct held_file *file;
+    struct range range;
+    uint64_t offset;
+};
+
 struct program_image {
     struct image_context *context;
     uint32_t pid;
@@ -25,7 +31,8 @@ struct program_image {
     struct recorded_process *recorded;
     struct notes queue; /* in order of time */
     size_t unheld;      /* how many mappings in it have not been given their files */
-    struct image_files VEC(struct held_file *) files;
+    struct held_mappings VEC(struct held_mapping) files;
+    size_t preserved; /* how many of them */
     struct snapshot snapshot;
     uint64_t last_note;
     unsigned extra_threads;

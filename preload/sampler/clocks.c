@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -64,12 +65,13 @@ bool call_timer_end(const siginfo_t *info)
 
 /* A mapping keeps the event alive, so the descriptor can go. Neither a fork nor an exec passes it on. Only
  * FIRST_SIGNAL will do: when a signal that queues finds the queue full, the kernel sends a fatal SIGIO. */
-bool fine_timer_start(struct fine_timer *timer, uint32_t tid, uint64_t period)
+bool fine_timer_start(struct fine_timer *timer, uint32_t tid, uint64_t period, bool once)
 {
     struct perf_event_attr attributes = {.size = sizeof attributes,
                                          .type = PERF_TYPE_SOFTWARE,
                                          .config = PERF_COUNT_SW_CPU_CLOCK,
                                          .sample_period = period,
+                                         .disabled = once,
                                          .exclude_kernel = 1,
                                          .exclude_hv = 1};
     long descriptor = sys(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -77,10 +79,11 @@ bool fine_timer_start(struct fine_timer *timer, uint32_t tid, uint64_t period)
         return false;
     size_t size = sys_page_size();
     long page = sys(SYS_mmap, sys_place(size), size, PROT_READ, MAP_SHARED, descriptor, 0);
-    *timer = (struct fine_timer){page < 0 ? NULL : (void *)page, (int)descriptor + 1};
+    *timer = (struct fine_timer){page < 0 ? NULL : (void *)page, {(int)descriptor + 1, timer->labels[0]}};
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)tid};
     if (page < 0 || sys(SYS_fcntl, descriptor, F_SETOWN_EX, &owner) ||
-        sys(SYS_fcntl, descriptor, F_SETSIG, FIRST_SIGNAL) || sys(SYS_fcntl, descriptor, F_SETFL, O_ASYNC))
+        sys(SYS_fcntl, descriptor, F_SETSIG, FIRST_SIGNAL) || sys(SYS_fcntl, descriptor, F_SETFL, O_ASYNC) ||
+        (once && sys(SYS_ioctl, descriptor, PERF_EVENT_IOC_REFRESH, 1)))
         fine_timer_stop(timer);
     sys(SYS_close, descriptor);
     return timer->page;
@@ -95,5 +98,6 @@ void fine_timer_stop(struct fine_timer *timer)
 
 bool fine_timer_sent(const struct fine_timer *timer, const siginfo_t *info)
 {
-    return info->si_signo == FIRST_SIGNAL && info->si_code == POLL_IN && info->si_fd + 1 == timer->label;
+    return info->si_signo == FIRST_SIGNAL && (info->si_code == POLL_IN || info->si_code == POLL_HUP) &&
+           (info->si_fd + 1 == timer->labels[0] || info->si_fd + 1 == timer->labels[1]);
 }

@@ -23,7 +23,8 @@ static _Atomic uint64_t maps_due;
 void sampler_note_sample(void)
 {
     /* The first maps go out at once, as the process may soon crash. */
-    if (!sampled && !atomic_exchange(&sampled, true) && !maps_due && !outbox->perf_period && recorder_home() == HOME_HOST)
+    if (!sampled && !atomic_exchange(&sampled, true) && !maps_due && !outbox->perf_period &&
+        recorder_home() == HOME_HOST)
         engine_nudge();
 }
 

@@ -111,12 +111,30 @@ bool call_timer_end(const siginfo_t *info);
 /* Signals the calling thread at any rate, by a perf event. A zeroed one is stopped. */
 struct fine_timer {
     void *page;
-    int label; /* what its signals carry, plus 1. It outlasts the event, as a signal may. */
+    int labels[2]; /* what the signals of the last two events carry, plus 1: a signal may outlast its event */
 };
 
-bool fine_timer_start(struct fine_timer *timer, uint32_t tid, uint64_t period);
+bool fine_timer_start(struct fine_timer *timer, uint32_t tid, uint64_t period, bool once);
 void fine_timer_stop(struct fine_timer *timer);
 bool fine_timer_sent(const struct fine_timer *timer, const siginfo_t *info);
+
+/* schedule.c. The clocks of one thread, which alone calls these, with all signals blocked. */
+struct schedule {
+    int signal;     /* 0 while it is stopped */
+    int tick_timer; /* its id plus 1, or 0 */
+    struct fine_timer fine;
+    uint32_t tid;
+    uint64_t samples;
+    uint64_t second_try; /* before the first sample: the CPU time from which on it is late */
+};
+
+bool schedule_start(struct schedule *schedule, int signal);
+void schedule_stop(struct schedule *schedule);
+/* In a fork child, which inherits no clock. */
+void schedule_forget(struct schedule *schedule);
+
+/* At each of its signals. Returns the CPU time that a sample now stands for, which may be 0. */
+uint64_t schedule_advance(struct schedule *schedule, bool *goes_on);
 
 /* altstack.c. Memory for a thread's signal stack, or NULL. Its start is free for any use until
  * altstack_begin. */

@@ -40,7 +40,9 @@ void thread_mark_first(void)
 static void end_thread(void *unused)
 {
     (void)unused;
+    uint64_t mask = sys_block_signals();
     timer_end();
+    sys_restore_signals(mask);
     altstack_end();
 }
 

@@ -1,52 +1,26 @@
 /* Each thread's timer, and the signal mask that keeps its signal open while the host sees the mask that it
- * asked for. A timer starts on the kernel's tick, which gives the shortest thread its fair chance. Beside
- * perf, a thread that has come of age then gives it up, or with a walker adds a second for perf's rate. */
+ * asked for. */
 #include "sampler.h"
 
-#include "hash.h"
 #include "os/sys.h"
 
 #include <stdatomic.h>
 
-/* Perf misses up to a period at a thread's end, which is then at most a fifth of its time. */
-enum { YOUNG_SAMPLES = 4 };
-
-static THREAD_LOCAL struct {
-    int signal; /* 0 while there is no timer */
-    int id;     /* of the tick timer */
-    struct fine_timer fine;
-    uint32_t tid;
-    uint64_t since, samples;
-    bool host_blocks;
-} timer;
+static THREAD_LOCAL struct schedule timer;
+static THREAD_LOCAL uint64_t started;
+static THREAD_LOCAL bool host_blocks;
 
 static void take_over(uint64_t now)
 {
     if (outbox->perf_period)
-        outbox_take_over(timer.tid, sampler_has_walker() && !outbox_shares_pids(), timer.since, now);
-}
-
-static bool start_timer(int signal)
-{
-    uint64_t now = sys_now(), period = outbox->timer_period;
-    timer.tid = sys(SYS_gettid);
-    timer.id = tick_timer_start(timer.tid, signal, 1 + hash_bytes(&now, sizeof now) % period, period);
-    if (timer.id < 0)
-        return false;
-    timer.signal = signal;
-    timer.since = now;
-    timer.samples = 0;
-    take_over(now);
-    return true;
+        outbox_take_over(timer.tid, sampler_has_walker() && !outbox_shares_pids(), started, now);
 }
 
 void timer_end(void)
 {
     if (!timer.signal || sys(SYS_getpid) != outbox_own_pid())
         return;
-    timer.signal = 0;
-    fine_timer_stop(&timer.fine);
-    sys(SYS_timer_delete, timer.id);
+    schedule_stop(&timer);
     if (outbox->perf_period)
         outbox_hand_back(timer.tid);
 }
@@ -63,17 +37,18 @@ static uint64_t swap_mask(uint64_t mask)
 static uint64_t start_under(uint64_t mask)
 {
     int signal = action_signal();
-    if (!start_timer(signal)) {
+    if (!schedule_start(&timer, signal)) {
         outbox_count_drops(DROP_THREAD, 1);
         return mask;
     }
-    timer.host_blocks = mask & signal_bit(signal);
+    take_over(started = sys_now());
+    host_blocks = mask & signal_bit(signal);
     return mask & ~signal_bit(signal);
 }
 
 static uint64_t hidden_blocks(void)
 {
-    return timer.signal && timer.host_blocks ? signal_bit(timer.signal) : 0;
+    return timer.signal && host_blocks ? signal_bit(timer.signal) : 0;
 }
 
 /* `blocks` is what the host believes to be blocked beyond the real mask. */
@@ -107,8 +82,7 @@ void timer_follow(sigset_t *restored)
 void timer_forked(void)
 {
     uint64_t hidden = hidden_blocks();
-    timer.signal = 0;
-    timer.fine.page = NULL;
+    schedule_forget(&timer);
     if (hidden)
         sys(SYS_rt_sigprocmask, SIG_BLOCK, &hidden, NULL, sizeof hidden);
 }
@@ -120,14 +94,6 @@ static void retire(sigset_t *restored)
     timer_end();
 }
 
-/* The tick interrupts the thread in any case, so the second timer makes up only the rest of the rate. */
-static void add_fine_timer(void)
-{
-    uint64_t tick = outbox->timer_period, wanted = outbox->perf_period;
-    if (timer.signal == FIRST_SIGNAL && wanted < tick)
-        fine_timer_start(&timer.fine, timer.tid, tick * wanted / (tick - wanted));
-}
-
 void timer_expired(int signal, siginfo_t *info, void *interrupted)
 {
     (void)signal;
@@ -137,17 +103,12 @@ void timer_expired(int signal, siginfo_t *info, void *interrupted)
         retire(&context->uc_sigmask);
         return;
     }
-    uint64_t weight = timer.fine.page ? outbox->perf_period : outbox->timer_period;
+    bool goes_on;
+    uint64_t weight = schedule_advance(&timer, &goes_on);
     take_over(now);
-    bool comes_of_age = outbox->perf_period && ++timer.samples == YOUNG_SAMPLES;
-    if (comes_of_age && sampler_has_walker()) {
-        add_fine_timer();
-    } else if (comes_of_age) {
-        /* A sample stands for half a period on either side, and the later half is perf's. */
-        weight /= 2;
+    if (!goes_on)
         retire(&context->uc_sigmask);
-    }
-    if (now >= outbox->from) {
+    if (weight && now >= outbox->from) {
         if (!outbox->perf_period && info->si_overrun)
             outbox_count_drops(DROP_BLOCKED, info->si_overrun);
         capture_sample(context, timer.tid, now, weight);
@@ -183,7 +144,7 @@ int timer_change_mask(int (*next)(int, const sigset_t *, sigset_t *), int how, c
     }
     /* Set first, for a pending signal that arrives as the call returns. */
     if (set && (how == SIG_SETMASK || (named && (how == SIG_BLOCK || how == SIG_UNBLOCK))))
-        timer.host_blocks = named && how != SIG_UNBLOCK;
+        host_blocks = named && how != SIG_UNBLOCK;
     int result = next(how, set, old);
     if (!result && old)
         signal_set_bits(old, signal_bits(old) | hidden);
