@@ -43,8 +43,10 @@ static uint32_t name_by_address(struct profile *profile, const struct profile_pr
 {
     struct symbolizer *symbolizer = &profile->symbolizer;
     uint32_t id = symbolizer_recall(symbolizer, process->space, process->pid, address);
+    if (!frame->line && !frame->is_plumbing)
+        return id;
     struct profile_frame found = *profile_frame(profile, id);
-    if (!frame->line && (!frame->is_plumbing || found.role == ROLE_PLUMBING))
+    if (!frame->line && found.role == ROLE_PLUMBING)
         return id;
     found.line = frame->line ? frame->line : found.line;
     found.role = frame->is_plumbing ? ROLE_PLUMBING : found.role;
@@ -101,19 +103,18 @@ static size_t fold_plumbing(const struct profile *profile, uint32_t *frames, siz
     if (!entry)
         return depth;
     bool is_embedded = false;
-    size_t inner = 0;
-    for (size_t i = 0; i < depth; i++) {
+    for (size_t i = entry; i < depth; i++) {
         const struct profile_function *function = function_at(profile, frames[i]);
-        if (profile_frame(profile, frames[i])->role == ROLE_PLUMBING ||
-            (i >= entry && function->owner == OWNER_RUNTIME))
-            continue;
-        frames[kept++] = frames[i];
-        if (i < entry)
-            inner = kept;
-        else
-            is_embedded = is_embedded || function->owner != OWNER_SYSTEM;
+        is_embedded |= function->kind == FUNCTION_NATIVE && function->owner == OWNER_PROGRAM &&
+                       profile_frame(profile, frames[i])->role == ROLE_PROGRAM;
     }
-    return is_embedded ? kept : inner;
+    for (size_t i = 0; i < depth; i++) {
+        enum code_owner owner = i < entry ? OWNER_PROGRAM : function_at(profile, frames[i])->owner;
+        if (profile_frame(profile, frames[i])->role == ROLE_PROGRAM &&
+            (owner == OWNER_PROGRAM || (owner == OWNER_SYSTEM && is_embedded)))
+            frames[kept++] = frames[i];
+    }
+    return kept;
 }
 
 /* Which frame is the innermost on the machine's stack, and so holds the program counter; or else `depth`. */
@@ -142,7 +143,7 @@ void stack_namer_name(struct stack_namer *namer, const struct profile_process *p
         if (recorded->frames[running]->execution == EXECUTION_COMPILED)
             sample->leaf.function = profile_frame(profile, frames[running])->function;
     }
-    if (namer->request->frames == FRAMES_PROGRAM)
+    if (namer->request->frames == FRAMES_PROGRAM && profile->symbolizer.functions.has_source)
         depth = fold_plumbing(profile, frames, depth);
     if (recorded->is_cut)
         frames[depth++] = namer->truncated;

@@ -26,6 +26,15 @@
  */
 enum { FRAMES_REMEMBERED = 1 << 18 };
 
+/* Nearly all frames of a stack were in a recent one. Encoding each cost as much as unwinding it. */
+enum { RECENT_BITS = 12, RECENT_TIER_SIZE = 24 };
+
+struct recent_frame {
+    struct source_frame frame; /* less its tier */
+    char tier[RECENT_TIER_SIZE];
+    uint32_t number; /* plus 1 */
+};
+
 struct recording_writer {
     struct recording_folder folder;
     char *jit; /* absolute */
@@ -33,6 +42,7 @@ struct recording_writer {
     struct bytes event, key;
     struct intern functions, frames;
     uint32_t frames_forgotten;
+    struct recent_frame recent[1 << RECENT_BITS];
     uint64_t size;
     int error;
 };
@@ -188,7 +198,7 @@ uint32_t recording_function(struct recording_writer *writer, const struct source
     return define(writer, &writer->functions, EVENT_FUNCTION, body) + 1;
 }
 
-static uint32_t frame_number(struct recording_writer *writer, const struct source_frame *frame)
+static uint32_t define_frame(struct recording_writer *writer, const struct source_frame *frame)
 {
     if (intern_count(&writer->frames) == FRAMES_REMEMBERED) {
         writer->frames_forgotten += FRAMES_REMEMBERED;
@@ -198,6 +208,23 @@ static uint32_t frame_number(struct recording_writer *writer, const struct sourc
                         frame->is_plumbing ? ROLE_PLUMBING : ROLE_PROGRAM};
     struct event_body body = {.words = words, .count = COUNT_OF(words), .text = or_empty(frame->tier)};
     return writer->frames_forgotten + define(writer, &writer->frames, EVENT_FRAME, body);
+}
+
+static uint32_t frame_number(struct recording_writer *writer, const struct source_frame *frame)
+{
+    uint64_t key = frame->address ^ ((uint64_t)frame->function << 32 | (uint64_t)frame->line << 16);
+    struct recent_frame *recent = &writer->recent[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+    const struct source_frame *known = &recent->frame;
+    if (!recent->number || known->address != frame->address || known->function != frame->function ||
+        known->line != frame->line || known->execution != frame->execution ||
+        known->is_plumbing != frame->is_plumbing || strcmp(recent->tier, or_empty(frame->tier)) != 0) {
+        uint32_t number = define_frame(writer, frame);
+        if (strlen(or_empty(frame->tier)) >= RECENT_TIER_SIZE)
+            return number;
+        *recent = (struct recent_frame){*frame, .number = number + 1};
+        memcpy(recent->tier, or_empty(frame->tier), strlen(or_empty(frame->tier)));
+    }
+    return recent->number - 1;
 }
 
 void recording_sample(struct recording_writer *writer, struct sample_header header,

@@ -35,6 +35,7 @@ static struct profile_function clean_copy(struct profile_function function)
 uint32_t functions_add(struct function_table *functions, struct profile_function function)
 {
     function = clean_copy(function);
+    functions->has_source |= *function.language != '\0';
     char *key = format_text("%s\n%s\n%s\n%u", function.name, *function.language ? "" : function.origin,
                             function.file, function.first_line);
     uint32_t id = intern_text(&functions->keys, key);

@@ -41,6 +41,7 @@ struct function_table {
     struct intern keys, frame_keys, tiers;
     struct function_list VEC(struct profile_function) list;
     struct profile_frames VEC(struct profile_frame) frames;
+    bool has_source; /* any source function */
 };
 
 /* Copies the texts, which need not be clean, and may be NULL but for the name. A source function needs no

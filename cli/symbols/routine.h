@@ -28,6 +28,7 @@ struct routine {
     bool shares_shape; /* another function in its process has its fingerprint; known only with hints */
 
     uint32_t function; /* NO_ID until the symbolizer first meets it */
+    uint32_t frame;    /* plus 1, once it is known, if all its bytes have one */
     bool is_hinted;    /* that function has a hint's name, not `name` */
     bool sampled;      /* it was running, not only on a stack */
     struct callees VEC(struct callee) callees;

@@ -18,17 +18,25 @@ extern const struct runtime_naming *const __start_jitspy_namings[] __attribute__
     for (const struct runtime_naming *const *(entry) = __start_jitspy_namings;                               \
          (entry) < __stop_jitspy_namings; (entry)++)
 
+/* Whether `text` has the pattern's first run of plain letters. Each symbol meets each pattern, and fnmatch is
+ * slow. */
+static bool may_match(const char *pattern, const char *text)
+{
+    if (!strchr("*?[\\", *pattern))
+        return *pattern == *text;
+    return *pattern != '*' || memmem(text, strlen(text), pattern + 1, strcspn(pattern + 1, "*?[\\ "));
+}
+
 bool matches_any(const char *patterns, const char *text)
 {
-    for (const char *at = patterns; at && *at; at += strspn(at, " ")) {
+    for (const char *at = patterns, *end; at && *at; at = end + (*end == ' ')) {
+        end = strchrnul(at, ' ');
+        if (end == at || end - at >= NAME_LIMIT || !may_match(at, text))
+            continue;
         char pattern[NAME_LIMIT];
-        size_t size = strcspn(at, " ");
-        if (*at == *text || strchr("*?[\\", *at)) {
-            snprintf(pattern, sizeof pattern, "%.*s", (int)size, at);
-            if (fnmatch(pattern, text, 0) == 0)
-                return true;
-        }
-        at += size;
+        *(char *)mempcpy(pattern, at, end - at) = '\0';
+        if (fnmatch(pattern, text, 0) == 0)
+            return true;
     }
     return false;
 }

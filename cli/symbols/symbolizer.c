@@ -233,6 +233,16 @@ static uint32_t add_frame(struct symbolizer *symbolizer, struct code_position po
     return functions_add_frame(&symbolizer->functions, frame, routine->tier);
 }
 
+static uint32_t frame_at(struct symbolizer *symbolizer, struct code_position position)
+{
+    struct routine *routine = position.routine;
+    if (!routine || routine->function != position.function || routine->lines.count)
+        return add_frame(symbolizer, position);
+    if (!routine->frame)
+        routine->frame = add_frame(symbolizer, position) + 1;
+    return routine->frame - 1;
+}
+
 /* Neighbouring addresses have neighbouring slots, so that a range is quick to forget. */
 static struct remembered *slot_of(const struct symbolizer *symbolizer, const struct space *space,
                                   uint64_t address)
@@ -248,7 +258,7 @@ uint32_t symbolizer_recall(struct symbolizer *symbolizer, const struct space *sp
     /* Processes that share a space may still have hints of their own. */
     if (slot->address != address || slot->version != space->version || symbolizer->hints.by_process)
         *slot = (struct remembered){address, space->version,
-                                    add_frame(symbolizer, symbolizer_find(symbolizer, space, pid, address))};
+                                    frame_at(symbolizer, symbolizer_find(symbolizer, space, pid, address))};
     return slot->frame;
 }
 

@@ -5,6 +5,7 @@
 #include "cli/formats/folded.h"
 #include "cli/formats/pprof.h"
 #include "cli/profile/advice.h"
+#include "cli/profile/rows.h"
 #include "cli/terminal.h"
 
 static struct contents copy_of(const void *bytes, size_t size)
@@ -36,12 +37,16 @@ static void use(const struct profile *profile, FILE *out)
     if (comparison.findings.count)
         abort(); /* slower than itself */
     comparison_free(&comparison);
+    for (enum grouping by = BY_FUNCTION; by <= BY_FILE; by++) {
+        struct report_rows rows = rows_make(profile, by, ORDER_SELF);
+        rows_free(&rows);
+    }
     profile_advise(profile);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char manifest[] = RECORDING_TITLE "1\nmachine 62\n";
+    static const char manifest[] = RECORDING_TITLE "2\nmachine 62\n";
     static FILE *nowhere;
     if (!nowhere)
         nowhere = must_have(fopen("/dev/null", "we"));
