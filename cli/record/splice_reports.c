@@ -12,14 +12,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* CPython and Ruby are learned within 5 samples of running a program's code. */
+/* Samples in an interpreter. CPython and Ruby are learned in the first one that finds a program running. */
 enum { LONGEST_LEARNING = 200 };
 
 struct walked_process {
     struct recorded_process *process;
     struct hashmap functions, older_functions; /* from an id to the recording's number */
     uint32_t generation;
-    unsigned learning; /* samples since the last one with frames */
+    bool has_frames;
+    unsigned unverified; /* samples in the interpreter whose walker was still learning */
+    struct walk_runtime unverified_runtime;
 };
 
 static void *attach(struct recorded_process *process)
@@ -32,6 +34,9 @@ static void *attach(struct recorded_process *process)
 static void detach(void *context)
 {
     struct walked_process *state = context;
+    if (!state->has_frames && state->unverified >= LONGEST_LEARNING)
+        process_warn(state->process, "cannot verify how this %s lays out its frames: its stacks are native",
+                     state->unverified_runtime.language);
     hashmap_free(&state->functions);
     hashmap_free(&state->older_functions);
     mem_free(state);
@@ -61,7 +66,7 @@ extern const struct walk_namer *const __stop_jitspy_namers[] __attribute__((weak
 static const char *absolute_path(const struct walked_process *state, const char *file, char found[PATH_MAX])
 {
     char path[PATH_MAX];
-    if (!file || file[0] == '/')
+    if (!file || file[0] == '/' || file[0] == '<')
         return file;
     snprintf(path, sizeof path, "/proc/%u/cwd/%s", process_pid(state->process), file);
     return realpath(path, found) ?: realpath(file, found) ?: file;
@@ -121,10 +126,11 @@ static const char *lasting_tier(const char *tier)
 }
 
 /* Whether the innermost entry into the interpreter has called the collector. */
-static bool is_in_collector(const struct walk_runtime *runtime, const struct unwound_stack *stack)
+/* Whether a frame in `code` comes before the innermost one in `limit`. */
+static bool has_frame_in(const struct unwound_stack *stack, struct range code, struct range limit)
 {
-    for (size_t i = 0; i < stack->count && !range_holds(runtime->loop, stack->frames[i].address); i++)
-        if (range_holds(runtime->collector, stack->frames[i].address))
+    for (size_t i = 0; i < stack->count && !range_holds(limit, stack->frames[i].address); i++)
+        if (range_holds(code, stack->frames[i].address))
             return true;
     return false;
 }
@@ -139,7 +145,7 @@ static void splice_report(struct walked_process *state, const struct walk_report
                                   .is_cut = report->result == WALK_CUT,
                                   .kind_of = kind_of,
                                   .context = state->process};
-    if (report->is_collecting || is_in_collector(&report->runtime, stack)) {
+    if (report->is_collecting || has_frame_in(stack, report->runtime.collector, report->runtime.loop)) {
         struct source_function collector = {.name = "[garbage collector]",
                                             .language = report->runtime.language};
         frames[walked.depth++] =
@@ -177,11 +183,14 @@ static void finish(void *context, const struct thread_sample *sample, struct unw
         follow_generation(state, report.generation);
         take_descriptions(state, (struct cursor){.at = body, .left = size - frames_size}, language);
         if (report.depth) {
-            state->learning = 0;
+            state->has_frames = true;
             splice_report(state, &report, body + size - frames_size, stack);
-        } else if (report.result == WALK_LEARNING && ++state->learning == LONGEST_LEARNING) {
-            process_warn(state->process,
-                         "cannot verify how this %s lays out its frames: its stacks are native", language);
+        } else if (report.result == WALK_LEARNING &&
+                   has_frame_in(stack,
+                                range_size(report.runtime.loop) ? report.runtime.loop : report.runtime.image,
+                                (struct range){0})) {
+            state->unverified++;
+            state->unverified_runtime = report.runtime;
         }
     }
 }

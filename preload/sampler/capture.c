@@ -106,8 +106,8 @@ void capture_sample(const ucontext_t *context, uint32_t tid, uint64_t now, uint6
 
     int host_errno = errno;
     struct other_stack other = {0};
-    size_t walked =
-        walk_sample(message->registers, thread_stack_top(), message->bytes, SAMPLE_WALK_SIZE, &other);
+    size_t walked = walk_sample((int)tid, message->registers, thread_stack_top(), message->bytes,
+                                SAMPLE_WALK_SIZE, &other);
     errno = host_errno;
     size_t used = align_up(walked, sizeof(uint64_t));
     if (!other.range.end)

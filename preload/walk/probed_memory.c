@@ -13,26 +13,25 @@
 enum {
     PAGE = 4096, /* or a part of a larger one */
     SLOT_BITS = 10,
-    MOST_PAGES = PROBED_SLOTS * 3 / 4,
     MOST_FAILURES = 64,
     OLDEST_LIKELY_PAGE = 4, /* in samples */
     SMALLEST_BATCH = 4,
 };
 _Static_assert(PROBED_SLOTS == 1 << SLOT_BITS, "hash_address fills the set");
 
-static uint64_t *find_slot(struct probed_memory *memory, uint64_t page)
+static uint16_t *find_slot(struct probed_memory *memory, uint64_t page)
 {
     size_t index = hash_address(page, SLOT_BITS);
-    while (memory->slots[index] && align_down(memory->slots[index], PAGE) != page)
+    while (memory->slots[index] && align_down(memory->pages[memory->slots[index] - 1], PAGE) != page)
         index = (index + 1) % PROBED_SLOTS;
     return &memory->slots[index];
 }
 
-static void take_slot(struct probed_memory *memory, uint64_t *slot, uint64_t page_and_age)
+static void take_slot(struct probed_memory *memory, uint16_t *slot, uint64_t page_and_age)
 {
     if (!*slot)
-        memory->taken[memory->count++] = slot - memory->slots;
-    *slot = page_and_age;
+        *slot = ++memory->count;
+    memory->pages[*slot - 1] = page_and_age;
 }
 
 /* The kernel stops at the first byte that it cannot fetch. It only writes to `bytes`. */
@@ -59,9 +58,9 @@ static void probe_likely_pages(struct probed_memory *memory)
 
 static bool is_readable(struct probed_memory *memory, uint64_t page)
 {
-    uint64_t *slot = find_slot(memory, page);
+    uint16_t *slot = find_slot(memory, page);
     if (!*slot) {
-        if (!page || memory->count == MOST_PAGES || memory->failures == MOST_FAILURES)
+        if (!page || memory->count == MOST_PROBED_PAGES || memory->failures == MOST_FAILURES)
             return false;
         if (safe_read_probe(page)) {
             memory->failures++;
@@ -90,11 +89,10 @@ static size_t read_probed(struct target *target, uint64_t address, void *out, si
     return MIN(size, readable);
 }
 
-void probed_memory_open(struct probed_memory *memory, struct likely_pages *likely)
+void probed_memory_open(struct probed_memory *memory, struct likely_pages *likely, int tid)
 {
     static const struct target_calls calls = {.read = read_probed};
-    /* Asked each time: a child of a raw clone has run no fork handler, and must not write to its parent. */
-    memory->target = (struct target){.calls = &calls, .pid = (int)sys(SYS_gettid)};
+    memory->target = (struct target){.calls = &calls, .pid = tid};
     memory->likely = likely;
     memory->count = memory->failures = 0;
     memory->has_begun = false;
@@ -106,7 +104,7 @@ void probed_memory_close(struct probed_memory *memory)
         return;
     size_t kept = 0;
     for (size_t i = 0; i < memory->count && kept < LIKELY_PAGES; i++) {
-        uint64_t page_and_age = memory->slots[memory->taken[i]];
+        uint64_t page_and_age = memory->pages[i];
         if (page_and_age % PAGE < OLDEST_LIKELY_PAGE)
             atomic_store_explicit(&memory->likely->pages[kept++], page_and_age, memory_order_relaxed);
     }

@@ -49,7 +49,7 @@ static uint64_t loads_seen;
 static THREAD_LOCAL uint64_t memos[MOST_RUNTIMES][WALK_MEMO_WORDS];
 static THREAD_LOCAL bool is_loading;
 
-size_t walk_sample(const uint64_t *registers, uint64_t stack_top, void *out, size_t room,
+size_t walk_sample(int tid, const uint64_t *registers, uint64_t stack_top, void *out, size_t room,
                    struct other_stack *other)
 {
     /* Acquire: pairs with the increment in attach. */
@@ -63,7 +63,7 @@ size_t walk_sample(const uint64_t *registers, uint64_t stack_top, void *out, siz
         stack.end = stack.start + LARGEST_FOREIGN_STACK;
 
     struct probed_memory memory;
-    probed_memory_open(&memory, &shared->likely[hash_address(thread, HINT_BITS)]);
+    probed_memory_open(&memory, &shared->likely[hash_address(thread, HINT_BITS)], tid);
     for (size_t i = 0; i < count; i++) {
         uint64_t block = found[i].tls_module ? thread_block(&memory.target, found[i].tls_module) : 0;
         struct walk walk = {.target = &memory.target,

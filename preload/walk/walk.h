@@ -6,7 +6,7 @@
 /* In the sample handler: writes this thread's source frames to `out`, which is aligned to 8, and returns
  * their size, a multiple of 8 or 0. Names are sent only now and then, so all that it writes must reach the
  * splicer. Sets `other` if a walker asks for that stack. It needs 24 KiB of stack. */
-size_t walk_sample(const uint64_t *registers, uint64_t stack_top, void *out, size_t room,
+size_t walk_sample(int tid, const uint64_t *registers, uint64_t stack_top, void *out, size_t room,
                    struct other_stack *other);
 
 /* Looks for an interpreter among the objects that were loaded since the last call, if the host is recorded.

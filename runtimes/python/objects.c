@@ -71,6 +71,7 @@ bool python_read_types(struct walk *walk, const struct python_exports *exports,
     uint32_t qualified = member_offset(walk, objects, code, "co_qualname");
     uint32_t table = member_offset(walk, objects, code, "co_linetable");
     objects->code.name = qualified ?: member_offset(walk, objects, code, "co_name");
+    objects->code.is_qualified = qualified;
     objects->code.file = member_offset(walk, objects, code, "co_filename");
     objects->code.first_line = member_offset(walk, objects, code, "co_firstlineno");
     objects->code.lines = table ?: member_offset(walk, objects, code, "co_lnotab");

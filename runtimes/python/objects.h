@@ -25,6 +25,7 @@ struct python_objects {
         uint32_t name, file, first_line, lines;
         uint32_t bytecode; /* a pointer to bytes if frames are objects, and else the instructions */
         enum python_line_format line_format;
+        bool is_qualified;
     } code;
     struct {
         uint32_t previous, code, position; /* all 0 unless running frames are objects */

@@ -45,8 +45,8 @@ static bool copy_string(struct walk *walk, const struct python_objects *objects,
 static bool describe(struct walk *walk, const struct python_objects *objects,
                      const struct python_function *function)
 {
-    char name[WALK_TEXT_SIZE], file[WALK_TEXT_SIZE];
-    return copy_string(walk, objects, function->code.name, name) &&
+    char name[1 + WALK_TEXT_SIZE] = {PYTHON_UNQUALIFIED}, file[WALK_TEXT_SIZE];
+    return copy_string(walk, objects, function->code.name, name + !objects->code.is_qualified) &&
            copy_string(walk, objects, function->code.file, file) &&
            walk_describe(walk, function->id, name, file, function->code.first_line);
 }
@@ -93,8 +93,12 @@ static uint32_t find_line(struct walk *walk, struct python_chain *chain,
 static bool is_finalizer(struct walk *walk, const struct python_objects *objects,
                          const struct python_code *code)
 {
-    char name[WALK_TEXT_SIZE];
-    return copy_string(walk, objects, code->name, name) && strstr(name, "__del__");
+    static const char ending[] = "__del__";
+    char found[sizeof ending - 1];
+    struct python_text text;
+    return python_find_text(walk, objects, code->name, &text) && text.length >= sizeof found &&
+           walk_read(walk, text.address + text.length - sizeof found, found, sizeof found) &&
+           memcmp(found, ending, sizeof found) == 0;
 }
 
 /* Returns false if the frame fails a check, or there is no room. */

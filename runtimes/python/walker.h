@@ -4,6 +4,9 @@
 #include "runtimes/python/frames.h"
 #include "runtimes/python/threads.h"
 
+/* A name starts with this if the release does not say which class or function it is defined in. */
+enum { PYTHON_UNQUALIFIED = '.' };
+
 struct python_basics {
     struct python_objects objects;
     struct python_threads threads;

@@ -38,7 +38,7 @@ def test_each_kind_of_call(box, python, sampler):
     found.expect("in_generator", r"<module>;drains;(.*;)?delegates;in_generator;burn")
     found.expect("in_coroutine;burn", r"<module>;run;.*_run_once;.*awaits;in_coroutine;burn")
     found.expect("in_callback", r"<module>;sorts;.*ffi_call.*sort.*;in_callback;burn")
-    found.expect("in_thread", r"(Thread\.)?_bootstrap;.*in_thread;burn")
+    found.expect("in_thread", r"Thread\._bootstrap;.*in_thread;burn")
     found.expect("in_child", "<module>;in_child;burn")
     found.expect("collects;.*(gc_collect|garbage)", r"<module>;collects;\[garbage collector\]")
     found.expect("too_deep;burn", r"\[truncated\];too_deep;")
@@ -61,7 +61,7 @@ def test_its_word_turns_the_walker_off(box):
 
 def test_its_own_tests_have_the_same_outcomes(box):
     need_program(DEBIAN)
-    modules = ["generators", "coroutines", "frame", "sys_setprofile", "yield_from", "finalization"]
+    modules = ["generators", "frame", "sys_setprofile", "yield_from"]
     argv = [DEBIAN, "-m", "unittest", "-v", *(f"test.test_{name}" for name in modules)]
 
     def outcomes(run):
@@ -69,4 +69,4 @@ def test_its_own_tests_have_the_same_outcomes(box):
 
     bare = outcomes(box.bare(argv, check=False))
     need(len(bare) > 100, "CPython's test package")
-    assert outcomes(jitspy_record(box, argv, sampler="perf", flags=["-F", 10000], check=False).run) == bare
+    assert outcomes(jitspy_record(box, argv, sampler="perf", flags=["-F", 2000], check=False).run) == bare

@@ -1,0 +1,30 @@
+"""The walkers for AArch64, under qemu-user."""
+
+import pytest
+
+from harness import need
+from harness.recorder import Recorded
+from harness.variants import ARM64_ROOT, QEMU_ARM64, arm64
+from runtimes.table import WORK
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("command", "suffix", "names"),
+    [
+        (["python3", "-S"], "py", ["<module>", "fibonacci"]),
+        (["ruby", "--disable-gems"], "rb", ["<main>", "Integer#times", "block in <main>", "Object#fibonacci"]),
+    ],
+    ids=["python", "ruby"],
+)
+def test_functions_and_lines(box, command, suffix, names):
+    interpreter, source = ARM64_ROOT / "usr/bin" / command[0], WORK / f"calls/calls.{suffix}"
+    need(interpreter.exists(), f"{interpreter}, from scripts/install-arm64")
+    build = arm64("arm64-record")
+    host = [*QEMU_ARM64, "-E", f"LD_PRELOAD={build}/libjitspy.so", interpreter, *command[1:], source, 3]
+    run = box.bare([*QEMU_ARM64, build / "jitspy", "record", "--sampler", "builtin", "--", *host])
+    stacks = Recorded(box, run, box.dir / "jitspy.data").frames()
+    line = 1 + ["n - 1" in row for row in source.read_text().splitlines()].index(True)
+    found = [stack for stack in stacks if (names[-1], str(source), line) in stack]
+    assert found and all([frame.name for frame in stack[: len(names)]] == names for stack in found), stacks
