@@ -8,26 +8,31 @@
 /* In the kernel each timer skips its samples on its own. So many in a row are missed once in 2^12 times. */
 enum { SILENT_PERIODS = 12, SILENT_SLOW_PERIODS = 4 };
 
+/* A first sample is due within one period, and is not skipped. */
+enum { PERIODS_TO_FIRST = 2 };
+
 static bool holds(const struct takeover *takeover, uint32_t tid, uint64_t stamp)
 {
     return takeover->tid == tid && range_holds((struct range){takeover->from, takeover->until}, stamp);
 }
 
-static bool is_silent(struct takeovers *takeovers, uint32_t tid, uint64_t last_sample, uint64_t stamp,
-                      bool is_slow)
+static bool is_silent(struct takeovers *takeovers, uint32_t tid, const struct takeover *takeover,
+                      uint64_t stamp, bool is_slow)
 {
     /* The count shares a word with the stamp that it counts from. */
     const uint64_t count_mask = UINT16_MAX;
+    uint64_t last_sample = takeover->last_sample;
     if (stamp < last_sample)
         return false;
     uint64_t *silence = &((struct hashmap_entry *)must_have(hashmap_add(&takeovers->silences, tid)))->number;
     if ((*silence ^ last_sample) & ~count_mask)
         *silence = last_sample & ~count_mask;
     uint64_t slowness = takeovers->ring->timer_period / MAX(takeovers->ring->perf_period, 1);
-    uint64_t limit = MIN(SILENT_PERIODS * slowness, count_mask / 2);
+    uint64_t periods = last_sample == takeover->from ? PERIODS_TO_FIRST : SILENT_PERIODS;
+    uint64_t limit = MIN(periods * slowness, count_mask / 2);
     if ((*silence & count_mask) >= limit)
         return true;
-    *silence += is_slow ? limit / SILENT_SLOW_PERIODS : 1;
+    *silence += is_slow ? MAX(limit / SILENT_SLOW_PERIODS, 1) : 1;
     return false;
 }
 
@@ -41,7 +46,7 @@ bool takeovers_cover(struct takeovers *takeovers, uint32_t pid, uint32_t tid, ui
         if (!holds(takeover, pid, stamp) || !takeover->is_for_process)
             return false;
     }
-    return !is_silent(takeovers, tid, takeover->last_sample, stamp, is_slow);
+    return !is_silent(takeovers, tid, takeover, stamp, is_slow);
 }
 
 void takeovers_end(struct takeovers *takeovers, uint32_t tid, uint64_t stamp)

@@ -166,6 +166,13 @@ static struct code_position native_frame(struct symbolizer *symbolizer, const st
     return (struct code_position){routine, offset - routine->offset, routine->function};
 }
 
+/* A file's function that was moved to huge pages or patched looks new to the scanner. */
+static bool is_moved_code(const struct occupant *file, const struct occupant *copy, uint64_t address)
+{
+    return name_to_fingerprint(text_of(copy->routine->name), &(uint64_t){0}) &&
+           object_routine(file->object, address - file->base);
+}
+
 static struct code_position look_up(struct symbolizer *symbolizer, const struct space *space,
                                     uint64_t address)
 {
@@ -174,7 +181,7 @@ static struct code_position look_up(struct symbolizer *symbolizer, const struct 
         objects_load(&symbolizer->objects, file->object);
     bool in_elf = file && file->object->is_elf;
     /* A library may be loaded where generated code once was; a mapping of any other file may be that code. */
-    if (copy && !(in_elf && file->time > copy->time))
+    if (copy && !(in_elf && (file->time > copy->time || is_moved_code(file, copy, address))))
         return (struct code_position){copy->routine, address - copy->base,
                                       symbolizer_name(symbolizer, copy->routine)};
     return file ? native_frame(symbolizer, file, address)

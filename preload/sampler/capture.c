@@ -60,7 +60,7 @@ static size_t copy_stack(uint32_t tid, uint64_t start, uint8_t *out, size_t room
     uint64_t depth = thread_stack_top() - start;
     size_t size = MIN(depth > DEEPEST_OWN_STACK ? FOREIGN_STACK_COPY : depth, room);
     long copied = -EPERM;
-    if (outbox->can_read_self && filter_allows(SYS_process_vm_readv)) {
+    if (outbox_may_read_self() && filter_allows(SYS_process_vm_readv)) {
         struct iovec local = {out, size}, remote = {(void *)start, size};
         copied = sys_raw(SYS_process_vm_readv, tid, (long)&local, 1, (long)&remote, 1, 0);
     }

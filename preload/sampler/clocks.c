@@ -2,12 +2,14 @@
  * of user code, so their signals never end a system call with EINTR. */
 #include "sampler.h"
 
+#include "os/filter.h"
 #include "os/sys.h"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 /* The kernel's number for a thread's time in user mode. */
@@ -63,6 +65,12 @@ bool call_timer_end(const siginfo_t *info)
     return true;
 }
 
+/* Few filters allow the call, and the host may have installed one that our hooks did not see. */
+static bool may_open_event(void)
+{
+    return filter_inherited() ? outbox_has_tried_filters() : !sys(SYS_prctl, PR_GET_SECCOMP);
+}
+
 /* A mapping keeps the event alive, so the descriptor can go. Neither a fork nor an exec passes it on. Only
  * FIRST_SIGNAL will do: when a signal that queues finds the queue full, the kernel sends a fatal SIGIO. */
 bool fine_timer_start(struct fine_timer *timer, uint32_t tid, uint64_t period, bool once)
@@ -74,6 +82,8 @@ bool fine_timer_start(struct fine_timer *timer, uint32_t tid, uint64_t period, b
                                          .disabled = once,
                                          .exclude_kernel = 1,
                                          .exclude_hv = 1};
+    if (!may_open_event())
+        return false;
     long descriptor = sys(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (descriptor < 0)
         return false;

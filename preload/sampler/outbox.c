@@ -1,6 +1,7 @@
 /* The writer's side of the sample ring. */
 #include "outbox.h"
 
+#include "os/filter.h"
 #include "os/log.h"
 #include "os/sys.h"
 #include "preload/engine/recorder.h"
@@ -72,6 +73,16 @@ void outbox_begin_image(bool forked)
 long outbox_own_pid(void)
 {
     return own_pid;
+}
+
+bool outbox_has_tried_filters(void)
+{
+    return image.is_announced || !filter_inherited();
+}
+
+bool outbox_may_read_self(void)
+{
+    return outbox->can_read_self && outbox_has_tried_filters();
 }
 
 bool outbox_shares_pids(void)

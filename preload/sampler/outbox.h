@@ -20,6 +20,11 @@ void outbox_begin_image(bool forked);
 /* The process that the image belongs to. A child of vfork or a raw clone has another pid. */
 long outbox_own_pid(void);
 
+/* Whether no seccomp filter was inherited but the recorder's own, under which it has tried the unusual calls.
+ */
+bool outbox_has_tried_filters(void);
+bool outbox_may_read_self(void);
+
 /* Whether the recorder knows our threads by the ids that we do. */
 bool outbox_shares_pids(void);
 

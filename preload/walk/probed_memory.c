@@ -46,7 +46,7 @@ static void probe_likely_pages(struct probed_memory *memory)
             break;
         pages[count] = (struct iovec){(void *)page, 1};
     }
-    if (count < SMALLEST_BATCH || !outbox->can_read_self)
+    if (count < SMALLEST_BATCH || !outbox_may_read_self())
         return;
     long readable =
         sys(SYS_process_vm_writev, memory->target.pid, pages, count, (&(struct iovec){bytes, count}), 1, 0);

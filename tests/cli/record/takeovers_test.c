@@ -51,6 +51,7 @@ START_TEST(silent_thread_is_perfs_until_it_samples_again)
 {
     struct takeovers takeovers = {.ring = &ring};
     struct takeover *takeover = take_over(TID, SECOND);
+    takeover->last_sample++;
     unsigned covered = 0;
     for (unsigned i = 1; i <= 100; i++)
         covered += takeovers_cover(&takeovers, PID, TID, SECOND + i * MILLISECOND, false);
