@@ -12,6 +12,7 @@ enum event_kind {
     EVENT_COPY,      /* the payload is `range`, or as much as could be read, at `stamp` */
     EVENT_RESCUE,    /* look at `range` now: it is about to change, and could not be copied */
     EVENT_UNTRACK,   /* take userfaultfd off `range` */
+    EVENT_IGNORE,    /* `range` holds no generated code */
     EVENT_GIVE_WAY,  /* the host wants userfaultfd for itself */
     EVENT_SYMBOL,    /* the payload is a packed symbol */
     EVENT_NOTE,      /* the payload is a runtime's name, with its NUL, and its note */

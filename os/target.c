@@ -96,8 +96,8 @@ static int find_resident(struct target *target, struct range range, page_visitor
 static int set_tracking(struct target *target, bool on)
 {
     struct page_query *pages = &real(target)->pages;
-    int error = 0;
-    if (on && target->is_self) {
+    int error = on && !pages->pagemap ? -ENOENT : 0;
+    if (on && !error && target->is_self) {
         int fd = target_open_own_file(TARGET_USERFAULTS);
         error = fd < 0 ? fd : file_adopt(&pages->userfaults, fd);
     }

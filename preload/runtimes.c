@@ -93,6 +93,7 @@ static bool is_new_generator(uint64_t caller)
 void names_heed_every_mapping(void)
 {
     heeds_all = true;
+    life_heeds_reservations = host_is_recorded();
 }
 
 static bool heeds(uint64_t caller)
@@ -104,7 +105,7 @@ static bool heeds(uint64_t caller)
 
 static void code_mapped(uint64_t caller)
 {
-    if (is_new_generator(caller)) {
+    if (caller && is_new_generator(caller)) {
         CALL_SOURCES(maker_seen);
         post_ring->generators_seen++;
     }

@@ -139,7 +139,8 @@ static int put_tables(struct output_state *output, const struct function *functi
         return kind;
     const struct bytes *source = given ? &function->extras->rules : &frames->rules;
     struct frame_rules rules = {source->items, source->count};
-    bool wants_table_area = output->settings->unwind == UNWIND_PACKED;
+    bool wants_table_area = output->settings->unwind == UNWIND_PACKED ||
+                            function_takes_over_frame(output->decoder, body.parts[0]);
     /* Tables behind the code cost a second record when a neighbour comes; a frame pointer does not. */
     if (!(wants_table_area && put_in_table_area(output, code, rules, stamp, place)) && kind != FRAME_POINTER)
         put_behind(output, code, rules, stamp, place);
@@ -155,7 +156,8 @@ static int put_safely(struct output_state *output, const struct function *functi
         function_opens_frame(output->decoder, body.parts[0]))
         return FRAME_POINTER;
     uint64_t end = code_range(code).end;
-    if (is_free(output, (struct range){end, end + SMALLEST_TABLES}))
+    if (is_free(output, (struct range){end, end + SMALLEST_TABLES}) ||
+        function_takes_over_frame(output->decoder, body.parts[0]))
         return put_tables(output, function, body, part, stamp, place);
     return function_has_frame_pointer(output->decoder, body) ? FRAME_POINTER : FRAME_UNKNOWN;
 }
@@ -177,7 +179,7 @@ struct placement frames_put(struct output_state *output, const struct load *load
     struct placement place = {.address = body.parts[part].address};
     if (output->settings->unwind == UNWIND_OFF || !output->decoder || function->has_foreign_stack)
         return place;
-    if (settings.unwind == UNWIND_REGISTERED) {
+    if (output->settings->unwind == UNWIND_REGISTERED) {
         if (load->role == JITDUMP_ENTRY && !part)
             put_registered(output, function, body.parts[0], stamp);
         return place;

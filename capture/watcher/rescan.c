@@ -110,7 +110,8 @@ void watcher_rescan_mappings(struct watcher *watcher, uint64_t host_cpu, bool ne
     uint64_t began = target_clock(watcher->target, TARGET_OWN_TIME);
     int error = target_refresh_mappings(watcher->target);
     if (error == -ENOENT && !rescan->attempted)
-        log_warn("cannot read the host's mappings: %E; only code that our hooks see is captured", error);
+        log_warn("cannot read the host's mappings in /proc: %E; only code that our hooks see is captured",
+                 error);
     if (error || compare_all(watcher)) {
         rescan->completed = error ? rescan->completed : now;
         rescan->owed = false;

@@ -71,7 +71,8 @@ void watcher_start_tracking(struct watcher *watcher)
     int error = watcher->target->calls->set_tracking(watcher->target, true);
     watcher->is_tracking = !error;
     watcher->gave_way = error;
-    if (error)
+    /* The lack of /proc has a warning of its own. */
+    if (error && error != -ENOENT)
         log_line(watcher->settings->watch == WATCH_UFFD ? LOG_WARN : LOG_DEBUG,
                  "polling, since userfaultfd with PAGEMAP_SCAN is not available: %E", error);
 }
@@ -217,6 +218,9 @@ void watcher_handle(struct watcher *watcher, const struct event *event)
         break;
     case EVENT_RESCUE:
         watcher_scan_closely(watcher, event->range, RESCUE_TIMEOUT, true);
+        break;
+    case EVENT_IGNORE:
+        watcher_ignore(watcher, event->range);
         break;
     case EVENT_GIVE_WAY:
         watcher->gave_way = true;

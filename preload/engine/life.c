@@ -16,6 +16,7 @@
 #include "preload/engine/recorder.h"
 #include "preload/engine/worker.h"
 #include "preload/hooks/code_pages.h"
+#include "preload/hooks/preload_variable.h"
 #include "preload/hooks/rebind.h"
 #include "preload/walk/walk.h"
 
@@ -40,6 +41,7 @@ static struct {
 } life = {.head_at_fork = NEVER};
 
 static THREAD_LOCAL bool paused_for_fork;
+_Atomic bool life_heeds_reservations;
 
 /* A child of a raw clone runs no fork handler, and must not post to its parent's ring. Its pid tells, unless
  * each is the first process of a namespace: then a page that is wiped at a fork does. */
@@ -166,6 +168,12 @@ void life_code_came(uint64_t caller, int prot)
         parts_code_mapped(caller);
 }
 
+void life_memory_reserved(uint64_t caller)
+{
+    if (!may_be_in_malloc(caller, PROT_WRITE) && !engine_owns_thread())
+        parts_code_mapped(0);
+}
+
 static bool is_brief_child(void)
 {
     return post_ring->head == life.head_at_fork && !engine_has_files() &&
@@ -276,6 +284,27 @@ static void after_fork_in_child(void)
         life.cpu_at_fork = sys_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
+#ifdef __GLIBC__
+/* What pthread_atfork calls. That is linked in at our far end, and would cost a page fault. */
+__attribute__((weak)) int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
+#endif
+
+/* A build for glibc imports nothing else that musl lacks, whose loader would then refuse to start the
+ * program. */
+static void register_fork_handlers(void)
+{
+#ifdef __GLIBC__
+    struct next of_musl = {.name = "pthread_atfork"};
+    if (__register_atfork)
+        __register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+    else if (next_resolve(&of_musl))
+        ((__typeof__(&pthread_atfork))of_musl.function)(before_fork, after_fork_in_parent,
+                                                        after_fork_in_child);
+#else
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+#endif
+}
+
 __attribute__((constructor)) static void load(void)
 {
     next_resolve_all();
@@ -284,15 +313,11 @@ __attribute__((constructor)) static void load(void)
     struct range allocator = objects_segment_at((uintptr_t)calloc);
     if (!range_holds(allocator, (uintptr_t)getauxval))
         life.allocator = allocator;
-#ifdef __GLIBC__
-    /* What pthread_atfork calls. That is linked in at our far end, and would cost a page fault. */
-    int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
-    __register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
-#else
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-#endif
+    register_fork_handlers();
     thread_at_end(main_thread_ends);
     parts_load();
+    if (settings.recorder[0])
+        preload_variable_learn();
     life.loaded = true;
     /* The recorder finds a JIT that makes raw system calls by itself. */
     if (recorder_home() == HOME_RECORDER)

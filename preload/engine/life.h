@@ -14,6 +14,11 @@ bool life_code_comes(uint64_t caller, int prot);
 /* After that call went through, and its event is posted. */
 void life_code_came(uint64_t caller, int prot);
 
+/* After an anonymous mapping with no access, if life_heeds_reservations: a runtime that only interprets maps
+ * no code. */
+void life_memory_reserved(uint64_t caller);
+extern _Atomic bool life_heeds_reservations;
+
 /* As life_wake, for a sign of generated code that is no mapping. */
 bool life_code_is_told(void);
 /* Looks for code that has come past the hooks. Not in a signal handler. */

@@ -2,6 +2,7 @@
 #include "os/next.h"
 #include "preload/engine/life.h"
 #include "preload/engine/part.h"
+#include "preload/hooks/preload_variable.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -57,38 +58,58 @@ HOOK int daemon(int keep_folder, int keep_stdio)
 }
 
 /* libc's exec functions call each other past the PLT, so each needs its own hook. */
-#define AROUND_EXEC(call)                                                                                    \
-    ({                                                                                                       \
-        bool held = life_exec();                                                                             \
-        int result = (call);                                                                                 \
-        if (held)                                                                                            \
-            life_exec_failed();                                                                              \
-        result;                                                                                              \
-    })
+struct exec_call {
+    enum { EXECVE, EXECV, EXECVP, EXECVPE, FEXECVE } form;
+    const char *path;
+    int fd;
+    char *const *argv;
+};
+
+/* Each goes to its own successor, as other interposers expect, unless that cannot take another environment.
+ */
+static int call_next(char *const envp[], void *context)
+{
+    const struct exec_call *call = context;
+    if (call->form == FEXECVE)
+        return NEXT(fexecve)(call->fd, call->argv, envp);
+    if (envp == environ && (call->form == EXECV || call->form == EXECVP))
+        return (call->form == EXECV ? NEXT(execv) : NEXT(execvp))(call->path, call->argv);
+    return (call->form == EXECV || call->form == EXECVE ? NEXT(execve) : NEXT(execvpe))(call->path,
+                                                                                        call->argv, envp);
+}
+
+static int execute(struct exec_call call, char *const envp[])
+{
+    bool held = life_exec();
+    int result = preload_variable_around(envp, call_next, &call);
+    if (held)
+        life_exec_failed();
+    return result;
+}
 
 HOOK int execve(const char *path, char *const argv[], char *const envp[])
 {
-    return AROUND_EXEC(NEXT(execve)(path, argv, envp));
+    return execute((struct exec_call){EXECVE, path, -1, argv}, envp);
 }
 
 HOOK int execv(const char *path, char *const argv[])
 {
-    return AROUND_EXEC(NEXT(execv)(path, argv));
+    return execute((struct exec_call){EXECV, path, -1, argv}, environ);
 }
 
 HOOK int execvp(const char *file, char *const argv[])
 {
-    return AROUND_EXEC(NEXT(execvp)(file, argv));
+    return execute((struct exec_call){EXECVP, file, -1, argv}, environ);
 }
 
 HOOK int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-    return AROUND_EXEC(NEXT(execvpe)(file, argv, envp));
+    return execute((struct exec_call){EXECVPE, file, -1, argv}, envp);
 }
 
 HOOK int fexecve(int fd, char *const argv[], char *const envp[])
 {
-    return AROUND_EXEC(NEXT(fexecve)(fd, argv, envp));
+    return execute((struct exec_call){FEXECVE, NULL, fd, argv}, envp);
 }
 
 /* Through our hook on syscall(), since not every libc has the function. */

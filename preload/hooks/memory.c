@@ -2,6 +2,7 @@
  * copy of the code; what brings code is posted after it, so its stamp follows perf's own event. */
 #include "preload/hooks/memory.h"
 
+#include "os/loaded.h"
 #include "os/safe_read.h"
 #include "os/sys.h"
 #include "preload/engine/life.h"
@@ -9,6 +10,7 @@
 #include "preload/engine/post.h"
 #include "preload/hooks/code_pages.h"
 #include "preload/hooks/rebind.h"
+#include "runtimes/host.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -209,6 +211,18 @@ static void announce_code(const struct memory_change *change, struct range range
         engine_nudge();
 }
 
+/* Whether `range` starts in the code of a loaded object, as where a program moves its text to huge pages. */
+static bool is_in_object(struct range range)
+{
+    for (struct loaded object = {0}; loaded_next(&object);) {
+        /* Linkers put the code between the headers and the dynamic section. */
+        uint64_t start = object.position == 1 ? align_down(getauxval(AT_PHDR), sys_page_size()) : object.bias;
+        if (start && range_holds((struct range){start, object.dynamic}, range.start))
+            return true;
+    }
+    return false;
+}
+
 void memory_end(const struct memory_change *change, long result)
 {
     uint64_t start = change->maps ? (uint64_t)result : change->range.start;
@@ -227,6 +241,11 @@ void memory_end(const struct memory_change *change, long result)
     if (result == -1 || change->flags == EVENT_REMAPPED)
         post_ring->doubt = true;
     post_ring->changes_ended++;
-    if (brought)
+    /* Until the text is copied back, a runtime's part would call what is not there. */
+    bool replaces_text = brought && change->maps && (change->flags & MAP_FIXED) && is_in_object(range);
+    /* The recorder cuts such code only where it is sampled. The worker would have to cut it all. */
+    if (replaces_text && !host_is_recorded())
+        post(&(struct event){.kind = EVENT_IGNORE, .range = range, .stamp = sys_now()}, NULL);
+    if (brought && !replaces_text)
         life_code_came(change->caller, change->flags == EVENT_REMAPPED ? PROT_WRITE : change->prot);
 }

@@ -1,5 +1,6 @@
 /* The hooks on <sys/mman.h>. A call that concerns no code is passed on after a flag and a range test. */
 #include "os/next.h"
+#include "preload/engine/life.h"
 #include "preload/hooks/code_pages.h"
 #include "preload/hooks/memory.h"
 
@@ -31,10 +32,21 @@ SLOW_PATH void *map_code(void *address, size_t size, int prot, int flags, int fd
     return result;
 }
 
+SLOW_PATH void *reserve(void *address, size_t size, int flags, int fd, off_t offset, uint64_t caller)
+{
+    void *result = NEXT(mmap)(address, size, PROT_NONE, flags, fd, offset);
+    if (result != MAP_FAILED)
+        life_memory_reserved(caller);
+    return result;
+}
+
 HOOK void *mmap(void *address, size_t size, int prot, int flags, int fd, off_t offset)
 {
     if ((prot & PROT_EXEC) || ((flags & MAP_FIXED) && touches_code(address, size)))
         return map_code(address, size, prot, flags, fd, offset, HOOK_CALLER);
+    if (prot == PROT_NONE && life_heeds_reservations &&
+        (flags & (MAP_ANONYMOUS | MAP_FIXED)) == MAP_ANONYMOUS)
+        return reserve(address, size, flags, fd, offset, HOOK_CALLER);
     return NEXT(mmap)(address, size, prot, flags, fd, offset);
 }
 

@@ -43,6 +43,15 @@ class Truth:
             if ran.pid not in dumps or not _holds(dumps[ran.pid], ran)
         ]
 
+    def unrecorded(self, run: Run) -> list[str]:
+        """As `missed`, for a recording: there a child's code may be in its parent's dump, under another pid."""
+        dumps = [run.dump(pid) for pid in run.dumped_pids]
+        return [
+            f"function {ran.id} of {ran.pid} at {ran.start:#x}"
+            for ran in self.read()
+            if not any(_holds(dump, ran) for dump in dumps)
+        ]
+
     def pairs(self, samples: list[Sample]) -> Counter:
         """Counts (function id, symbol) over the samples that fell in a function while it ran."""
         runs = sorted(self.read(), key=lambda ran: (ran.pid, ran.since))

@@ -9,6 +9,8 @@ static uint64_t address_of(uint64_t page)
     return (UINT64_C(5) << 32) + (page - PAGES / 2) * PAGE;
 }
 
+static struct page_set code_pages;
+
 START_TEST(random_changes_agree_with_an_array)
 {
     bool model[PAGES] = {0};

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import Truth, need_program
+from harness import need_program
 from harness.hosts import as_bare, host
 
 
@@ -15,13 +15,13 @@ from harness.hosts import as_bare, host
         "real_time",
         "dlopen_from_origin",
         "open_bad_path",
+        "jump_out_of_hooks",
+        "failed_calls",
         pytest.param("raw_thread_exit", marks=pytest.mark.slow),
     ],
 )
-def test_host_is_unharmed_in_a_corner(box, watch, scenario):
-    truth = Truth(box)
-    run = as_bare(box, [host("corners"), scenario], watch, truth)
-    assert (truth.missed(run), run.warnings) == ([], [])
+def test_host_is_unharmed_in_a_corner(captured, scenario):
+    assert captured([host("corners"), scenario]) == []
 
 
 def test_exit_from_a_handler_that_interrupts_a_hook_closes_the_dump(box):
@@ -36,6 +36,15 @@ def test_names_do_not_depend_on_who_wins_the_race_to_rebind(box, runtime):
     names = [load.name for load in box.run(runtime.argv(), {"JITSPY_NAMES": "scan"}).dump().loads]
     assert any("loop" in name and "from:" not in name for name in names)
     assert [name for name in names if "from:" in name] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sampler", [None, "perf", "builtin"])
+def test_runtime_may_move_its_text_to_huge_pages(box, sampler):
+    need_program("node")
+    assert (
+        as_bare(box, ["node", "--use-largepages=silent", "-p", "6 * 7"], {}, sampler=sampler).stdout == "42\n"
+    )
 
 
 TWO_JITS = """

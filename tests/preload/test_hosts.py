@@ -38,12 +38,12 @@ def assert_captured_as_bare(box, argv, env, **options):
 
 
 @pytest.mark.parametrize(("name", "scenario"), CASES)
-def test_host_is_unharmed_and_captured(box, watch, name, scenario):
-    assert assert_captured_as_bare(box, [host(name), scenario], watch).warnings == []
+def test_host_is_unharmed_and_captured(captured, name, scenario):
+    assert captured([host(name), scenario]) == []
 
 
-def test_exceptions_and_cancellation_unwind_as_ever(box, watch):
-    assert assert_captured_as_bare(box, [host("exceptions")], watch).warnings == []
+def test_exceptions_and_cancellation_unwind_as_ever(captured):
+    assert captured([host("exceptions")]) == []
 
 
 @pytest.mark.slow
@@ -63,29 +63,33 @@ def test_host_may_take_our_descriptors_where_we_share_its_table(box, watch, scen
 
 
 @pytest.mark.parametrize("scenario", ["not_dumpable", "with_unshare"])
-def test_ordinary_user_is_captured_too(box, watch, scenario):
-    assert_captured_as_bare(box, [host("surroundings"), scenario], watch, user=True)
+def test_ordinary_user_is_captured_too(captured, scenario):
+    captured([host("surroundings"), scenario], user=True)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("calls", OURS)
 @pytest.mark.parametrize("action", ["deny", "kill"])
 @pytest.mark.parametrize("scenario", ["filter_first", "filter_later"])
-def test_filter_of_the_host_on_one_call_of_ours_costs_no_code(box, watch, scenario, action, calls):
+def test_filter_of_the_host_on_one_call_of_ours_costs_no_code(captured, scenario, action, calls):
     lists = [calls, ""] if action == "deny" else ["", calls]
-    assert len(assert_captured_as_bare(box, [host("surroundings"), scenario, *lists], watch).warnings) <= 1
+    assert len(captured([host("surroundings"), scenario, *lists])) <= 1
 
 
-@pytest.mark.parametrize("calls", OURS)
-def test_inherited_filter_that_denies_a_call_of_ours_costs_no_code(box, watch, calls):
-    run = assert_captured_as_bare(box, [program("toys/ways"), "rwx"], watch, deny=calls.split(","))
-    assert len(run.warnings) <= 1
+@pytest.mark.slow
+@pytest.mark.parametrize("calls", [*OURS[:-1], "socket", "memfd_create", "sendmsg"])
+def test_inherited_filter_that_denies_a_call_of_ours_costs_no_code(captured, calls):
+    assert len(captured([program("toys/ways"), "rwx"], deny=calls.split(","))) <= 1
 
 
 @pytest.mark.parametrize("way", ["rwx", "wx", "lasting_alias", "shared"])
 def test_inherited_filter_that_kills_on_unusual_calls_costs_no_code(box, way):
     unusual = ["userfaultfd", "process_vm_readv", "mincore", "close_range", "unshare", "perf_event_open"]
     assert assert_captured_as_bare(box, [program("toys/ways"), way], {}, kill=unusual).warnings == []
+
+
+def test_host_that_can_start_no_thread_is_captured_in_its_hooks(box, watch):
+    assert_captured_as_bare(box, [program("toys/ways"), "rwx"], watch, deny=["clone", "clone3"])
 
 
 def test_relative_folder_means_the_one_at_the_start(box):

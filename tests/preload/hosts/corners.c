@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -75,6 +76,37 @@ static void exit_inside_a_hook(void)
         MUST(mprotect(area, SIZE, RW) == 0 && mprotect(area, SIZE, RX) == 0);
 }
 
+static sigjmp_buf way_out;
+
+static void jump_out(int signal)
+{
+    siglongjmp(way_out, signal);
+}
+
+/* As a runtime's timeout does. Most of the signals come while a hook copies code. */
+static void jump_out_of_hooks(void)
+{
+    enum { SIZE = 128 << 10, JUMPS = 20 };
+    static int jumps;
+    uint8_t *volatile code = host_begin(), *volatile area = memset(toy_map(SIZE, RW), 0xcc, SIZE);
+    MUST(signal(SIGALRM, jump_out) != SIG_ERR);
+    sigsetjmp(way_out, true);
+    if (jumps++ < JUMPS)
+        for (ualarm(500, 0);;)
+            MUST(mprotect(area, SIZE, RW) == 0 && mprotect(area, SIZE, RX) == 0);
+    host_go_on(code);
+}
+
+/* Calls that would have taken the code away. */
+static void failed_calls(void)
+{
+    uint8_t *area = host_begin();
+    SHOW(munmap(area, -toy_page()));
+    SHOW(munmap(area, (size_t)1 << 60));
+    SHOW(execl("missing", "missing", NULL));
+    host_go_on(area);
+}
+
 static void open_bad_path(void)
 {
     host_go_on(host_begin());
@@ -83,5 +115,5 @@ static void open_bad_path(void)
         SHOW(open(paths[i], O_WRONLY)); /* NOLINT(clang-analyzer-core.NonNullParamChecker) */
 }
 
-SCENARIO_MAIN(PLAY(open_bad_path), PLAY(exit_inside_a_hook), PLAY(keep_capabilities), PLAY(real_time),
-              PLAY(raw_thread_exit), PLAY(dlopen_from_origin))
+SCENARIO_MAIN(PLAY(jump_out_of_hooks), PLAY(failed_calls), PLAY(open_bad_path), PLAY(exit_inside_a_hook),
+              PLAY(keep_capabilities), PLAY(real_time), PLAY(raw_thread_exit), PLAY(dlopen_from_origin))
