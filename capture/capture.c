@@ -160,6 +160,15 @@ static void poll_sources(struct capture *capture, bool last)
         host_dumps_poll(&capture->host_dumps, setup->target, capture->output, last, listed);
 }
 
+/* Returns whether there is no image left to list. */
+static bool list_image(struct capture *capture)
+{
+    struct capture_setup *setup = &capture->setup;
+    if (setup->list_image && setup->list_image(setup->target, (struct symbol_sink){capture, take_symbol}))
+        setup->list_image = NULL;
+    return !setup->list_image;
+}
+
 struct capture *capture_open(const struct capture_setup *setup)
 {
     struct capture *capture = mem_zalloc(sizeof *capture);
@@ -361,7 +370,8 @@ struct next_scan capture_step(struct capture *capture)
     uint64_t now = now_of(capture);
     if (capture->off)
         return (struct next_scan){now + SECOND, now + SECOND};
-    if (now < capture->opened + REPORTS_TIMEOUT && capture->setup.ring->telling == TELLING_SOON)
+    bool expects_names = !list_image(capture) || capture->setup.ring->telling == TELLING_SOON;
+    if (now < capture->opened + REPORTS_TIMEOUT && expects_names)
         return (struct next_scan){now + SOONEST_FLUSH, now + SOONEST_FLUSH};
     if (now < MIN(plan->next.earliest, capture->settle_due))
         return next_waking(capture, now, output_flush(capture->output, FLUSH_ERRAND, now, plan->process_cpu));
@@ -379,6 +389,7 @@ void capture_last_scan(struct capture *capture, bool exiting)
         return;
     struct activity activity = measure(capture);
     watcher_rescan_mappings(capture->watcher, activity.host_cpu, true);
+    list_image(capture);
     if (capture->has_files || capture_has_code_in(capture, ALL_ADDRESSES))
         poll_sources(capture, true);
     /* A host cannot have filled more memory than it had the time to. */

@@ -5,6 +5,7 @@
 
 #include "capture/ring.h"
 #include "capture/sources/gdb_list.h"
+#include "capture/sources/image.h"
 #include "os/settings.h"
 
 /* Most fork children are about to call exec. One that has run for less than the first of these has no sample
@@ -18,8 +19,9 @@ struct capture_setup {
     struct ring *ring;
     const struct settings *settings;
     gdb_entry_parser *parse_gdb_entry;
-    uint64_t started; /* no record is stamped earlier. With 0, that is when the files are created. */
-    bool defers;      /* samples will tell which code is in use, through capture_want */
+    uint64_t started;         /* no record is stamped earlier. With 0, that is when the files are created. */
+    bool defers;              /* samples will tell which code is in use, through capture_want */
+    image_lister *list_image; /* or NULL */
 };
 
 struct capture;

@@ -25,7 +25,8 @@ struct reported_symbol {
     enum { REPORTED_ANY_FRAME, REPORTED_FRAME_POINTER, REPORTED_FOREIGN_STACK } frame;
     /* The runtime states all code that ever runs in this mapping. */
     bool is_one_of_all;
-    /* The compiler builds code there that never runs there: look away until another claim. */
+    /* There is nothing to find in `range`, such as a compiler's buffer: no scan reads it until code is
+     * reported there. */
     bool is_scratch;
 };
 

@@ -60,6 +60,15 @@ const char *names_answer(const char *name)
     return answer;
 }
 
+bool names_list_image(struct target *target, struct symbol_sink sink)
+{
+    bool is_done = true;
+    for (size_t i = 0; sources + i < __stop_jitspy_hosts; i++)
+        if (sources[i]->list_image && names_allow(settings.names, sources[i]->name))
+            is_done &= sources[i]->list_image(target, sink);
+    return is_done;
+}
+
 int names_open_instead(const char *prefix)
 {
     int result = OPEN_AS_ASKED;

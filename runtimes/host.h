@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/telling.h"
+#include "capture/sources/image.h"
 #include "os/settings.h"
 #include "reported_symbol.h"
 
@@ -27,6 +28,7 @@ struct runtime_host {
     /* The host calls writev. Returns how many bytes were taken in place of that, or 0 to let it go on. It
      * runs in a hook, in every process. */
     size_t (*write_instead)(int descriptor, const struct iovec *pieces, int count);
+    image_lister *list_image; /* on the worker, unless the host is recorded */
     /* In a fork child. */
     void (*forked)(void);
 };
@@ -67,6 +69,9 @@ bool names_host_has(const char *function);
 
 /* The value that the user gave a variable, or NULL: getenv without our answers. */
 char *variable_of_user(const char *name);
+
+/* Asks each source's `list_image`. */
+image_lister names_list_image;
 
 /* The first answer of a source's `variable`. */
 const char *names_answer(const char *name);

@@ -10,6 +10,7 @@
 #include "preload/engine/post.h"
 #include "preload/engine/recorder.h"
 #include "preload/heap.h"
+#include "runtimes/host.h"
 
 #include <linux/capability.h>
 #include <sys/mman.h>
@@ -45,7 +46,8 @@ static int open_capture(void)
         return -ENOMEM;
     engine.target->pid = (int)recorder_pid() ?: engine.target->pid;
     engine.capture = capture_open(&(struct capture_setup){engine.target, post_ring, &settings,
-                                                          .parse_gdb_entry = runtimes_parse_gdb_entry});
+                                                          .parse_gdb_entry = runtimes_parse_gdb_entry,
+                                                          .list_image = names_list_image});
     return engine.capture ? 0 : -ENOMEM;
 }
 

@@ -23,13 +23,19 @@ enum {
         cursor_get(&field_, type);                                                                           \
     })
 
+uint64_t lisp_code_size(const struct lisp_heap *heap, uint64_t header)
+{
+    uint64_t size = (header >> 32) * LISP_WORD;
+    return (uint8_t)header == heap->widetags[LISP_CODE] && size % LISP_ALIGNMENT == 0 ? size : 0;
+}
+
 /* The size of the object that starts with these two words, or 0 if they are no code object's. */
 static uint64_t plausible_size(const struct lisp_heap *heap, const uint64_t words[2])
 {
-    uint64_t size = (words[0] >> 32) * LISP_WORD, boxed = (uint32_t)words[1];
-    bool fits = size <= LARGEST_CODE && size % LISP_ALIGNMENT == 0 && boxed % LISP_WORD == 0 &&
+    uint64_t size = lisp_code_size(heap, words[0]), boxed = (uint32_t)words[1];
+    bool fits = size <= LARGEST_CODE && boxed % LISP_WORD == 0 &&
                 boxed >= (uint64_t)FIXED_WORDS * LISP_WORD && boxed < size;
-    return (uint8_t)words[0] == heap->widetags[LISP_CODE] && fits ? size : 0;
+    return fits ? size : 0;
 }
 
 /* The routines are in a hash table from each name to (first-byte last-byte . index). */

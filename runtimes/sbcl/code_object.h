@@ -24,6 +24,9 @@ struct lisp_code {
  */
 bool lisp_heap_learn(struct lisp_heap *heap, uint64_t widetag_names, uint64_t asm_routines_start);
 
+/* The size of the object with this header, or 0 if it is no code object. */
+uint64_t lisp_code_size(const struct lisp_heap *heap, uint64_t header);
+
 /* Reads the object that starts at `address`. Returns false, with nothing to free, unless all its parts agree.
  */
 bool lisp_code_read(const struct lisp_heap *heap, uint64_t address, struct lisp_code *code);

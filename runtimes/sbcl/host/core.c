@@ -1,0 +1,165 @@
+/* Names the functions that come with SBCL's core, for perf. They are megabytes of code that never moves, and
+ * reading their names takes a fraction of the time that scanning them does. The recorder reads the heap by
+ * itself, and needs none of this. */
+#include "runtimes/host.h"
+
+#include "hashmap.h"
+#include "os/loaded.h"
+#include "os/log.h"
+#include "runtimes/sbcl/code_object.h"
+
+/* In a code object's header. Those of the core have one of their own, which is never collected. */
+enum { GENERATION_SHIFT = 24, GENERATION_MASK = 0x0f, CORE_GENERATION = 6 };
+
+/* The names in SBCL's own core are spread over 1400 pages. */
+enum { CACHED_PAGE = 4096, MOST_CACHED_PAGES = 2048 };
+
+struct core_reader {
+    struct target cached; /* a name takes dozens of small reads */
+    struct target *target;
+    struct range text;
+    struct hashmap pages;  /* by address, to a copy */
+    uint64_t text_address; /* the code is read in order, so one page of it is enough */
+    uint8_t text_page[CACHED_PAGE];
+    struct lisp_heap heap;
+    struct symbol_sink sink;
+    struct bytes name;
+};
+
+static void drop_pages(struct core_reader *reader)
+{
+    hashmap_each (entry, &reader->pages)
+        mem_free(entry->pointer);
+    hashmap_free(&reader->pages);
+}
+
+/* What a name is made of does not change, so a copy stays good. Returns NULL if there is none to be had. */
+static const uint8_t *page_at(struct core_reader *reader, uint64_t address)
+{
+    if (range_holds(reader->text, address)) {
+        if (reader->text_address != address)
+            reader->text_address =
+                target_read_all(reader->target, address, reader->text_page, CACHED_PAGE) ? address : 0;
+        return reader->text_address ? reader->text_page : NULL;
+    }
+    uint8_t *page = hashmap_pointer(&reader->pages, address);
+    if (page)
+        return page;
+    if (reader->pages.count == MOST_CACHED_PAGES)
+        drop_pages(reader);
+    page = mem_alloc(CACHED_PAGE);
+    if (page && target_read_all(reader->target, address, page, CACHED_PAGE) &&
+        !hashmap_put(&reader->pages, (struct hashmap_entry){address, {page}}))
+        return page;
+    mem_free(page);
+    return NULL;
+}
+
+static size_t read_cached(struct target *cached, uint64_t address, void *out, size_t size)
+{
+    size_t done = 0;
+    for (size_t part; done < size; done += part, address += part) {
+        const uint8_t *page = page_at((struct core_reader *)cached, align_down(address, CACHED_PAGE));
+        if (!page)
+            break;
+        part = MIN(size - done, CACHED_PAGE - address % CACHED_PAGE);
+        memcpy((char *)out + done, page + address % CACHED_PAGE, part);
+    }
+    return done;
+}
+
+static bool report(struct core_reader *reader, const struct lisp_code *code, struct lisp_entry entry)
+{
+    reader->name.count = 0;
+    if (entry.range.start >= entry.range.end || entry.range.start < code->text.start ||
+        entry.range.end > code->text.end || !lisp_put_name(&reader->heap, entry.name, &reader->name) ||
+        vec_push(&reader->name, 0))
+        return false;
+    struct reported_symbol symbol = {entry.range, (const char *)reader->name.items,
+                                     .code = code->bytes + (entry.range.start - code->range.start),
+                                     .frame =
+                                         code->is_assembly ? REPORTED_ANY_FRAME : REPORTED_FRAME_POINTER};
+    reader->sink.take(reader->sink.context, &symbol);
+    return true;
+}
+
+/* An object's further entries and its local functions lie among each other, so all go by the first's name.
+ * Returns whether all its code has one. */
+static bool report_object(struct core_reader *reader, uint64_t address)
+{
+    struct lisp_code code;
+    if (!lisp_code_read(&reader->heap, address, &code))
+        return false;
+    bool is_named = true;
+    if (code.is_assembly) {
+        vec_each (routine, &code.entries)
+            is_named &= report(reader, &code, *routine);
+    } else {
+        struct lisp_entry whole = code.entries.items[0];
+        whole.range.end = code.text.end;
+        is_named = report(reader, &code, whole);
+    }
+    lisp_code_free(&code);
+    return is_named;
+}
+
+static void leave_unscanned(struct core_reader *reader, struct range range)
+{
+    if (range.start < range.end)
+        reader->sink.take(reader->sink.context, &(struct reported_symbol){range, .is_scratch = true});
+}
+
+/* The objects lie back to back. Any that gets no name is left to the scanner, as is all behind the last. */
+static void report_objects(struct core_reader *reader)
+{
+    struct range named = {reader->text.start, reader->text.start};
+    while (named.end < reader->text.end) {
+        uint64_t address = named.end, header = lisp_word(&reader->heap, address, 0);
+        uint64_t size = lisp_code_size(&reader->heap, header);
+        if (!size || (header >> GENERATION_SHIFT & GENERATION_MASK) != CORE_GENERATION)
+            break;
+        if (!report_object(reader, address)) {
+            leave_unscanned(reader, named);
+            named.start = address + size;
+        }
+        named.end = address + size;
+    }
+    leave_unscanned(reader, named);
+}
+
+static uint64_t variable_of(const struct loaded *runtime, const char *name)
+{
+    return target_get(runtime->target, uint64_t, loaded_lookup(runtime, name));
+}
+
+static bool list_core(struct target *target, struct symbol_sink sink)
+{
+    static const struct target_calls cached_calls = {.read = read_cached};
+    struct loaded runtime = {.target = target};
+    uint64_t widetag_names = loaded_next(&runtime) ? loaded_lookup(&runtime, "widetag_names") : 0;
+    if (!widetag_names || !loaded_lookup(&runtime, "lisp_package_vector"))
+        return true;
+    /* Lisp sets this as it starts, once the core is loaded and relocated. */
+    if (!variable_of(&runtime, "lisp_package_vector"))
+        return false;
+    struct core_reader *reader = mem_zalloc(sizeof *reader);
+    if (!reader)
+        return true;
+    reader->cached.calls = &cached_calls;
+    reader->target = target;
+    reader->sink = sink;
+    reader->text = (struct range){variable_of(&runtime, "TEXT_SPACE_START"),
+                                  variable_of(&runtime, "text_space_highwatermark")};
+    reader->heap =
+        (struct lisp_heap){&reader->cached, .packages = loaded_lookup(&runtime, "lisp_package_vector")};
+    if (lisp_heap_learn(&reader->heap, widetag_names, loaded_lookup(&runtime, "asm_routines_start")))
+        report_objects(reader);
+    else
+        log_debug("sbcl: the heap has a layout that we do not know, so the scanner names its code");
+    drop_pages(reader);
+    vec_free(&reader->name);
+    mem_free(reader);
+    return true;
+}
+
+RUNTIME_HOST(sbcl, .list_image = list_core);
