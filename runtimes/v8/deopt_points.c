@@ -107,7 +107,7 @@ size_t v8_deopt_points_tabulate(const struct v8_deopt_points *points, unsigned f
     struct safepoint_reader call;
     if (points->exits > points->instructions.size || !open_safepoints(points, &call))
         return 0;
-    /* A point stands at the end of the instructions that it is for. */
+    /* A point stands at the end of the instructions that it is for, unless a loop ends among them. */
     int64_t written = -1;
     uint64_t packed = 0, start = 0;
     next_safepoint(&call);
@@ -115,8 +115,10 @@ size_t v8_deopt_points_tabulate(const struct v8_deopt_points *points, unsigned f
         uint32_t number = offset == call.pc ? call.number : check_before(points, offset);
         if (offset == call.pc)
             next_safepoint(&call);
-        if (!number)
+        if (!number) {
+            start = packed && v8_ends_loop(points->instructions, offset) ? offset : start;
             continue;
+        }
         size_t at = first + (size_t)(number - 1) * POINT_SIZE;
         if (!is_point(relocations, at, number - 1) || size + LONGEST_ENTRY > room)
             return 0;

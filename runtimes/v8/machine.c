@@ -22,6 +22,11 @@ uint64_t v8_branch_target(struct code code, uint32_t offset)
         memcpy(&word, code.bytes + offset - sizeof word, sizeof word);
     return (word & 0xff800010) == 0x54000000 ? offset - sizeof word + (word >> 5 & 0x3ffff) * sizeof word : UINT64_MAX;
 }
+
+bool v8_ends_loop(struct code code, uint32_t offset)
+{
+    return offset >= 4 && offset % 4 == 0 && code.bytes[offset - 1] == 0x17; /* b, by a negative distance */
+}
 #else
 #define LINK "\x55\x48\x89\xe5" /* push rbp; mov rbp, rsp */
 #define OTHER_LINK "\x55\x48\x8b\xec"
@@ -43,6 +48,13 @@ uint64_t v8_branch_target(struct code code, uint32_t offset)
     uint32_t distance;
     memcpy(&distance, end - sizeof distance, sizeof distance);
     return (uint64_t)offset + distance;
+}
+
+bool v8_ends_loop(struct code code, uint32_t offset)
+{
+    const uint8_t *end = code.bytes + offset;
+    return offset >= 6 && end[-1] == 0xff && end[-2] == 0xff &&
+           (end[-5] == 0xe9 || (end[-6] == 0x0f && (end[-5] & 0xf0) == 0x80));
 }
 #endif
 

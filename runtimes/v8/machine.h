@@ -23,5 +23,8 @@ uint32_t v8_find_function_link(struct code code);
 /* The offset that a conditional jump which ends at `offset` leads to, or UINT64_MAX if there is none. */
 uint64_t v8_branch_target(struct code code, uint32_t offset);
 
+/* Whether a long jump backwards, as at the end of a loop, ends at `offset`. */
+bool v8_ends_loop(struct code code, uint32_t offset);
+
 /* Whether `offset` in `code` lies between the end of the frame and the return. */
 bool v8_has_unlinked(struct code code, uint64_t offset);

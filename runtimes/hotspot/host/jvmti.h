@@ -26,9 +26,22 @@ struct jvmti_capabilities {
     unsigned more[3];
 };
 
-struct jvmti_location {
+/* The methods that are active at an address in compiled code, innermost first. */
+struct jvmti_stack {
     const uint8_t *address;
-    int64_t bytecode;
+    int depth;
+    void **methods;
+    int *bytecodes;
+};
+
+enum { JVMTI_INLINE_RECORD = 2 };
+
+/* As jvmticmlr.h has it. Only an inline record has the last two members. */
+struct jvmti_record {
+    int kind, major_version, minor_version;
+    const struct jvmti_record *next;
+    int stack_count;
+    const struct jvmti_stack *stacks;
 };
 
 struct jvmti_line {
@@ -39,7 +52,7 @@ struct jvmti_line {
 struct jvmti_callbacks {
     void *others[18];
     void (*method_load)(struct java_interface *jvmti, void *method, int size, const uint8_t *code,
-                        int location_count, const struct jvmti_location *locations, const void *compile_info);
+                        int location_count, const void *locations, const struct jvmti_record *records);
     void (*method_unload)(struct java_interface *jvmti, void *method, const uint8_t *code);
     void (*dynamic_code)(struct java_interface *jvmti, const char *name, const uint8_t *code, int size);
 };
@@ -50,7 +63,7 @@ struct jvmti_callbacks {
     JAVA_CALL(vm, 7, void **, struct jni_attach_arguments *)(vm, __VA_ARGS__)
 
 #define jvmti_enable(jvmti, event) JAVA_CALL(jvmti, 1, int, int, void *, ...)(jvmti, 1, event, NULL)
-#define jvmti_free(jvmti, block) JAVA_CALL(jvmti, 46, void *)(jvmti, block)
+#define jvmti_free(jvmti, block) JAVA_CALL(jvmti, 46, void *)(jvmti, block) /* accepts NULL */
 #define jvmti_class_signature(jvmti, ...)                                                                    \
     JAVA_CALL(jvmti, 47, void *, char **, char **)(jvmti, __VA_ARGS__, NULL)
 #define jvmti_source_file(jvmti, ...) JAVA_CALL(jvmti, 49, void *, char **)(jvmti, __VA_ARGS__)

@@ -124,4 +124,10 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
     return step == STEP_CALLER && jvm_code_cache_holds(&jvm->cache, frame->caller[REGISTER_PC]) ? step : STEP_TRUNCATED;
 }
 
-RUNTIME_FRAMES(hotspot, .name = "hotspot", .attach = jvm_attach, .detach = jvm_detach, .frame = decode);
+static void finish(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
+{
+    (void)sample;
+    activity_finder_mark(&((struct jvm *)state)->activities, stack);
+}
+
+RUNTIME_FRAMES(hotspot, .name = "hotspot", .attach = jvm_attach, .detach = jvm_detach, .frame = decode, .finish = finish);

@@ -1,5 +1,7 @@
 #include "runtimes/hotspot/recorder/jvm.h"
 
+#include "runtimes/hotspot/recorder/naming.h"
+
 static uint64_t find_export(void *process, const char *name)
 {
     return process_export(process, name, NULL);
@@ -7,9 +9,10 @@ static uint64_t find_export(void *process, const char *name)
 
 void *jvm_attach(struct recorded_process *process)
 {
-    struct jvm *jvm = find_export(process, "gHotSpotVMStructs") ? mem_zalloc(sizeof *jvm) : NULL;
+    const struct mapped_file *file;
+    struct jvm *jvm = process_export(process, "gHotSpotVMStructs", &file) ? mem_alloc(sizeof *jvm) : NULL;
     if (jvm)
-        jvm->methods.layout = &jvm->layout;
+        *jvm = (struct jvm){.methods = {&jvm->layout}, .activities = {jvm_activities, JVM_LANGUAGE, process, file}};
     return jvm;
 }
 
@@ -19,6 +22,7 @@ void jvm_detach(void *state)
     jvm_code_cache_free(&jvm->cache);
     jvm_methods_free(&jvm->methods);
     vec_free(&jvm->interpreter.entries);
+    hashmap_free(&jvm->activities.by_address);
     mem_free(jvm);
 }
 

@@ -1,7 +1,7 @@
 /* One JVM, as the recorder knows it. */
 #pragma once
 
-#include "runtimes/frames.h"
+#include "runtimes/activities.h"
 #include "runtimes/hotspot/recorder/code_cache.h"
 #include "runtimes/hotspot/recorder/interpreter.h"
 
@@ -10,6 +10,7 @@ struct jvm {
     struct jvm_methods methods;
     struct jvm_code_cache cache;
     struct jvm_interpreter interpreter;
+    struct activity_finder activities;
     uint64_t call_stub_return; /* where Java code returns to the JVM */
     struct jvm_times times;    /* of the sample at hand */
     enum { JVM_UNREAD, JVM_STARTING, JVM_RUNNING, JVM_UNKNOWN } state;

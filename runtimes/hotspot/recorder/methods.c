@@ -93,7 +93,7 @@ static struct jvm_method *make_method(const struct jvm_layout *layout, const str
     }
     method->source = (struct source_function){.name = (char *)name.items,
                                               .file = read_source_path(layout, parts),
-                                              .language = "Java",
+                                              .language = JVM_LANGUAGE,
                                               .role = jvm_is_glue((char *)name.items) ? ROLE_PLUMBING : ROLE_PROGRAM};
     method->bytecode.start = parts->const_method + layout->const_method_size;
     method->bytecode.end = method->bytecode.start + parts->code_size;

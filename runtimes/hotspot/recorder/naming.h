@@ -2,6 +2,11 @@
 #pragma once
 
 #include "name.h"
+#include "runtimes/activities.h"
+
+#define JVM_LANGUAGE "Java"
+
+extern const struct runtime_activity jvm_activities[];
 
 /* Appends "java.util.Map.put" for "java/util/Map" or "java.util.Map", and "put". A class that the JVM has
  * generated loses the serial number and the address, which differ from run to run. */

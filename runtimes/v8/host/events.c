@@ -76,7 +76,6 @@ static void bytecode_added(const struct v8_sender *sender, uint64_t function, st
     uint64_t object = v8_heap_bytecode_at(heap, bytes);
     if (!object)
         return;
-    layout.bytecode_header = bytes.start - align_down(object, sizeof object);
     struct v8_script script;
     struct v8_name name;
     if (v8_heap_script(heap, function, &script) && !v8_layout_is_learned(&layout) &&
@@ -107,9 +106,13 @@ static void code_added(const struct v8_sender *sender, const struct v8_event *ev
     uint8_t table[LARGEST_MADE_TABLE];
     if (code.points.instructions.size)
         code.table = (struct code){0, table, v8_deopt_points_tabulate(&code.points, layout.flag_bits, table, sizeof table)};
-    if (sends_notes)
+    /* A recorder works lines out itself, and only for code that it samples. */
+    if (sends_notes) {
         v8_send_code(sender, instructions, text, &code);
-    v8_report_with_lines(sender->heap, &code, name.file, symbol);
+        host_report(&symbol);
+    } else {
+        v8_report_with_lines(sender->heap, &code, name.file, symbol);
+    }
 }
 
 static void moved(const struct v8_event *event, struct range range)

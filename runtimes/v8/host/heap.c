@@ -2,19 +2,21 @@
 
 #include "os/safe_read.h"
 
+#include <stdatomic.h>
+
 #define WORD sizeof(uint64_t)
 
 enum {
     TAG = 1,  /* what V8 adds to the address of an object */
     WEAK = 2, /* and to a weak reference */
     SMALLEST_PAGE = 4096,
+    CHUNK_SIZE = 256 << 10,
     ARRAY_HEADER = 2, /* words: the map and the length */
     /* How far we search. Each is a little above the most that V8 9 to 14 need. */
     LARGEST_HEADER = 160,    /* bytes, before bytecode or machine code */
     FIRST_SCRIPT_SLOT = 4, /* in a function */
     LAST_SCRIPT_SLOT = 6,
     LAST_POSITIONS_SLOT = 6, /* in a BytecodeArray */
-    LAST_RELOCATION_SLOT = 3, /* backwards from machine code */
     LARGEST_SAFEPOINTS = 8192,
     LAST_FUNCTION_SLOT = 14, /* in deoptimization data */
 };
@@ -54,12 +56,26 @@ bool v8_layout_read(struct v8_layout *layout, uint64_t (*constant)(const void *c
            layout->map_type;
 }
 
-static bool is_readable(struct v8_heap *heap, uint64_t address)
+static bool is_page_readable(struct v8_heap *heap, uint64_t address)
 {
     uint64_t page = address / SMALLEST_PAGE, *known = &heap->readable_pages[page % COUNT_OF(heap->readable_pages)];
     if (page && *known != page && safe_read_probe(address) == 0)
         *known = page;
     return page && *known == page;
+}
+
+static bool is_readable(struct v8_heap *heap, uint64_t address)
+{
+    if (heap->is_searching || !v8_layout_is_learned(heap->layout))
+        return is_page_readable(heap, address);
+    uint64_t chunk = address / CHUNK_SIZE;
+    _Atomic uint64_t *known = &heap->layout->chunks[chunk % COUNT_OF(heap->layout->chunks)];
+    if (chunk && atomic_load_explicit(known, memory_order_relaxed) == chunk)
+        return true;
+    if (!is_page_readable(heap, address))
+        return false;
+    atomic_store_explicit(known, chunk, memory_order_relaxed);
+    return true;
 }
 
 /* `address` is aligned. */
@@ -197,18 +213,26 @@ uint64_t v8_heap_bytecode_of(struct v8_heap *heap, uint64_t function)
     return find_bytecode(heap, slot(heap, function, 1), 2);
 }
 
-uint64_t v8_heap_bytecode_at(struct v8_heap *heap, struct range bytes)
+static uint64_t bytecode_before(struct v8_heap *heap, struct range bytes, size_t header_size)
 {
-    for (uint64_t object = align_down(bytes.start, WORD) - ARRAY_HEADER * WORD + TAG;
-         bytes.start - object < LARGEST_HEADER; object -= WORD)
-        if (length_of(heap, object) == range_size(bytes) && has_type(heap, object, heap->layout->bytecode))
-            return object;
-    return 0;
+    uint64_t object = bytes.start - header_size + TAG;
+    return length_of(heap, object) == range_size(bytes) && has_type(heap, object, heap->layout->bytecode) ? object : 0;
 }
 
-struct code v8_heap_bytecode_bytes(struct v8_heap *heap, uint64_t bytecode, size_t header_size)
+uint64_t v8_heap_bytecode_at(struct v8_heap *heap, struct range bytes)
 {
-    return bytes_in(heap, bytecode, header_size, length_of(heap, bytecode));
+    struct v8_layout *layout = heap->layout;
+    heap->is_searching = true;
+    for (size_t size = ARRAY_HEADER * WORD + bytes.start % WORD; !layout->bytecode_header && size < LARGEST_HEADER; size += WORD)
+        if (bytecode_before(heap, bytes, size))
+            layout->bytecode_header = size;
+    heap->is_searching = false;
+    return bytecode_before(heap, bytes, layout->bytecode_header);
+}
+
+struct code v8_heap_bytecode_bytes(struct v8_heap *heap, uint64_t bytecode)
+{
+    return bytes_in(heap, bytecode, heap->layout->bytecode_header, length_of(heap, bytecode));
 }
 
 void v8_heap_learn_positions(struct v8_heap *heap, uint64_t bytecode, const struct v8_script *script, uint32_t line)
@@ -235,15 +259,23 @@ struct code v8_heap_bytecode_positions(struct v8_heap *heap, uint64_t bytecode)
 }
 
 /* Up to V8 10 the instructions are part of the Code object. Later, a word before them points to it. */
+static uint64_t code_at(struct v8_heap *heap, uint64_t address)
+{
+    uint64_t object = word_at(heap, address);
+    if (has_type(heap, object, heap->layout->code))
+        return object;
+    return has_type(heap, address + TAG, heap->layout->code) ? address + TAG : 0;
+}
+
 static uint64_t find_code(struct v8_heap *heap, uint64_t start)
 {
-    for (uint64_t at = align_down(start, WORD) - WORD; start - at < LARGEST_HEADER; at -= WORD) {
-        if (has_type(heap, at + TAG, heap->layout->code))
-            return at + TAG;
-        if (has_type(heap, word_at(heap, at), heap->layout->code))
-            return word_at(heap, at);
-    }
-    return 0;
+    struct v8_layout *layout = heap->layout;
+    heap->is_searching = true;
+    for (size_t distance = WORD; !layout->code_distance && distance < LARGEST_HEADER; distance += WORD)
+        if (code_at(heap, align_down(start, WORD) - distance))
+            layout->code_distance = distance;
+    heap->is_searching = false;
+    return layout->code_distance ? code_at(heap, align_down(start, WORD) - layout->code_distance) : 0;
 }
 
 static uint64_t unwrap_function(struct v8_heap *heap, uint64_t word)
@@ -276,10 +308,10 @@ static void read_deoptimization_data(struct v8_heap *heap, uint64_t data, struct
 static void locate_points(struct v8_heap *heap, struct code instructions, struct v8_deopt_points *points)
 {
     points->instructions = instructions;
-    for (size_t back = 1; back <= LAST_RELOCATION_SLOT && !points->relocations.size; back++)
+    for (size_t back = 1; back * WORD < heap->layout->code_distance && !points->relocations.size; back++)
         points->relocations = byte_array(heap, word_at(heap, align_down(instructions.address, WORD) - back * WORD));
     uint64_t start = code_range(instructions).end, end = start;
-    while (end - start < LARGEST_SAFEPOINTS && is_readable(heap, end))
+    while (end - start < LARGEST_SAFEPOINTS && is_page_readable(heap, end))
         end = align_down(end, SMALLEST_PAGE) + SMALLEST_PAGE;
     points->safepoints = (struct code){start, (const uint8_t *)start, end - start};
 }

@@ -1,6 +1,6 @@
 /* V8's heap, read in its code events, while no object moves. V8 states its types and a few offsets in the
- * v8dbg_* constants. The other members are searched for and verified by type, and no page is touched that the
- * kernel has not just found readable. Objects are tagged words, and 0 stands for none. */
+ * v8dbg_* constants. The other members are searched for and verified by type, and no pointer is followed
+ * into memory that the kernel has not found readable. Objects are tagged words, and 0 stands for none. */
 #pragma once
 
 #include "runtimes/v8/deopt_points.h"
@@ -13,7 +13,10 @@ struct v8_layout {
     /* Offsets. */
     int map_type, script_name, script_line_ends, string_length;
     /* Learned from the first functions; 0 until then. */
-    _Atomic unsigned positions_slot, flag_bits, verified, bytecode_header;
+    _Atomic unsigned positions_slot, flag_bits, verified, bytecode_header, code_distance;
+    /* Chunks of the heap, by number. Once the layout is learned we read only members of live objects, and a
+     * probe need only tell pointers from the numbers among them. */
+    _Atomic uint64_t chunks[1024];
 };
 
 /* `constant` gives the address of an export, or 0. Returns false unless this V8 describes a heap of 64-bit words. */
@@ -29,6 +32,7 @@ static inline bool v8_layout_is_learned(const struct v8_layout *layout)
 /* For one event. The rest starts zeroed. */
 struct v8_heap {
     struct v8_layout *layout;
+    bool is_searching; /* in memory that may hold stale pointers */
     uint64_t readable_pages[16];
 };
 
@@ -60,8 +64,8 @@ bool v8_heap_string(struct v8_heap *heap, uint64_t string, char *out, size_t siz
 uint64_t v8_heap_bytecode_of(struct v8_heap *heap, uint64_t function);
 uint64_t v8_heap_bytecode_at(struct v8_heap *heap, struct range bytes);
 
-/* Its instructions, which start `header_size` bytes into it. */
-struct code v8_heap_bytecode_bytes(struct v8_heap *heap, uint64_t bytecode, size_t header_size);
+/* Its instructions. */
+struct code v8_heap_bytecode_bytes(struct v8_heap *heap, uint64_t bytecode);
 
 /* Finds out which member is a BytecodeArray's position table: the one that starts on the function's `line`. */
 void v8_heap_learn_positions(struct v8_heap *heap, uint64_t bytecode, const struct v8_script *script, uint32_t line);

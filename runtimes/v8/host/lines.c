@@ -11,7 +11,7 @@ enum { MOST_LINES = 8192, MOST_SCRIPTS = 16, TABLE_BITS = 3 };
 
 /* Too large for the stack, which JavaScript may have filled. An isolate finishes one function at a time. Where
  * two share a table, one function goes without. */
-struct line_table {
+struct v8_line_table {
     atomic_bool is_busy;
     size_t script_count, files_size, count;
     struct known_script {
@@ -22,19 +22,19 @@ struct line_table {
     struct reported_line lines[MOST_LINES];
 };
 
-static struct line_table *take_table(void)
+static struct v8_line_table *take_table(void)
 {
     static void *_Atomic tables;
     /* Each thread has its errno. */
-    struct line_table *all = sys_map_once(&tables, sizeof *all << TABLE_BITS);
-    struct line_table *table = all ? &all[hash_address((uintptr_t)&errno, TABLE_BITS)] : NULL;
+    struct v8_line_table *all = sys_map_once(&tables, sizeof *all << TABLE_BITS);
+    struct v8_line_table *table = all ? &all[hash_address((uintptr_t)&errno, TABLE_BITS)] : NULL;
     if (!table || atomic_exchange(&table->is_busy, true))
         return NULL;
     table->script_count = table->files_size = table->count = 0;
     return table;
 }
 
-static const struct known_script *add_script(struct line_table *table, const struct v8_script *script,
+static const struct known_script *add_script(struct v8_line_table *table, const struct v8_script *script,
                                              struct text file)
 {
     if (table->script_count == MOST_SCRIPTS || !file.size || file.size >= sizeof table->files - table->files_size)
@@ -45,7 +45,7 @@ static const struct known_script *add_script(struct line_table *table, const str
     return &table->scripts[table->script_count++];
 }
 
-static const struct known_script *script_of(struct line_table *table, struct v8_heap *heap, uint64_t function)
+static const struct known_script *script_of(struct v8_line_table *table, struct v8_heap *heap, uint64_t function)
 {
     struct v8_script script;
     if (!v8_heap_script(heap, function, &script))
@@ -59,7 +59,7 @@ static const struct known_script *script_of(struct line_table *table, struct v8_
                : NULL;
 }
 
-static void collect_lines(struct line_table *table, struct v8_heap *heap, const struct v8_code *code, size_t size)
+static void collect_lines(struct v8_line_table *table, struct v8_heap *heap, const struct v8_code *code, size_t size)
 {
     const struct known_script *script = NULL;
     int32_t script_id = INT32_MIN;
@@ -85,7 +85,7 @@ void v8_report_with_lines(struct v8_heap *heap, const struct v8_code *code, stru
 {
     struct v8_script script;
     bool has_lines = code->is_optimized && heap->layout->flag_bits && v8_heap_script(heap, code->function, &script);
-    struct line_table *table = has_lines ? take_table() : NULL;
+    struct v8_line_table *table = has_lines ? take_table() : NULL;
     if (table && add_script(table, &script, file)) {
         collect_lines(table, heap, code, range_size(symbol.range));
         symbol.lines = table->lines;

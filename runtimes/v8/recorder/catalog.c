@@ -23,6 +23,7 @@ static void release(struct v8_record *record)
         release(call->callee);
     vec_free(&record->calls);
     vec_free(&record->places);
+    js_classes_free(&record->classes);
     mem_free(record);
 }
 

@@ -6,6 +6,7 @@
 #include "rangemap.h"
 #include "runtimes/v8/code_name.h"
 #include "runtimes/v8/notes.h"
+#include "runtimes/v8/recorder/classes.h"
 
 /* From `offset` on, up to the next. */
 struct v8_place {
@@ -39,6 +40,8 @@ struct v8_record {
     bool is_decoded;
     bool has_places;
     struct v8_places places;
+    bool has_classes;
+    struct js_classes classes; /* of a script */
     enum v8_tier tier;
     uint32_t function; /* the recording's number */
 

@@ -3,6 +3,12 @@
 #include "runtimes/v8/machine.h"
 #include "runtimes/v8/recorder/naming.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LARGEST_SOURCE = 32 << 20 }; /* the TypeScript compiler has 9 MiB */
+
 #define BYTECODE_SIZES "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 
 void *v8_decoder_attach(struct recorded_process *process)
@@ -10,7 +16,7 @@ void *v8_decoder_attach(struct recorded_process *process)
     const struct mapped_file *file;
     struct v8_decoder *v8 = process_export(process, "v8dbg_TaggedSize", &file) ? mem_alloc(sizeof *v8) : NULL;
     if (v8)
-        *v8 = (struct v8_decoder){process, .file = file};
+        *v8 = (struct v8_decoder){process, .file = file, .activities = {v8_activities, V8_LANGUAGE, process, file}};
     return v8;
 }
 
@@ -19,6 +25,7 @@ void v8_decoder_detach(void *decoder)
     struct v8_decoder *v8 = decoder;
     v8_catalog_free(&v8->catalog);
     vec_free(&v8->sizes);
+    hashmap_free(&v8->activities.by_address);
     mem_free(v8);
 }
 
@@ -48,6 +55,32 @@ struct code v8_decoder_bytecode_sizes(struct v8_decoder *v8)
     return (struct code){0, v8->sizes.items, v8->sizes.count};
 }
 
+static void scan_file(struct js_classes *classes, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode) || status.st_size > LARGEST_SOURCE)
+        return;
+    char *text = mem_alloc(status.st_size);
+    int descriptor = text ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (descriptor >= 0) {
+        js_classes_scan(classes, (struct text){text, MAX(read(descriptor, text, status.st_size), 0)});
+        close(descriptor);
+    }
+    mem_free(text);
+}
+
+static const char *find_class(struct v8_record *script, const struct v8_name *name)
+{
+    if (!script || !name->file.size || *name->file.at != '/')
+        return NULL;
+    char *path = script->has_classes ? NULL : mem_copy(name->file.at, name->file.size);
+    if (path)
+        scan_file(&script->classes, path);
+    mem_free(path);
+    script->has_classes = true;
+    return js_classes_find(&script->classes, name->line, name->function);
+}
+
 /* Machine code has its function from its bytecode, whose name is the surer to split. */
 struct v8_record *v8_decoder_name(const struct v8_decoder *v8, struct v8_record *record)
 {
@@ -58,7 +91,7 @@ struct v8_record *v8_decoder_name(const struct v8_decoder *v8, struct v8_record 
         (is_bytecode || name.tier != V8_NO_TIER)) {
         record->tier = name.tier;
         record->function = !is_bytecode && record->owner ? v8_decoder_name(v8, record->owner)->function
-                                                         : v8_add_function(v8->process, &name);
+                                                         : v8_add_function(v8->process, &name, find_class(record->owner, &name));
     }
     record->is_decoded = true;
     return record;

@@ -1,13 +1,14 @@
 /* One V8, as the recorder knows it: from the host's notes, and from V8's own file. */
 #pragma once
 
-#include "runtimes/frames.h"
+#include "runtimes/activities.h"
 #include "runtimes/v8/recorder/catalog.h"
 
 struct v8_decoder {
     struct recorded_process *process;
     struct v8_catalog catalog;
     const struct mapped_file *file;
+    struct activity_finder activities;
     bool has_sought_sizes;
     struct bytes sizes; /* of bytecodes */
 };

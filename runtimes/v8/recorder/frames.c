@@ -19,7 +19,7 @@ enum { MOST_PUSHED_WORDS = 8 };
 static void emit(const struct v8_decoder *v8, struct machine_frame *frame, struct v8_record *record, struct source_frame source)
 {
     source.function = (record ? v8_decoder_name(v8, record)->function : 0)
-                          ?: v8_add_function(frame->process, &(struct v8_name){.function = text_of("[unknown]")});
+                          ?: v8_add_function(frame->process, &(struct v8_name){.function = text_of("[unknown]")}, NULL);
     frame_emit(frame, source);
 }
 
@@ -193,4 +193,10 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
     return decode_code(v8, frame, entry);
 }
 
-RUNTIME_FRAMES(v8, .name = "v8", .attach = v8_decoder_attach, .detach = v8_decoder_detach, .note = v8_decoder_note, .frame = decode);
+static void finish(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
+{
+    (void)sample;
+    activity_finder_mark(&((struct v8_decoder *)state)->activities, stack);
+}
+
+RUNTIME_FRAMES(v8, .name = "v8", .attach = v8_decoder_attach, .detach = v8_decoder_detach, .note = v8_decoder_note, .frame = decode, .finish = finish);

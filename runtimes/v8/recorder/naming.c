@@ -4,7 +4,6 @@
 
 #include <fnmatch.h>
 
-#define LANGUAGE "JavaScript"
 #define ANONYMOUS "(anonymous)"
 
 /* The interpreter, and the ways into and between functions. Inline caches and the library's builtins stay. */
@@ -13,6 +12,16 @@
     "Builtins_Call* Builtins_Construct* Builtins_CEntry* Builtins_AdaptorWithBuiltinExitFrame* "                 \
     "Builtins_ResumeGeneratorTrampoline Builtins_*JSToWasm* Builtins_WasmToJs* Builtins_WasmCEntry "             \
     "Builtins_CompileLazy* v8::internal::*::Invoke v8::internal::Execution::* v8::Function::Call"
+
+static const char *const collector[] = {"Heap14CollectGarbage", "Scavenger", "ConcurrentMarking", "IncrementalMarking", "Sweeper",
+    "MarkCompactCollector", "MinorMarkSweep", "PageEvacuationJob", "PointersUpdatingJob", NULL};
+static const char *const jit_compiler[] = {"CompileOptimized", "OptimizedCompilationJob", "OptimizingCompile", "MaglevConcurrentDispatcher",
+    "BaselineBatchCompiler", "BaselineCompiler", "WasmCompilationUnit", "RegExpImpl7Compile", NULL};
+static const char *const bytecode_compiler[] = {"internal8Compiler7Compile", "GetSharedFunctionInfoForScript", "GetWrappedFunction", "GetFunctionFromEval", NULL};
+static const char *const deoptimizer[] = {"internal11Deoptimizer", NULL};
+
+const struct runtime_activity v8_activities[] = {{"[garbage collector]", collector}, {"[JIT compiler]", jit_compiler},
+    {"[bytecode compiler]", bytecode_compiler}, {"[deoptimizer]", deoptimizer}, {0}};
 
 const char *v8_tier_name(enum v8_tier tier)
 {
@@ -25,11 +34,13 @@ static struct text shown_name(const struct v8_name *name)
     return name->function.size ? name->function : text_of(ANONYMOUS);
 }
 
-uint32_t v8_add_function(struct recorded_process *process, const struct v8_name *name)
+uint32_t v8_add_function(struct recorded_process *process, const struct v8_name *name, const char *class)
 {
-    char *function = mem_copy(shown_name(name).at, shown_name(name).size);
+    struct bytes qualified = {0};
+    bytes_printf(&qualified, "%s%s%.*s", class ?: "", class ? "." : "", (int)shown_name(name).size, shown_name(name).at);
+    char *function = (char *)qualified.items;
     char *file = name->file.size ? mem_copy(name->file.at, name->file.size) : NULL;
-    struct source_function source = {function, file, LANGUAGE, .first_line = name->line};
+    struct source_function source = {function, file, V8_LANGUAGE, .first_line = name->line};
     uint32_t number = function ? process_function(process, &source) : FUNCTION_BY_ADDRESS;
     mem_free(function);
     mem_free(file);
@@ -79,5 +90,5 @@ static bool split_name(const char *text, struct name_fields *fields)
     return vec_append(&fields->name, shown_name(&name).at, shown_name(&name).size) == 0;
 }
 
-RUNTIME_NAMING(v8, .language = LANGUAGE, .files = "node nodejs libnode.so*", .plumbing = PLUMBING,
+RUNTIME_NAMING(v8, .language = V8_LANGUAGE, .files = "node nodejs libnode.so*", .plumbing = PLUMBING,
                .split_name = split_name);

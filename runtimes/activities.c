@@ -1,0 +1,42 @@
+#include "runtimes/activities.h"
+
+#include "runtimes/mark_activity.h"
+
+static const struct runtime_activity *match(const struct runtime_activity *activities, const char *symbol)
+{
+    for (const struct runtime_activity *activity = activities; activity->name; activity++)
+        for (const char *const *part = activity->symbols; *part; part++)
+            if (strstr(symbol, *part))
+                return activity;
+    return NULL;
+}
+
+static const struct runtime_activity *activity_at(struct activity_finder *finder, uint64_t address)
+{
+    if (!range_holds(finder->file->range, address))
+        return NULL;
+    const struct hashmap_entry *known = hashmap_find(&finder->by_address, address);
+    if (known)
+        return known->pointer;
+    struct file_symbol symbol;
+    const struct runtime_activity *activity =
+        mapped_file_symbol_at(finder->file, address, &symbol) ? match(finder->activities, symbol.name) : NULL;
+    hashmap_put(&finder->by_address, (struct hashmap_entry){address, {(void *)activity}});
+    return activity;
+}
+
+void activity_finder_mark(struct activity_finder *finder, struct unwound_stack *stack)
+{
+    const struct runtime_activity *found = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < stack->count && stack->frames[i].function == FUNCTION_BY_ADDRESS; i++) {
+        const struct runtime_activity *activity = activity_at(finder, stack->frames[i].address - (i > 0));
+        if (activity && (!found || activity == found)) {
+            found = activity;
+            count = i + 1;
+        }
+    }
+    if (found)
+        stack_mark_activity(stack, count,
+                            process_function(finder->process, &(struct source_function){.name = found->name, .language = finder->language}));
+}

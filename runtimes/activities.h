@@ -1,0 +1,22 @@
+/* Tells from a runtime's own symbols when it collects or compiles, and says so in the stack. For the recorder. */
+#pragma once
+
+#include "hashmap.h"
+#include "runtimes/frames.h"
+
+struct runtime_activity {
+    const char *name;           /* as "[garbage collector]"; NULL ends a list */
+    const char *const *symbols; /* parts of the mangled names of the functions that do it, up to a NULL */
+};
+
+/* For one process. The map starts empty. */
+struct activity_finder {
+    const struct runtime_activity *activities;
+    const char *language;
+    struct recorded_process *process;
+    const struct mapped_file *file;
+    struct hashmap by_address; /* to the activity, or NULL */
+};
+
+/* Marks the innermost activity among the frames that lie inside the program's innermost function. */
+void activity_finder_mark(struct activity_finder *finder, struct unwound_stack *stack);
