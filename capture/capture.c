@@ -374,7 +374,8 @@ struct next_scan capture_step(struct capture *capture)
     if (now < capture->opened + REPORTS_TIMEOUT && expects_names)
         return (struct next_scan){now + SOONEST_FLUSH, now + SOONEST_FLUSH};
     if (now < MIN(plan->next.earliest, capture->settle_due))
-        return next_waking(capture, now, output_flush(capture->output, FLUSH_ERRAND, now, plan->process_cpu));
+        return next_waking(capture, now,
+                           output_flush(capture->output, FLUSH_BETWEEN, now, plan->process_cpu));
     if (!plan->skips || !watcher_is_still(capture->watcher))
         return scan(capture, now);
     plan->skips--;

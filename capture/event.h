@@ -10,7 +10,7 @@ enum event_kind {
     EVENT_PROTECTED, /* `range` has `prot` now if that includes PROT_EXEC, and otherwise is about to */
     EVENT_GONE,      /* `range` is about to lose its contents */
     EVENT_COPY,      /* the payload is `range`, or as much as could be read, at `stamp` */
-    EVENT_RESCUE,    /* look at `range` now: it is about to change, and could not be copied */
+    EVENT_RESCUE,    /* read `range` now: it is about to change, and could not be copied */
     EVENT_UNTRACK,   /* take userfaultfd off `range` */
     EVENT_IGNORE,    /* `range` holds no generated code */
     EVENT_GIVE_WAY,  /* the host wants userfaultfd for itself */
@@ -21,7 +21,7 @@ enum event_kind {
     EVENT_MIRROR,    /* for the worker: the payload is a struct mirrored_call */
     EVENT_LOADING,   /* for the recorder: the payload is the path that dlopen has got */
     EVENT_UNLOADING, /* for the recorder: dlclose comes next */
-    EVENT_LAST,      /* take a last look and write everything: an exec or a sandbox comes next */
+    EVENT_LAST,      /* take a last scan and write everything: an exec or a sandbox comes next */
     EVENT_EXIT,      /* the same at a normal exit */
 };
 

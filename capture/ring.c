@@ -161,5 +161,7 @@ void ring_forked(struct ring *ring)
         slot_at(ring, at)->seal = 0;
     ring->head = position;
     ring->changes_ended = ring->changes_begun;
-    ring->waiters = ring->holds = ring->asleep = ring->drowsy = 0;
+    ring->waiters = 0;
+    ring->holds = 0;
+    ring->asleep = ring->drowsy = false;
 }

@@ -11,7 +11,7 @@ enum {
     CLOCK_SHARE = 300,       /* a third of a percent of the time: our aim is 1%, with start and exit */
     CHURN_SHARE = 25,        /* for code that is replaced within moments, right names come before cost */
     NANOSECONDS_A_BYTE = 15, /* of the 20 ms that a megabyte of new code may cost, nearly all is its scan */
-    QUIET_SHARE = 4,         /* the pause is this part of the time since the last birth */
+    QUIET_SHARE = 4,         /* the pause is this part of the time since the last new code */
     IDLE_SHARE = 100,        /* a host that uses less than this part of a core is idle */
 };
 

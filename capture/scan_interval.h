@@ -1,4 +1,4 @@
-/* When to look next: often while code is being born, seldom when it is not, and within a CPU budget. */
+/* When to scan next: often while code is being generated, seldom when it is not, and within a CPU budget. */
 #pragma once
 
 #include "capture/watcher/watcher.h"
@@ -10,7 +10,7 @@ struct scan_interval {
     int64_t credit; /* CPU time that we may still spend */
 };
 
-/* What happened since the last look. */
+/* What happened since the last scan. */
 struct activity {
     uint64_t own_cpu, host_cpu;
     struct yield yield;
@@ -20,6 +20,6 @@ struct activity {
 
 struct next_scan scan_interval_next(struct scan_interval *interval, uint64_t now, struct activity activity);
 
-/* A look, the tracker's timeout and the output's must fit in the 250 ms after which code is on disk. The
+/* A scan, the tracker's timeout and the output's must fit in the 250 ms after which code is on disk. The
  * pause is longer than this only while the host is idle; code that turns up then is written at once. */
 #define LONGEST_SCAN_INTERVAL (100 * MILLISECOND)

@@ -5,7 +5,7 @@ all: $(LIBRARY) $(BUILD)/jitspy
 # What runs while loading comes first, so that a process with no JIT faults in one stretch of code.
 AT_LOAD := $(wildcard $(addprefix preload/,engine/life.c engine/parts.c engine/recorder.c engine/engine.c engine/worker.c hooks/lifetime.c \
                                            sampler/sampler.c) \
-                      $(addprefix os/,next.c objects.c log.c settings.c filter.c sys.c thread.c))
+                      $(addprefix os/,next.c objects.c dynamic_symbols.c log.c settings.c filter.c sys.c thread.c))
 LIBRARY_SOURCES := $(AT_LOAD) $(filter-out $(AT_LOAD),$(call sources,preload) $(RUNTIME_HOSTS))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(SHARED)
 

@@ -49,7 +49,7 @@ void files_isolate(void);
 /* Whether the calling thread has that table. Safe in a hook. */
 bool files_isolated(void);
 
-/* Closes every descriptor, to be opened again at its next use: when the worker ends, after a look on a
+/* Closes every descriptor, to be opened again at its next use: when the worker ends, after a scan on a
  * host's thread, and in a fork child. */
 void files_release(void);
 

@@ -2,7 +2,7 @@
  * unloading one, so all is read in ways that fail instead of faulting, and every walk is bounded. */
 #include "os/loaded.h"
 
-#include "os/elf_hash.h"
+#include "os/dynamic_symbols.h"
 #include "os/safe_read.h"
 
 #include <errno.h>
@@ -10,12 +10,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-enum { MOST_OBJECTS = 8192, MOST_DYNAMIC_ENTRIES = 1024, LONGEST_CHAIN = 256, LONGEST_NAME = 128 };
-
-struct hash_tables {
-    struct target *target;
-    uint64_t symbols, strings, gnu_hash, hash;
-};
+enum { MOST_OBJECTS = 8192, MOST_DYNAMIC_ENTRIES = 1024 };
 
 /* The program's own headers are always there, and can be read directly. */
 uint64_t loaded_first(void)
@@ -37,20 +32,23 @@ uint64_t loaded_first(void)
     return 0;
 }
 
-static size_t fetch(struct target *target, uint64_t address, void *out, size_t size)
+static size_t read_self(struct target *target, uint64_t address, void *out, size_t size)
 {
-    return target ? target_read(target, address, out, size) : safe_read(address, out, size);
+    (void)target;
+    return safe_read(address, out, size);
 }
 
-static bool fetch_all(struct target *target, uint64_t address, void *out, size_t size)
+static struct target *target_of(const struct loaded *object)
 {
-    return fetch(target, address, out, size) == size;
+    static const struct target_calls calls = {.read = read_self};
+    static struct target self = {.calls = &calls};
+    return object->target ?: &self;
 }
 
 static bool read_node(uint64_t node, struct loaded *object)
 {
     object->node = node;
-    return node && fetch_all(object->target, node, object, offsetof(struct loaded, node));
+    return node && target_read_all(target_of(object), node, object, offsetof(struct loaded, node));
 }
 
 bool loaded_next(struct loaded *object)
@@ -73,22 +71,15 @@ bool loaded_changed(const struct loaded *last)
 
 bool loaded_path(const struct loaded *object, char *out, size_t size)
 {
-    return memchr(out, '\0', fetch(object->target, object->path, out, size)) != NULL;
+    return memchr(out, '\0', target_read(target_of(object), object->path, out, size)) != NULL;
 }
 
-static bool string_is(const struct hash_tables *tables, uint64_t address, const char *text)
-{
-    char found[LONGEST_NAME];
-    size_t size = strlen(text) + 1;
-    return size <= sizeof found && fetch_all(tables->target, address, found, size) &&
-           memcmp(found, text, size) == 0;
-}
-
-static bool read_tables(const struct loaded *object, struct hash_tables *tables)
+static bool read_tables(const struct loaded *object, struct dynamic_symbols *tables)
 {
     Elf64_Dyn entries[32];
     for (size_t done = 0, count = 1; count && done < MOST_DYNAMIC_ENTRIES; done += count) {
-        count = fetch(object->target, object->dynamic + done * sizeof *entries, entries, sizeof entries) /
+        count = target_read(target_of(object), object->dynamic + done * sizeof *entries, entries,
+                            sizeof entries) /
                 sizeof *entries;
         for (const Elf64_Dyn *entry = entries; entry < entries + count; entry++) {
             /* glibc has added the bias to these; musl has not. */
@@ -102,67 +93,21 @@ static bool read_tables(const struct loaded *object, struct hash_tables *tables)
             else if (entry->d_tag == DT_GNU_HASH)
                 tables->gnu_hash = address;
             else if (entry->d_tag == DT_HASH)
-                tables->hash = address;
+                tables->sysv_hash = address;
+            else if (entry->d_tag == DT_VERSYM)
+                tables->versions = address;
         }
     }
     return false;
 }
 
-static uint32_t word_at(const struct hash_tables *tables, uint64_t table, uint64_t index)
-{
-    uint32_t word;
-    return fetch_all(tables->target, table + index * sizeof word, &word, sizeof word) ? word : 0;
-}
-
-static uint64_t value_if_named(const struct hash_tables *tables, uint32_t index, const char *name)
-{
-    Elf64_Sym symbol;
-    bool matches =
-        fetch_all(tables->target, tables->symbols + index * sizeof symbol, &symbol, sizeof symbol) &&
-        symbol.st_shndx != SHN_UNDEF && string_is(tables, tables->strings + symbol.st_name, name);
-    return matches ? symbol.st_value : 0;
-}
-
-static uint64_t search_gnu_hash(const struct hash_tables *tables, const char *name)
-{
-    struct {
-        uint32_t buckets, first_symbol, filter_words, filter_shift;
-    } header;
-    if (!fetch_all(tables->target, tables->gnu_hash, &header, sizeof header) || !header.buckets)
-        return 0;
-    uint32_t hash = elf_gnu_hash(name);
-    uint64_t buckets = tables->gnu_hash + sizeof header + header.filter_words * sizeof(uint64_t), value = 0;
-    uint32_t index = word_at(tables, buckets, hash % header.buckets), link = 0;
-    if (!index || index < header.first_symbol)
-        return 0;
-    /* The low bit of a link ends the chain. */
-    for (int steps = 0; steps < LONGEST_CHAIN && !value && !(link & 1); steps++, index++) {
-        link = word_at(tables, buckets, (uint64_t)header.buckets + index - header.first_symbol);
-        if ((link | 1) == (hash | 1))
-            value = value_if_named(tables, index, name);
-    }
-    return value;
-}
-
-static uint64_t search_hash(const struct hash_tables *tables, const char *name)
-{
-    uint32_t hash = elf_sysv_hash(name), buckets = word_at(tables, tables->hash, 0);
-    uint64_t value = 0;
-    uint32_t index = buckets ? word_at(tables, tables->hash, 2 + hash % buckets) : 0;
-    for (int steps = 0; steps < LONGEST_CHAIN && index && !value; steps++) {
-        value = value_if_named(tables, index, name);
-        index = word_at(tables, tables->hash, UINT64_C(2) + buckets + index);
-    }
-    return value;
-}
-
 uint64_t loaded_lookup(const struct loaded *object, const char *name)
 {
-    struct hash_tables tables = {.target = object->target};
-    if (!read_tables(object, &tables))
-        return 0;
-    uint64_t value = tables.gnu_hash ? search_gnu_hash(&tables, name) : search_hash(&tables, name);
-    return value ? object->bias + value : 0;
+    struct dynamic_symbols tables = {.target = target_of(object)};
+    Elf64_Sym symbol;
+    bool found =
+        read_tables(object, &tables) && dynamic_symbols_find(&tables, name, &symbol) && symbol.st_value;
+    return found ? object->bias + symbol.st_value : 0;
 }
 
 uint64_t loaded_find(const char *name, struct loaded *object)

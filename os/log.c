@@ -12,14 +12,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-struct line {
+struct log_text {
     char text[512];
     size_t length;
 };
 
 enum kept { KEPT_NONE, KEPT_BUSY, KEPT_UNCHECKED, KEPT_CHECKED };
 static _Atomic enum kept kept_state;
-static struct line kept_line;
+static struct log_text kept_line;
 
 static struct {
     uint64_t device, inode;
@@ -58,14 +58,14 @@ static const struct {
     {EDQUOT, "Disk quota exceeded"},
 };
 
-static void put_char(struct line *line, char c)
+static void put_char(struct log_text *line, char c)
 {
     if (line->length < sizeof line->text - 1)
         line->text[line->length++] = (unsigned char)c < ' ' || c == 0x7f ? '?' : c;
 }
 
 /* A long argument loses its middle, so that the cause behind it still fits. */
-static void put_text(struct line *line, const char *text)
+static void put_text(struct log_text *line, const char *text)
 {
     enum { HALF = 120 };
     size_t length = strlen(text);
@@ -79,7 +79,7 @@ static void put_text(struct line *line, const char *text)
     }
 }
 
-static void put_number(struct line *line, uint64_t number, unsigned base)
+static void put_number(struct log_text *line, uint64_t number, unsigned base)
 {
     char digits[24] = {0}, *at = digits + sizeof digits - 1;
     do
@@ -88,14 +88,14 @@ static void put_number(struct line *line, uint64_t number, unsigned base)
     put_text(line, at);
 }
 
-static void put_signed(struct line *line, long number)
+static void put_signed(struct log_text *line, long number)
 {
     if (number < 0)
         put_char(line, '-');
     put_number(line, number < 0 ? -(uint64_t)number : (uint64_t)number, 10);
 }
 
-static void put_cause(struct line *line, int error)
+static void put_cause(struct log_text *line, int error)
 {
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
         if (causes[i].error == -error) {
@@ -107,7 +107,7 @@ static void put_cause(struct line *line, int error)
     put_signed(line, -error);
 }
 
-static void put_format(struct line *line, const char *format, va_list args)
+static void put_format(struct log_text *line, const char *format, va_list args)
 {
     for (const char *at = format; *at; at++) {
         if (*at != '%' || !at[1]) {
@@ -164,7 +164,7 @@ static int borrow_stderr(void)
     return fd;
 }
 
-static void compose(struct line *line, const char *format, va_list args)
+static void compose(struct log_text *line, const char *format, va_list args)
 {
     line->length = 0;
     put_text(line, "jitspy: ");
@@ -172,13 +172,13 @@ static void compose(struct line *line, const char *format, va_list args)
     line->text[line->length++] = '\n';
 }
 
-static void write_line(int fd, const struct line *line)
+static void write_line(int fd, const struct log_text *line)
 {
     while (sys(SYS_write, fd, line->text, line->length) == -EINTR)
         ;
 }
 
-static void keep(const struct line *line, enum kept how)
+static void keep(const struct log_text *line, enum kept how)
 {
     if (atomic_compare_exchange_strong(&kept_state, &(enum kept){KEPT_NONE}, KEPT_BUSY)) {
         kept_line = *line;
@@ -190,7 +190,7 @@ void log_line(enum log_level level, const char *format, ...)
 {
     if (level > settings.log)
         return;
-    struct line line;
+    struct log_text line;
     va_list args;
     va_start(args, format);
     compose(&line, format, args);
@@ -207,7 +207,7 @@ void log_line(enum log_level level, const char *format, ...)
 
 void log_warn_later(const char *format, ...)
 {
-    struct line line;
+    struct log_text line;
     va_list args;
     va_start(args, format);
     compose(&line, format, args);

@@ -6,14 +6,14 @@
 extern struct next __start_jitspy_next[] __attribute__((visibility("hidden")));
 extern struct next __stop_jitspy_next[] __attribute__((visibility("hidden")));
 
-struct search {
+struct next_search {
     struct next *first, *end;
     bool behind_us;
 };
 
 static bool search_object(const struct object *object, void *context)
 {
-    struct search *search = context;
+    struct next_search *search = context;
     bool missing = !search->behind_us;
     for (struct next *next = search->first; search->behind_us && next < search->end; next++) {
         if (!next->function)
@@ -27,11 +27,11 @@ static bool search_object(const struct object *object, void *context)
 void *next_resolve(struct next *next)
 {
     if (!next->function)
-        objects_each(search_object, &(struct search){next, next + 1, false});
+        objects_each(search_object, &(struct next_search){next, next + 1, false});
     return next->function;
 }
 
 void next_resolve_all(void)
 {
-    objects_each(search_object, &(struct search){__start_jitspy_next, __stop_jitspy_next, false});
+    objects_each(search_object, &(struct next_search){__start_jitspy_next, __stop_jitspy_next, false});
 }

@@ -1,7 +1,7 @@
-/* Dynamic sections, and their two kinds of hash table. */
+/* Dynamic sections. */
 #include "os/objects.h"
 
-#include "os/elf_hash.h"
+#include "os/dynamic_symbols.h"
 
 #include <string.h>
 
@@ -56,64 +56,42 @@ void objects_each(bool (*visit)(const struct object *object, void *context), voi
     dl_iterate_phdr(visit_one, &(struct object_visit){visit, context});
 }
 
-static const ElfW(Sym) * symbol_if_named(const struct object *object, size_t index, const char *name)
+/* The loader's lock keeps the object in place. */
+static size_t read_directly(struct target *target, uint64_t address, void *out, size_t size)
 {
-    enum { VERSION_HIDDEN = 0x8000 };
-    const ElfW(Sym) *symbol = &object->symbols[index];
-    if (symbol->st_shndx == SHN_UNDEF || (object->versions && (object->versions[index] & VERSION_HIDDEN)) ||
-        strcmp(object->strings + symbol->st_name, name) != 0)
-        return NULL;
-    return symbol;
+    (void)target;
+    memcpy(out, (const void *)address, size);
+    return size;
 }
 
-static const ElfW(Sym) * find_by_gnu_hash(const struct object *object, const char *name)
+static bool find_symbol(const struct object *object, const char *name, Elf64_Sym *symbol)
 {
-    uint32_t hash = elf_gnu_hash(name);
-    const uint32_t *table = object->gnu_hash, bucket_count = table[0], first_symbol = table[1];
-    const uint32_t *buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof *table),
-                   *chain = buckets + bucket_count;
-    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index && index >= first_symbol;
-         index++) {
-        uint32_t link = chain[index - first_symbol];
-        const ElfW(Sym) *symbol = (link | 1) == (hash | 1) ? symbol_if_named(object, index, name) : NULL;
-        if (symbol || (link & 1))
-            return symbol;
-    }
-    return NULL;
-}
-
-static const ElfW(Sym) * find_by_sysv_hash(const struct object *object, const char *name)
-{
-    uint32_t hash = elf_sysv_hash(name);
-    const Elf_Symndx *table = object->sysv_hash, *buckets = table + 2, *chain = buckets + table[0];
-    const ElfW(Sym) *symbol = NULL;
-    for (size_t index = table[0] ? buckets[hash % table[0]] : 0; index && !symbol; index = chain[index])
-        symbol = symbol_if_named(object, index, name);
-    return symbol;
-}
-
-static const ElfW(Sym) * find_symbol(const struct object *object, const char *name)
-{
-    if (!object->symbols || !object->strings)
-        return NULL;
-    return object->gnu_hash    ? find_by_gnu_hash(object, name)
-           : object->sysv_hash ? find_by_sysv_hash(object, name)
-                               : NULL;
+    static const struct target_calls calls = {.read = read_directly};
+    static struct target self = {.calls = &calls};
+    struct dynamic_symbols tables = {&self,
+                                     (uintptr_t)object->symbols,
+                                     (uintptr_t)object->strings,
+                                     (uintptr_t)object->gnu_hash,
+                                     (uintptr_t)object->sysv_hash,
+                                     (uintptr_t)object->versions};
+    return dynamic_symbols_find(&tables, name, symbol);
 }
 
 void *object_function(const struct object *object, const char *name)
 {
-    const ElfW(Sym) *symbol = find_symbol(object, name);
-    bool is_code = symbol && (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ||
-                              ELF64_ST_TYPE(symbol->st_info) == STT_NOTYPE);
-    return is_code ? (void *)(object->info->dlpi_addr + symbol->st_value) : NULL;
+    Elf64_Sym symbol;
+    bool is_code = find_symbol(object, name, &symbol) &&
+                   (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC || ELF64_ST_TYPE(symbol.st_info) == STT_NOTYPE);
+    return is_code ? (void *)(object->info->dlpi_addr + symbol.st_value) : NULL;
 }
 
 struct range object_symbol(const struct object *object, const char *name)
 {
-    const ElfW(Sym) *symbol = find_symbol(object, name);
-    uint64_t start = symbol ? object->info->dlpi_addr + symbol->st_value : 0;
-    return (struct range){start, symbol ? start + symbol->st_size : 0};
+    Elf64_Sym symbol;
+    if (!find_symbol(object, name, &symbol))
+        return (struct range){0, 0};
+    uint64_t start = object->info->dlpi_addr + symbol.st_value;
+    return (struct range){start, start + symbol.st_size};
 }
 
 struct range object_segment_at(const struct object *object, uint64_t address)

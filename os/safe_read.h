@@ -16,7 +16,7 @@ static inline bool safe_read_all(uint64_t address, void *out, size_t size)
  * -EFAULT, or another negative errno value if it cannot tell. */
 int safe_read_probe(uint64_t address);
 
-/* Prepares the slower way, for when process_vm_readv is not allowed. For the engine, before each look.
+/* Prepares the slower way, for when process_vm_readv is not allowed. For the engine, before each scan.
  * Returns 0, or why there is no way to read. */
 int safe_read_prepare(void);
 

@@ -1,5 +1,5 @@
 /* Follows a file that another writer appends to, rewrites or replaces. It holds no descriptor between
- * calls, and a look at a file that did not change costs one stat. For the engine only. */
+ * calls, and a poll of a file that did not change costs one stat. For the engine only. */
 #pragma once
 
 #include "vec.h"

@@ -1,12 +1,12 @@
-/* Follows the hint files. Hints on shapes go into one table, and address hints wait for their code. */
-#include "capture/output/state.h"
+/* Hints on shapes go into one table, and address hints wait for their code. */
+#include "capture/output/hint_files.h"
 
 #include "capture/output/folder.h"
 #include "capture/output/follow.h"
 #include "os/log.h"
 
 enum {
-    POLL_BUDGET = 1 << 20, /* bytes of a file between two looks: about 10 ms */
+    POLL_BUDGET = 1 << 20, /* bytes of a file between two scans: about 10 ms */
     REFUSALS_SHOWN = 100,
 };
 
@@ -14,7 +14,7 @@ enum {
 #define UNFINISHED_TIMEOUT (OUTPUT_TIMEOUT / 2)
 
 struct hint_file {
-    struct output_state *output;
+    struct followed_hints *hints;
     struct text pattern; /* in settings.hints */
     struct follow follow;
     struct hint_reader reader;
@@ -28,14 +28,14 @@ struct hint_file {
 static int take(void *context, const struct hint *hint)
 {
     struct hint_file *file = context;
-    struct hint_files *all = &file->output->hints;
+    struct followed_hints *all = file->hints;
     if (hint->kind != HINT_ADDRESS) {
         file->has_shapes = all->shapes_changed = true;
         return all->shapes || (all->shapes = hints_open()) ? hints_add(all->shapes, hint) : -ENOMEM;
     }
     return file->reader.lines < file->known_lines
                ? 0
-               : hint_files_take_address(file->output, hint, file->is_per_process);
+               : waiting_hints_take(all->addresses, hint, file->is_per_process);
 }
 
 static void refuse(void *context, uint64_t line, const char *cause)
@@ -52,11 +52,11 @@ static int open_file(struct hint_file *file)
 {
     struct bytes path = {0};
     struct text rest = file->pattern;
-    struct target *target = file->output->target;
+    struct target *target = file->hints->records->target;
     /* A file for one process is that process's own to write. */
     int error = file->is_per_process ? target_root(target, &path) : 0;
     if (!error && rest.at[0] != '/' &&
-        !(error = folder_resolve(file->output->settings, &path, text_of("./"))))
+        !(error = folder_resolve(file->hints->records->settings, &path, text_of("./"))))
         path.count -= strlen("./");
     for (const char *mark; !error && (mark = memmem(rest.at, rest.size, "%p", 2));) {
         error = bytes_printf(&path, "%.*s%d", (int)(mark - rest.at), rest.at, target->own_pid);
@@ -70,23 +70,22 @@ static int open_file(struct hint_file *file)
     return error;
 }
 
-static void add_file(struct output_state *output, struct text pattern)
+static void add_file(struct followed_hints *hints, struct text pattern)
 {
     struct hint_file *file = mem_alloc(sizeof *file);
     if (!file)
         return;
     *file = (struct hint_file){
-        .output = output, .pattern = pattern, .reader = {.context = file, .take = take, .refuse = refuse}};
+        .hints = hints, .pattern = pattern, .reader = {.context = file, .take = take, .refuse = refuse}};
     file->is_per_process = memmem(pattern.at, pattern.size, "%p", 2);
-    if (open_file(file) || vec_push(&output->hints.files, file)) {
+    if (open_file(file) || vec_push(&hints->files, file)) {
         follow_close(&file->follow);
         mem_free(file);
     }
 }
 
-void hint_files_start(struct output_state *output)
+void followed_hints_start(struct followed_hints *hints)
 {
-    struct hint_files *hints = &output->hints;
     vec_each (file, &hints->files) {
         (*file)->seen = true; /* a missing file is the parent's to tell */
         if ((*file)->is_per_process) {
@@ -94,12 +93,13 @@ void hint_files_start(struct output_state *output)
             open_file(*file);
         }
     }
-    if (hints->files.count || !names_allow(output->settings->names, "hints") || !output->settings->hints)
+    if (hints->files.count || !names_allow(hints->records->settings->names, "hints") ||
+        !hints->records->settings->hints)
         return;
-    for (const char *at = output->settings->hints; *at; at += *at == ':') {
+    for (const char *at = hints->records->settings->hints; *at; at += *at == ':') {
         size_t size = strcspn(at, ":");
         if (size)
-            add_file(output, (struct text){at, size});
+            add_file(hints, (struct text){at, size});
         at += size;
     }
 }
@@ -108,7 +108,7 @@ void hint_files_start(struct output_state *output)
  */
 static bool start_over(struct hint_file *file)
 {
-    struct hint_files *all = &file->output->hints;
+    struct followed_hints *all = file->hints;
     bool had_shapes = file->has_shapes;
     file->follow.restarted = false;
     file->known_lines = file->refusals = 0;
@@ -130,7 +130,8 @@ static bool start_over(struct hint_file *file)
 
 static void note_error(struct hint_file *file, long error)
 {
-    bool recorder_tells = error == -EACCES && !file->is_per_process && file->output->settings->recorder[0];
+    bool recorder_tells =
+        error == -EACCES && !file->is_per_process && file->hints->records->settings->recorder[0];
     if (error && error != -ENOENT && !recorder_tells && error != file->error)
         log_warn(error == -ESPIPE ? "cannot read hints from %s: it is not a regular file"
                                   : "cannot read hints from %s: %E",
@@ -167,9 +168,8 @@ static bool read_file(struct hint_file *file, uint64_t now, bool final)
     return others || total >= POLL_BUDGET;
 }
 
-uint64_t hint_files_poll(struct output_state *output, uint64_t now, bool final)
+uint64_t followed_hints_poll(struct followed_hints *hints, uint64_t now, bool final)
 {
-    struct hint_files *hints = &output->hints;
     uint64_t due;
     bool more;
     do {
@@ -179,17 +179,17 @@ uint64_t hint_files_poll(struct output_state *output, uint64_t now, bool final)
             more |= read_file(*file, now, final);
             due = MIN(due, (*file)->finish_at ?: NEVER);
         }
-        uint64_t applying = hint_files_apply(output, now, final && !more);
+        uint64_t applying = waiting_hints_apply(hints->addresses, now, final && !more);
         due = MIN(due, applying);
     } while (more && final);
     if (hints->shapes_changed && !more) {
         hints->shapes_changed = false;
-        output->naming.stale = true;
+        hints->has_new_shapes = true;
     }
     return more ? now : due;
 }
 
-void hint_files_report_missing(struct hint_files *hints)
+void followed_hints_report_missing(struct followed_hints *hints)
 {
     vec_each (each, &hints->files) {
         struct hint_file *file = *each;
@@ -199,7 +199,7 @@ void hint_files_report_missing(struct hint_files *hints)
     }
 }
 
-void hint_files_free(struct hint_files *hints)
+void followed_hints_free(struct followed_hints *hints)
 {
     vec_each (file, &hints->files) {
         follow_close(&(*file)->follow);
@@ -207,8 +207,5 @@ void hint_files_free(struct hint_files *hints)
         mem_free(*file);
     }
     vec_free(&hints->files);
-    vec_free(&hints->checks);
     hints_close(hints->shapes);
-    namemap_free(&hints->addresses);
-    namemap_free(&hints->orphans);
 }

@@ -36,7 +36,7 @@ static int cut_at(struct file *file, uint64_t size)
 }
 
 /* Lines are only dropped, so the writing never overtakes the reading. */
-struct filter {
+struct line_filter {
     struct file *file;
     struct namemap *later;
     struct bytes kept;
@@ -44,7 +44,7 @@ struct filter {
     bool shifted;
 };
 
-static int write_kept(struct filter *filter)
+static int write_kept(struct line_filter *filter)
 {
     size_t count = filter->kept.count;
     int error = filter->shifted ? file_write(filter->file, filter->size, filter->kept.items, count) : 0;
@@ -67,7 +67,7 @@ static int keep_remnants(struct namemap *later, const struct perfmap_line *line)
 
 static int filter_line(void *context, const struct perfmap_line *line, struct text text)
 {
-    struct filter *filter = context;
+    struct line_filter *filter = context;
     if (!rangemap_overlap(&filter->later->ranges, line->range)) {
         int error = vec_append(&filter->kept, text.at, text.size + strlen("\n"));
         return error || filter->kept.count < CHUNK_SIZE ? error : write_kept(filter);
@@ -95,7 +95,7 @@ static uint64_t line_start(struct file *file, uint64_t offset)
 
 int map_lines_remove(struct file *file, uint64_t from, uint64_t *size, struct namemap *later)
 {
-    struct filter filter = {.file = file, .later = later, .size = line_start(file, from)};
+    struct line_filter filter = {.file = file, .later = later, .size = line_start(file, from)};
     int error = chunks_each(file, (struct range){filter.size, *size}, &(struct visit){&filter, filter_line},
                             visit_chunk)
                     ?: write_kept(&filter);

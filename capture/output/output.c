@@ -1,23 +1,44 @@
 /* The life of the output stage: start, flush, fork and exit. */
-#include "capture/output/state.h"
+#include "capture/output/output.h"
+
+#include "capture/output/emit.h"
 
 #include "capture/output/owner.h"
 
+struct output_state {
+    struct file_owner owner;
+    struct records records;
+    struct code_reports reports;
+    struct repairs repairs;
+    struct unwind_tables unwind;
+    struct waiting_hints addresses;
+    struct followed_hints hints;
+    struct code_naming naming;
+    struct emitter emitter;
+    bool started;
+};
+
 struct output_state *output_open(const struct output_setup *setup)
 {
-    struct output_state *output = mem_zalloc(sizeof *output);
+    struct output_state *output = mem_alloc(sizeof *output);
     if (!output)
         return NULL;
-    output->owner.target = output->target = setup->target;
-    output->owner.settings = output->settings = setup->settings;
-    output->dump.owner = output->map.owner = &output->owner;
-    output->decoder = setup->decoder;
-    output->tracker = setup->tracker;
-    output->around = setup->around;
-    output->fetch = setup->fetch;
+    struct records *records = &output->records;
+    *output = (struct output_state){
+        .owner = {.target = setup->target, .settings = setup->settings},
+        .records = {setup->target, setup->settings, setup->decoder, setup->tracker, setup->around, emit_load,
+                    &output->emitter, .dump.owner = &output->owner, .map.owner = &output->owner},
+        .reports = {.records = records},
+        .repairs = {.records = records},
+        .unwind = {records, .hidden = &output->repairs.hidden},
+        .addresses = {records, &output->reports, .fetch = setup->fetch},
+        .hints = {records, .addresses = &output->addresses},
+        .naming = {records, &output->hints, .unwind = &output->unwind},
+        .emitter = {records, &output->naming, &output->unwind, &output->repairs},
+    };
     /* Then no name holds a string, which would tell what the zeros hide. */
-    if (output->settings->code == CODE_ZEROS)
-        output->around.read = NULL;
+    if (setup->settings->code == CODE_ZEROS)
+        records->around.read = NULL;
     return output;
 }
 
@@ -25,91 +46,50 @@ void output_close(struct output_state *output)
 {
     if (!output)
         return;
-    dump_free(&output->dump);
-    map_abandon(&output->map);
+    dump_free(&output->records.dump);
+    map_abandon(&output->records.map);
+    codetable_free(&output->records.table);
+    vec_free(&output->records.scratch);
     repair_reset(&output->repairs);
     rangemap_free(&output->repairs.hidden);
-    hint_files_free(&output->hints);
-    codetable_free(&output->table);
-    shape_holders_free(&output->naming.holders);
-    rangemap_free(&output->naming.twins);
-    vec_free(&output->frames.table_areas);
-    rangemap_free(&output->frames.no_table_area);
-    vec_free(&output->frames.rules);
-    vec_free(&output->frames.tables);
-    vec_free(&output->scratch);
+    unwind_tables_free(&output->unwind);
+    waiting_hints_free(&output->addresses);
+    followed_hints_free(&output->hints);
+    naming_free(&output->naming);
     mem_free(output);
 }
 
-static struct load *inherited_load(struct output_state *child, struct range range, const struct piece *piece)
+void output_found(struct output_state *output, const struct found *found, const char *origin)
 {
-    const struct function *old = piece->function;
-    struct function *function = function_new(old->namer, old->name);
-    if (function) {
-        function->hinted = old->hinted ? mem_copy(old->hinted, strlen(old->hinted)) : NULL;
-        function->fingerprint = old->fingerprint;
-        function->checksum = old->checksum;
-        function->tag = old->tag;
-        function->stated = old->stated;
-    }
-    struct code code = {range.start, NULL, range_size(range)};
-    enum jitdump_role role = piece->role == JITDUMP_ENTRY ? JITDUMP_ENTRY : JITDUMP_ADDITION;
-    struct load *load = records_load(child, function, (struct body){&code, 1}, role, piece->stamp);
-    function_release(function);
-    return load;
+    for (size_t i = 0; i < found->body.count; i++)
+        waiting_hints_check(&output->addresses, code_range(found->body.parts[i]));
+    reports_take_found(&output->reports, found, origin);
 }
 
-/* Code that the parent has from after the fork may be older than its stamp, and so be in the child too. */
-static void inherit_late(struct output_state *child, struct range range, const struct piece *piece,
-                         uint64_t stamp)
+void output_report(struct output_state *output, const struct reported_symbol *symbol)
 {
-    struct load *load = inherited_load(child, range, piece);
-    uint8_t *own = load ? mem_alloc(range_size(range)) : NULL;
-    if (own && target_read_all(child->target, range.start, own, range_size(range)) &&
-        !memcmp(own, load->parts[0].bytes, range_size(range))) {
-        load->stamp = stamp;
-        tracker_state(child->tracker, range);
-        codetable_add(&child->table, load);
-    } else if (load) {
-        if (own)
-            tracker_feed(child->tracker,
-                         (struct code){range.start, memset(own, 0, range_size(range)), range_size(range)},
-                         stamp);
-        load_free(load);
-    }
-    mem_free(own);
+    reports_take_symbol(&output->reports, symbol);
+    waiting_hints_check(&output->addresses, symbol->range);
+}
+
+void output_hidden(struct output_state *output, struct range range, uint64_t stamp, uint64_t cpu)
+{
+    repair_note_flip(&output->repairs, range, stamp, cpu);
 }
 
 void output_inherit(struct output_state *child, const struct output_state *parent, uint64_t stamp)
 {
-    rangemap_each (entry, &parent->table.pieces, ALL_ADDRESSES) {
-        const struct piece *piece = entry->pointer;
-        struct load *load = piece->stamp < stamp ? inherited_load(child, entry->range, piece) : NULL;
-        if (load) {
-            tracker_state(child->tracker, entry->range);
-            codetable_add(&child->table, load);
-        }
-    }
-    struct loads written = {0};
-    codetable_take(&child->table, 0, 0, NEVER, &written);
-    vec_each (load, &written) {
-        codetable_written(&child->table, *load, code_range((*load)->parts[0]), (struct piece){0});
-        load_free(*load);
-    }
-    vec_free(&written);
-    rangemap_each (entry, &parent->table.pieces, ALL_ADDRESSES)
-        if (((const struct piece *)entry->pointer)->stamp >= stamp)
-            inherit_late(child, entry->range, entry->pointer, stamp);
+    records_inherit(&child->records, &parent->records, stamp);
 }
 
 /* Has all live code written again, into new files. */
 static void renew_all(struct output_state *output)
 {
-    vec_each (load, &output->table.waiting)
+    vec_each (load, &output->records.table.waiting)
         (*load)->moved_index = 0;
     const struct range_entry *entry;
-    for (struct range range = {0, 0}; (entry = rangemap_from(&output->table.pieces, range.end));)
-        records_renew(output, range = entry->range);
+    for (struct range range = {0, 0}; (entry = rangemap_from(&output->records.table.pieces, range.end));)
+        records_renew(&output->records, range = entry->range);
 }
 
 bool output_start(struct output_state *output, uint64_t floor)
@@ -117,35 +97,36 @@ bool output_start(struct output_state *output, uint64_t floor)
     if (!output->started) {
         output->started = true;
         owner_learn(&output->owner);
-        if (output->settings->output != OUTPUT_MAP)
-            dump_start(&output->dump, floor);
-        if (output->settings->output != OUTPUT_JITDUMP)
-            map_start(&output->map);
-        hint_files_start(output);
+        if (output->records.settings->output != OUTPUT_MAP)
+            dump_start(&output->records.dump, floor);
+        if (output->records.settings->output != OUTPUT_JITDUMP)
+            map_start(&output->records.map);
+        followed_hints_start(&output->hints);
         /* perf gives a fork child nothing of its parent's dump. A recording does. */
-        if (output->target->is_self)
+        if (output->records.target->is_self)
             renew_all(output);
     }
-    return output->dump.file ||
-           (output->settings->output != OUTPUT_JITDUMP && output->map.state != MAP_FAILED);
+    return output->records.dump.file ||
+           (output->records.settings->output != OUTPUT_JITDUMP && output->records.map.state != MAP_FAILED);
 }
 
 void output_forget(struct output_state *output, struct range range)
 {
-    if (rangemap_overlap(&output->table.pieces, range)) {
-        output->forgotten = target_now(output->target);
-        hint_files_poll(output, output->forgotten, false);
-        repair_settle(output, range, output->forgotten, true);
+    if (rangemap_overlap(&output->records.table.pieces, range)) {
+        output->reports.forgotten = target_now(output->records.target);
+        followed_hints_poll(&output->hints, output->reports.forgotten, false);
+        repair_settle(&output->repairs, range, output->reports.forgotten, true);
     }
-    codetable_erase(&output->table, range);
+    codetable_erase(&output->records.table, range);
 }
 
 static void fill_hosts_map(struct output_state *output)
 {
-    struct map *map = &output->map;
-    if (output->settings->output == OUTPUT_JITDUMP || (!map_is_hosts(map) && map->state != MAP_FILLED))
+    struct map *map = &output->records.map;
+    if (output->records.settings->output == OUTPUT_JITDUMP ||
+        (!map_is_hosts(map) && map->state != MAP_FILLED))
         return;
-    rangemap_each (entry, &output->table.pieces, ALL_ADDRESSES) {
+    rangemap_each (entry, &output->records.table.pieces, ALL_ADDRESSES) {
         const struct function *function = ((struct piece *)entry->pointer)->function;
         if (function->name)
             namemap_assign(&map->waiting, entry->range, text_of(function->hinted ?: function->name));
@@ -158,16 +139,16 @@ static uint64_t write_records(struct output_state *output, enum flush flush, uin
 {
     bool final = flush >= FLUSH_ALL;
     uint64_t before = flush <= FLUSH_DUE ? 0 : NEVER;
-    repair_settle(output, ALL_ADDRESSES, now, final);
-    uint64_t due = records_write(output, now, before);
+    repair_settle(&output->repairs, ALL_ADDRESSES, now, final);
+    uint64_t due = records_write(&output->records, now, before);
     /* After the writing, which may show that a hinted fingerprint is shared. */
-    uint64_t serial = output->table.serial, renaming = naming_catch_up(output, now, final);
-    if (serial != output->table.serial)
-        due = records_write(output, now, before);
+    uint64_t serial = output->records.table.serial, renaming = naming_catch_up(&output->naming, now, final);
+    if (serial != output->records.table.serial)
+        due = records_write(&output->records, now, before);
     if (final)
-        dump_finish(&output->dump, flush == FLUSH_EXIT);
+        dump_finish(&output->records.dump, flush == FLUSH_EXIT);
     else
-        dump_flush(&output->dump);
+        dump_flush(&output->records.dump);
     return MIN(due, renaming);
 }
 
@@ -175,28 +156,28 @@ uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t no
 {
     if (!output->started)
         return NEVER;
-    output->cpu = cpu;
-    output->hints.may_fetch = true;
-    uint64_t hints_due = hint_files_poll(output, now, flush >= FLUSH_ALL);
-    output->hints.may_fetch = false;
+    output->repairs.cpu = cpu;
+    output->addresses.may_fetch = true;
+    uint64_t hints_due = followed_hints_poll(&output->hints, now, flush >= FLUSH_ALL);
+    output->addresses.may_fetch = false;
     uint64_t due = write_records(output, flush, now);
-    if (flush != FLUSH_ERRAND)
-        output->flushed = now;
-    if (output->dump.taken) {
-        dump_start(&output->dump, output->dump.floor);
+    if (flush != FLUSH_BETWEEN)
+        output->reports.flushed = now;
+    if (output->records.dump.taken) {
+        dump_start(&output->records.dump, output->records.dump.floor);
         renew_all(output);
         due = write_records(output, flush, now);
     }
     if (flush < FLUSH_ALL) {
-        uint64_t map_due = map_flush(&output->map, now);
+        uint64_t map_due = map_flush(&output->records.map, now);
         return MIN(MIN(due, hints_due), map_due);
     }
-    map_finish(&output->map);
+    map_finish(&output->records.map);
     if (flush == FLUSH_EXIT) {
         fill_hosts_map(output);
         /* The recorder tells of them, once. */
-        if (!output->settings->recorder[0])
-            hint_files_report_missing(&output->hints);
+        if (!output->records.settings->recorder[0])
+            followed_hints_report_missing(&output->hints);
     }
     return NEVER;
 }
@@ -204,9 +185,9 @@ uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t no
 void output_forked(struct output_state *output)
 {
     output->started = false;
-    output->table.has_dead = false;
-    dump_abandon(&output->dump);
-    map_abandon(&output->map);
+    output->records.table.has_dead = false;
+    dump_abandon(&output->records.dump);
+    map_abandon(&output->records.map);
     repair_reset(&output->repairs);
 }
 
@@ -214,28 +195,28 @@ void output_yield(struct output_state *output, const char *path)
 {
     size_t size = strlen(path), suffix = strlen(".dump");
     if (size > suffix && !strcmp(path + size - suffix, ".dump"))
-        dump_yield(&output->dump, path);
+        dump_yield(&output->records.dump, path);
     else
-        map_yield(&output->map, path);
+        map_yield(&output->records.map, path);
 }
 
 const char *output_host_map(struct output_state *output, uint64_t *start)
 {
-    bool is_hosts = map_is_hosts(&output->map);
-    *start = output->map.size;
-    return is_hosts ? output->map.path : NULL;
+    bool is_hosts = map_is_hosts(&output->records.map);
+    *start = output->records.map.size;
+    return is_hosts ? output->records.map.path : NULL;
 }
 
 bool output_owns_dump(const struct output_state *output, const char *path)
 {
-    return dump_is_at(&output->dump, path);
+    return dump_is_at(&output->records.dump, path);
 }
 
 void output_note(struct output_state *output, uint64_t stamp, const char *named_note, size_t size)
 {
     size_t name_size = strlen(named_note) + 1;
     struct jitdump_note note = {named_note, (const uint8_t *)named_note + name_size, size - name_size};
-    if (output->dump.file)
-        dump_commit(&output->dump, jitdump_put_note(&output->dump.batch, stamp, &note), stamp,
+    if (output->records.dump.file)
+        dump_commit(&output->records.dump, jitdump_put_note(&output->records.dump.batch, stamp, &note), stamp,
                     (struct range){0, 0});
 }

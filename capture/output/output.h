@@ -1,5 +1,5 @@
-/* The last stage: functions and claims in, jit-<pid>.dump and /tmp/perf-<pid>.map out. It chooses each
- * function's name (hint, then runtime, then scanner) and keeps the table of live code. For the engine
+/* The last stage: functions and reported symbols in, jit-<pid>.dump and /tmp/perf-<pid>.map out. It chooses
+ * each function's name (hint, then runtime, then scanner) and keeps the table of live code. For the engine
  * only. Each failure gives one warning, after which the file concerned is left alone. */
 #pragma once
 
@@ -39,7 +39,7 @@ bool output_start(struct output_state *output, uint64_t floor);
 /* Takes a function from the tracker. `origin` is for function_describe. */
 void output_found(struct output_state *output, const struct found *found, const char *origin);
 
-/* Takes a claim whose bytes the tracker has been fed. */
+/* Takes a report whose bytes the tracker has been fed. */
 void output_report(struct output_state *output, const struct reported_symbol *symbol);
 
 /* Writes a runtime's name, with its NUL, and the note behind it into the dump. */
@@ -49,21 +49,20 @@ void output_note(struct output_state *output, uint64_t stamp, const char *named_
  * there. `cpu` is the CPU time that the process had used by then. */
 void output_hidden(struct output_state *output, struct range range, uint64_t stamp, uint64_t cpu);
 
-/* The memory is about to go; the tracker still has its shadow, and has reported all its births. */
+/* The memory is about to go; the tracker still has its shadow, and has reported all its new code. */
 void output_forget(struct output_state *output, struct range range);
 
 enum flush {
-    FLUSH_ERRAND, /* as FLUSH_DUE, between two looks */
-    FLUSH_DUE,    /* after a look: write what has waited for long enough */
-    FLUSH_HURRY,  /* as FLUSH_DUE, but the code was seen late: no record waits */
-    FLUSH_ALL,    /* the process may end or exec now, or may go on: write all, and no CODE_CLOSE */
-    FLUSH_EXIT,   /* a normal exit: write all, then CODE_CLOSE. If more comes, CODE_CLOSE moves behind it. */
+    FLUSH_BETWEEN, /* as FLUSH_DUE, between two scans */
+    FLUSH_DUE,     /* after a scan: write what has waited for long enough */
+    FLUSH_HURRY,   /* as FLUSH_DUE, but the code was seen late: no record waits */
+    FLUSH_ALL,     /* the process may end or exec now, or may go on: write all, and no CODE_CLOSE */
+    FLUSH_EXIT,    /* a normal exit: write all, then CODE_CLOSE. If more comes, CODE_CLOSE moves behind it. */
 };
 
 /* Also follows the hint files. `cpu` is as above. Returns when to call again at the latest, or NEVER.
  * Nothing waits here for longer than OUTPUT_TIMEOUT. */
 uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t now, uint64_t cpu);
-#define OUTPUT_TIMEOUT (60 * MILLISECOND)
 
 /* In a fork child: lets go of the parent's files, unwritten, and keeps the table. */
 void output_forked(struct output_state *output);

@@ -1,6 +1,6 @@
 /* Where perf inject keeps a mapping's events, each flip to executable hides all earlier records. A flip is
  * repaired by stamping the code anew, but only once it is known to have lasted: hosts flip in bursts. */
-#include "capture/output/state.h"
+#include "capture/output/repair.h"
 
 #include "capture/output/coverage.h"
 
@@ -53,22 +53,22 @@ static void remember(struct repair_list *done, struct repair repair)
         vec_sort(done, compare_leading_u64);
 }
 
-static void repair(struct output_state *output, struct range range, uint64_t stamp)
+static void repair(struct repairs *repairs, struct range range, uint64_t stamp)
 {
-    struct dump *dump = &output->dump;
-    records_write(output, 0, stamp); /* first, as samply goes by the order in the file */
-    remember(&output->repairs.done, (struct repair){stamp, range});
+    struct dump *dump = &repairs->records->dump;
+    records_write(repairs->records, 0, stamp); /* first, as samply goes by the order in the file */
+    remember(&repairs->done, (struct repair){stamp, range});
     struct range at = {range.start, range.start};
     for (const struct range_entry *entry;
          dump->file && !dump->capped &&
-         (entry = rangemap_overlap(&output->table.pieces, (struct range){at.end, range.end}));) {
+         (entry = rangemap_overlap(&repairs->records->table.pieces, (struct range){at.end, range.end}));) {
         const struct piece *piece = entry->pointer;
         at = entry->range;
         if (piece->load || piece->stamp >= stamp)
             continue;
         /* Tables behind the code are hidden too, and no move brings them back. */
         if (!piece->index || piece->tail) {
-            records_renew(output, at);
+            records_renew(repairs->records, at);
         } else {
             uint64_t written = dump_stamp(dump, stamp);
             dump_commit(dump, dump_move(dump, written, piece->index, at.start, at), written, at);
@@ -77,56 +77,57 @@ static void repair(struct output_state *output, struct range range, uint64_t sta
 }
 
 /* Repairs the entry's flip in `range` if that is worth it by `now`. */
-static bool judge(struct output_state *output, struct range_entry entry, struct range range, uint64_t now,
+static bool judge(struct repairs *repairs, struct range_entry entry, struct range range, uint64_t now,
                   bool final)
 {
     struct flip *flip = entry.pointer;
     /* A process's CPU time jumps by a tick for each of its other threads, ours too. */
-    uint64_t lasted = MIN(output->cpu - MIN(flip->cpu, output->cpu), now - MIN(flip->stamp, now));
-    if (lasted < LEAST_WORTH || (!final && (flip->worth = worth_of(&output->table, range, lasted)) > lasted))
+    uint64_t lasted = MIN(repairs->cpu - MIN(flip->cpu, repairs->cpu), now - MIN(flip->stamp, now));
+    if (lasted < LEAST_WORTH ||
+        (!final && (flip->worth = worth_of(&repairs->records->table, range, lasted)) > lasted))
         return false;
-    repair(output, range, flip->stamp);
+    repair(repairs, range, flip->stamp);
     return true;
 }
 
-void output_hidden(struct output_state *output, struct range range, uint64_t stamp, uint64_t cpu)
+void repair_note_flip(struct repairs *repairs, struct range range, uint64_t stamp, uint64_t cpu)
 {
-    struct repairs *repairs = &output->repairs;
-    if (!output->dump.file)
+    if (!repairs->records->dump.file)
         return;
-    output->cpu = cpu;
+    repairs->cpu = cpu;
     for (const struct range_entry *found; (found = rangemap_overlap(&repairs->flips, range));) {
         struct range_entry entry = *found;
-        judge(output, entry, range_clip(entry.range, range), stamp, false);
+        judge(repairs, entry, range_clip(entry.range, range), stamp, false);
         drop_flip(repairs, entry, range_clip(entry.range, range));
     }
     add_flip(repairs, range, (struct flip){stamp, cpu, 0});
     coverage_add(&repairs->hidden, range);
 }
 
-void repair_settle(struct output_state *output, struct range range, uint64_t now, bool final)
+void repair_settle(struct repairs *repairs, struct range range, uint64_t now, bool final)
 {
-    for (const struct range_entry *found; (found = rangemap_overlap(&output->repairs.flips, range));) {
+    for (const struct range_entry *found; (found = rangemap_overlap(&repairs->flips, range));) {
         struct range_entry entry = *found;
         struct range common = range_clip(entry.range, range);
         const struct flip *flip = entry.pointer;
-        if ((final || output->cpu >= flip->cpu + flip->worth) && judge(output, entry, common, now, final))
-            drop_flip(&output->repairs, entry, common);
+        if ((final || repairs->cpu >= flip->cpu + flip->worth) && judge(repairs, entry, common, now, final))
+            drop_flip(repairs, entry, common);
         range.start = common.end;
     }
 }
 
-int repair_replay(struct output_state *output, uint64_t index, struct range range, uint64_t stamp)
+int repair_replay(struct repairs *repairs, uint64_t index, struct range range, uint64_t stamp)
 {
-    const struct repair_list *done = &output->repairs.done;
+    const struct repair_list *done = &repairs->done;
     size_t first = done->count;
     while (first && done->items[first - 1].stamp > stamp)
         first--;
     int error = 0;
     for (size_t i = first; !error && i < done->count; i++)
         if (range_overlaps(done->items[i].range, range))
-            error = dump_move(&output->dump, dump_stamp(&output->dump, done->items[i].stamp), index,
-                              range.start, range);
+            error =
+                dump_move(&repairs->records->dump, dump_stamp(&repairs->records->dump, done->items[i].stamp),
+                          index, range.start, range);
     return error;
 }
 

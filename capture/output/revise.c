@@ -1,7 +1,8 @@
 /* Gives late hints to code that is gone. Nothing of it is in memory, so the dump is replayed. */
-#include "capture/output/state.h"
+#include "capture/output/revise.h"
 
 #include "capture/output/chunks.h"
+#include "hint_policy.h"
 #include "timeline.h"
 
 /* A load in the dump that a hint on shapes renames. */
@@ -13,7 +14,8 @@ struct renamed_load {
 };
 
 struct revision {
-    struct output_state *output;
+    struct followed_hints *hints;
+    struct unwind_tables *unwind;
     struct code_timeline timeline;
     struct renamed_loads VEC(struct renamed_load) renamed;
     struct shape_holders holders;
@@ -27,10 +29,10 @@ static int match_load(void *context, const struct jitdump_record *record)
     struct revision *revision = context;
     if (record->kind != JITDUMP_LOAD)
         return 0;
-    const struct hints *shapes = revision->output->hints.shapes;
+    const struct hints *shapes = revision->hints->shapes;
     enum jitdump_role role = jitdump_role(&revision->timeline.header, record->load.index);
     struct code code = record->load.code;
-    if (role != JITDUMP_ENTRY || revision->output->settings->code == CODE_ZEROS)
+    if (role != JITDUMP_ENTRY || revision->hints->records->settings->code == CODE_ZEROS)
         code.size = 0;
     struct renamed_load load = {record->stamp, .placement = revision->timeline.placements.count - 1};
     if (shapes && name_to_fingerprint(text_of(record->load.name), &load.fingerprint))
@@ -69,25 +71,25 @@ static int find_holders(struct revision *revision)
 static void write_again(struct revision *revision, const struct code_placement *place, struct range range,
                         const char *name)
 {
-    struct output_state *output = revision->output;
+    struct records *records = revision->hints->records;
     const struct code_load *load = &revision->timeline.loads.items[place->load];
-    struct dump *dump = &output->dump;
+    struct dump *dump = &records->dump;
     size_t size = range_size(range);
     uint8_t *bytes = dump->file && !dump->capped ? mem_alloc(size) : NULL;
     if (bytes &&
         file_read(dump->file, load->code + (range.start - place->range.start), bytes, size) == (long)size) {
         uint64_t index;
         if (load->has_frame_pointer)
-            frames_put_pointer(output, load->stamp);
+            unwind_tables_put_frame_pointer(revision->unwind, load->stamp);
         int error = dump_load(dump, load->stamp, (struct code){range.start, bytes, size}, name,
                               JITDUMP_ADDITION, &index);
         dump_commit(dump, error, load->stamp, range);
     }
     mem_free(bytes);
     /* samply drops whatever a record overlaps, however old its stamp. */
-    for (const struct range_entry *entry; (entry = rangemap_overlap(&output->table.pieces, range));) {
+    for (const struct range_entry *entry; (entry = rangemap_overlap(&records->table.pieces, range));) {
         range.start = entry->range.end;
-        records_renew(output, entry->range);
+        records_renew(records, entry->range);
     }
 }
 
@@ -105,7 +107,7 @@ static void rename_present(struct revision *revision, const struct renamed_load 
         if (in_dump)
             write_again(revision, place, entry->range, name);
         else
-            map_add(&revision->output->map, entry->range, name);
+            map_add(&revision->hints->records->map, entry->range, name);
     }
 }
 
@@ -113,16 +115,16 @@ static void rename_present(struct revision *revision, const struct renamed_load 
 static void rename_orphans(struct revision *revision)
 {
     const struct code_timeline *timeline = &revision->timeline;
-    struct output_state *output = revision->output;
+    struct records *records = revision->hints->records;
     struct range rest = ALL_ADDRESSES, range;
-    for (const char *name; (name = namemap_within(&output->hints.orphans, rest, &range));
+    for (const char *name; (name = namemap_within(&revision->hints->addresses->orphans, rest, &range));
          rest.start = range.end) {
         rangemap_each (entry, &timeline->present, range) {
             const struct code_placement *place = &timeline->placements.items[entry->number];
             if (place->stamp != timeline->loads.items[place->load].stamp)
                 continue;
             write_again(revision, place, range_clip(range, entry->range), name);
-            map_add(&output->map, range_clip(range, entry->range), name);
+            map_add(&records->map, range_clip(range, entry->range), name);
         }
     }
 }
@@ -143,20 +145,21 @@ static void rename_all(struct revision *revision)
     rename_orphans(revision);
 }
 
-void revise_dump(struct output_state *output)
+void revise_dump(struct followed_hints *hints, struct unwind_tables *unwind)
 {
+    struct records *records = hints->records;
     /* Live code is then in the dump under its new names, which rules its older records out. */
-    records_write(output, 0, NEVER);
-    dump_flush(&output->dump);
-    struct range records = {output->dump.first, output->dump.size};
+    records_write(records, 0, NEVER);
+    dump_flush(&records->dump);
+    struct range offsets = {records->dump.first, records->dump.size};
     struct revision revision = {
-        output, .timeline = {match_load, &revision, .header.ours = true, .offset = records.start}};
-    if (output->dump.file && !chunks_each(output->dump.file, records, &revision.timeline, take_chunk) &&
+        hints, unwind, .timeline = {match_load, &revision, .header.ours = true, .offset = offsets.start}};
+    if (records->dump.file && !chunks_each(records->dump.file, offsets, &revision.timeline, take_chunk) &&
         !find_holders(&revision))
         rename_all(&revision);
     timeline_free(&revision.timeline);
     shape_holders_free(&revision.holders);
     vec_free(&revision.renamed);
     vec_free(&revision.name);
-    namemap_free(&output->hints.orphans);
+    namemap_free(&hints->addresses->orphans);
 }

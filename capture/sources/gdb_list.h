@@ -22,7 +22,7 @@ struct gdb_descriptor {
 
 struct gdb_list {
     uint64_t address;           /* of the descriptor */
-    struct gdb_descriptor seen; /* at the last look */
+    struct gdb_descriptor seen; /* at the last scan */
     struct hashmap known;       /* from an entry's address to a digest of it */
     bool unswept;               /* it changed since the last walk to its end */
     uint64_t next_sweep;

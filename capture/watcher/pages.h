@@ -13,12 +13,12 @@ struct chunk {
     uint64_t code;
     uint64_t read;
     uint64_t deferred; /* came in bulk, and is not read until a sample shows that it is in use */
-    uint64_t warm;     /* had a birth lately */
+    uint64_t warm;     /* had new code lately */
     uint64_t barren;   /* has changed, and holds no code */
-    uint64_t reported; /* a claim has had bytes in it */
-    uint64_t drafts;   /* has had code rewritten, and no claim */
+    uint64_t reported; /* a report has had bytes in it */
+    uint64_t drafts;   /* has had code rewritten, and no report */
     uint8_t
-        misses[CHUNK_PAGES]; /* reads since its last birth; in a barren page, only those that saw change */
+        misses[CHUNK_PAGES]; /* reads since its last new code; in a barren page, only those that saw change */
     struct page {
         uint64_t hash;
         uint64_t seen; /* a stamp: the page had that hash then */

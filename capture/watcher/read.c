@@ -1,9 +1,10 @@
 /* From the host's memory to the tracker: a page whose hash has changed is fed, and then judged. */
-#include "capture/watcher/state.h"
+#include "capture/watcher/read.h"
 #include "hash.h"
 
 enum {
-    /* A page stays warm for this many reads without a birth: the first is 130 ms at the fastest pace. */
+    /* A page stays warm for this many reads without new code: the first is 130 ms at the shortest scan
+       interval. */
     WARM_READS = 64,
     WARM_READS_IF_NEW = 2, /* code that took a free place is seldom replaced soon */
 };
@@ -13,29 +14,29 @@ static void set_bit(uint64_t *bits, unsigned index, bool value)
     *bits = (*bits & ~(UINT64_C(1) << index)) | (uint64_t)value << index;
 }
 
-static void note_change(struct watcher *watcher, struct chunk *chunk, unsigned index, enum change change)
+static void note_change(struct page_reader *reader, struct chunk *chunk, unsigned index, enum change change)
 {
     uint64_t address = page_address(chunk, index);
-    bool had_code = chunk->code >> index & 1, born = change >= CHANGE_BIRTH;
+    bool had_code = chunk->code >> index & 1, is_new = change >= CHANGE_BIRTH;
     bool has_code =
-        born || tracker_has_code(watcher->tracker, (struct range){address, address + TRACKER_PAGE});
+        is_new || tracker_has_code(reader->tracker, (struct range){address, address + TRACKER_PAGE});
     set_bit(&chunk->code, index, has_code);
     set_bit(&chunk->barren, index, !has_code && change != CHANGE_NONE);
     if (change == CHANGE_REBIRTH && !(chunk->reported >> index & 1))
         set_bit(&chunk->drafts, index, true);
     if (had_code && !has_code)
         chunk->misses[index] = 0;
-    if (born) {
+    if (is_new) {
         set_bit(&chunk->warm, index, true);
         chunk->misses[index] = change == CHANGE_REBIRTH ? 0 : WARM_READS - WARM_READS_IF_NEW;
     }
-    struct yield *yield = &watcher->yield;
+    struct yield *yield = &reader->yield;
     yield->pages++;
-    yield->new_code_pages += born && !had_code;
+    yield->new_code_pages += is_new && !had_code;
     yield->most = MAX(yield->most, change);
 }
 
-static void take_page(struct watcher *watcher, struct chunk *chunk, unsigned index, const uint8_t *bytes,
+static void take_page(struct page_reader *reader, struct chunk *chunk, unsigned index, const uint8_t *bytes,
                       uint64_t now)
 {
     struct page *page = &chunk->pages[index];
@@ -45,11 +46,11 @@ static void take_page(struct watcher *watcher, struct chunk *chunk, unsigned ind
         ++chunk->misses[index] > WARM_READS)
         set_bit(&chunk->warm, index, false);
     if (changed) {
-        int change = tracker_feed(watcher->tracker,
+        int change = tracker_feed(reader->tracker,
                                   (struct code){page_address(chunk, index), bytes, TRACKER_PAGE}, page->seen);
         if (change < 0)
             return; /* it stays as it was, for another try */
-        note_change(watcher, chunk, index, change);
+        note_change(reader, chunk, index, change);
     }
     *page = (struct page){hash, now};
     set_bit(&chunk->read, index, true);
@@ -57,45 +58,46 @@ static void take_page(struct watcher *watcher, struct chunk *chunk, unsigned ind
     set_bit(&chunk->suspect, index, false);
 }
 
-void read_copy(struct watcher *watcher, struct code copy, uint64_t stamp)
+void read_copy(struct page_reader *reader, struct code copy, uint64_t stamp)
 {
     struct range rest = {copy.address, copy.address + align_down(copy.size, TRACKER_PAGE)};
-    for (struct slice slice; pages_next(&watcher->chunks, &rest, &slice);) {
-        /* A look may have overtaken a hook's copy. */
+    for (struct slice slice; pages_next(&reader->memory->chunks, &rest, &slice);) {
+        /* A scan may have overtaken a hook's copy. */
         pages_each (index, slice.mask & slice.chunk->resident)
             if (slice.chunk->pages[index].seen <= stamp)
-                take_page(watcher, slice.chunk, index,
+                take_page(reader, slice.chunk, index,
                           copy.bytes + (page_address(slice.chunk, index) - copy.address), stamp);
     }
 }
 
 /* Without mincore, a file's pages show as resident only once they have run. Code goes on behind them. */
-static void suspect_neighbours(struct watcher *watcher, struct region region, struct range run,
+static void suspect_neighbours(struct page_reader *reader, struct region region, struct range run,
                                uint64_t stamp)
 {
     enum { REACH = 4 * TRACKER_PAGE };
     struct range around = range_clip(region.range, (struct range){run.start - REACH, run.end + REACH});
-    for (struct slice slice; pages_make_next(&watcher->chunks, &around, &slice);) {
+    for (struct slice slice; pages_make_next(&reader->memory->chunks, &around, &slice);) {
         slice.mask &= ~slice.chunk->resident;
         pages_suspect(slice, stamp);
     }
-    watcher->scan_again = true;
+    reader->scan_again = true;
 }
 
-static void read_run(struct watcher *watcher, struct region region, struct chunk *chunk, struct range run,
+static void read_run(struct page_reader *reader, struct region region, struct chunk *chunk, struct range run,
                      bool forced)
 {
-    uint64_t now = target_now(watcher->target);
-    size_t size =
-        align_down(target_read(watcher->target, run.start, watcher->batch, range_size(run)), TRACKER_PAGE);
-    if (ring_threat(watcher->ring, run) > (forced ? THREAT_TORN : THREAT_NONE)) {
-        watcher->put_off++;
+    uint64_t now = target_now(reader->memory->target);
+    size_t size = align_down(target_read(reader->memory->target, run.start, reader->batch, range_size(run)),
+                             TRACKER_PAGE);
+    if (ring_threat(reader->memory->ring, run) > (forced ? THREAT_TORN : THREAT_NONE)) {
+        reader->put_off++;
         return;
     }
     uint64_t had_code = chunk->code, stamp = chunk->pages[(run.start - chunk->address) / TRACKER_PAGE].seen;
-    read_copy(watcher, (struct code){run.start, watcher->batch, size}, now);
-    if (watcher->target->hides_unused_pages && (region.state & REGION_FILE) && (chunk->code & ~had_code))
-        suspect_neighbours(watcher, region, run, stamp);
+    read_copy(reader, (struct code){run.start, reader->batch, size}, now);
+    if (reader->memory->target->hides_unused_pages && (region.state & REGION_FILE) &&
+        (chunk->code & ~had_code))
+        suspect_neighbours(reader, region, run, stamp);
     if (size == range_size(run))
         return;
     /* The page that failed is given up until it shows again; those behind it have their turn next. */
@@ -104,16 +106,16 @@ static void read_run(struct watcher *watcher, struct region region, struct chunk
     set_bit(&chunk->suspect, failed, false);
 }
 
-void read_slice(struct watcher *watcher, struct region region, struct slice slice, bool forced)
+void read_slice(struct page_reader *reader, struct region region, struct slice slice, bool forced)
 {
     while (slice.mask)
-        read_run(watcher, region, slice.chunk, pages_take_run(&slice, READ_BATCH_PAGES), forced);
+        read_run(reader, region, slice.chunk, pages_take_run(&slice, READ_BATCH_PAGES), forced);
 }
 
 /* The tracker's shadow no longer matches the hashes there. */
-static void note_fed(struct watcher *watcher, struct range range)
+static void note_fed(struct page_reader *reader, struct range range)
 {
-    for (struct slice slice; pages_next(&watcher->chunks, &range, &slice);) {
+    for (struct slice slice; pages_next(&reader->memory->chunks, &range, &slice);) {
         pages_each (index, slice.mask)
             slice.chunk->pages[index].hash = 0;
         slice.chunk->suspect |= slice.mask & slice.chunk->resident;
@@ -122,46 +124,46 @@ static void note_fed(struct watcher *watcher, struct range range)
     }
 }
 
-static void note_reported(struct watcher *watcher, struct range range)
+static void note_reported(struct page_reader *reader, struct range range)
 {
-    for (struct slice slice; pages_make_next(&watcher->chunks, &range, &slice);) {
+    for (struct slice slice; pages_make_next(&reader->memory->chunks, &range, &slice);) {
         slice.chunk->reported |= slice.mask;
         slice.chunk->drafts &= ~slice.mask;
     }
 }
 
-static uint64_t last_seen(const struct watcher *watcher, uint64_t address)
+static uint64_t last_seen(const struct page_reader *reader, uint64_t address)
 {
     struct range page = {address, address + 1};
     struct slice slice;
-    const struct range_entry *region = rangemap_at(&watcher->regions.state, address);
-    uint64_t since = regions_since(&watcher->regions, address);
-    if (!pages_next(&watcher->chunks, &page, &slice) || !(slice.mask & slice.chunk->resident))
+    const struct range_entry *region = rangemap_at(&reader->memory->regions.state, address);
+    uint64_t since = regions_since(&reader->memory->regions, address);
+    if (!pages_next(&reader->memory->chunks, &page, &slice) || !(slice.mask & slice.chunk->resident))
         return since;
     uint64_t seen = slice.chunk->pages[__builtin_ctzll(slice.mask)].seen;
     bool armed = region && (region->number & REGION_TRACKED) && !(slice.mask & slice.chunk->suspect);
     return armed ? MAX(seen, since) : seen;
 }
 
-bool watcher_feed(struct watcher *watcher, struct code code, uint64_t stamp)
+bool read_reported(struct page_reader *reader, struct code code, uint64_t stamp)
 {
-    const struct range_entry *region = rangemap_at(&watcher->regions.state, code.address);
+    const struct range_entry *region = rangemap_at(&reader->memory->regions.state, code.address);
     if (region && (region->number & REGION_SCRATCH))
-        regions_change(&watcher->regions, region->range, REGION_SCRATCH, 0);
+        regions_change(&reader->memory->regions, region->range, REGION_SCRATCH, 0);
     for (size_t done = 0, size; done < code.size; done += size) {
-        uint64_t address = code.address + done, seen = last_seen(watcher, address);
-        size = MIN(code.size - done, sizeof watcher->batch - address % TRACKER_PAGE);
-        if (!code.bytes && !target_read_all(watcher->target, address, watcher->batch, size))
+        uint64_t address = code.address + done, seen = last_seen(reader, address);
+        size = MIN(code.size - done, sizeof reader->batch - address % TRACKER_PAGE);
+        if (!code.bytes && !target_read_all(reader->memory->target, address, reader->batch, size))
             return false;
-        struct code part = {address, code.bytes ? code.bytes + done : watcher->batch, size};
-        int change = tracker_feed(watcher->tracker, part, stamp ? MIN(seen ?: stamp, stamp) : seen);
+        struct code part = {address, code.bytes ? code.bytes + done : reader->batch, size};
+        int change = tracker_feed(reader->tracker, part, stamp ? MIN(seen ?: stamp, stamp) : seen);
         if (change < 0)
             return false;
         if (change != CHANGE_NONE)
-            note_fed(watcher, code_range(part));
+            note_fed(reader, code_range(part));
     }
     if (region)
-        note_reported(watcher, code_range(code));
-    watcher->yield.reported_bytes += code.size;
+        note_reported(reader, code_range(code));
+    reader->yield.reported_bytes += code.size;
     return true;
 }

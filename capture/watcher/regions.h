@@ -11,7 +11,7 @@ enum {
     REGION_FILE = 1 << 4,        /* it has contents that our page tables do not show until they are used */
     REGION_HIDING = 1 << 5,      /* perf inject keeps its mapping events, which hide earlier records */
     REGION_UNHOOKED = 1 << 6,    /* no hook has seen it, so it may change protection unseen */
-    REGION_UNSEEN = 1 << 7,      /* it has become executable since the last look */
+    REGION_UNSEEN = 1 << 7,      /* it has become executable since the last scan */
     REGION_TRACKED = 1 << 8,     /* it is registered with our userfaultfd */
     REGION_UNTRACKABLE = 1 << 9, /* it could not be */
     REGION_SCRATCH = 1 << 10,    /* a runtime says that nothing runs in it */

@@ -52,10 +52,10 @@ void watcher_handle(struct watcher *watcher, const struct event *event);
 void watcher_rescan_mappings(struct watcher *watcher, uint64_t host_cpu, bool needed);
 
 /* Reads the pages that are likely to have changed. `host_cpu` is the CPU time that the host has used since
- * the last look, a share of which goes to the unlikely ones. Returns whether some had to wait. */
+ * the last scan, a share of which goes to the unlikely ones. Returns whether some had to wait. */
 bool watcher_scan(struct watcher *watcher, uint64_t host_cpu);
 
-/* Stands in for a look, and returns true, if it is certain that one would find nothing. It costs one cheap
+/* Stands in for a scan, and returns true, if it is certain that one would find nothing. It costs one cheap
  * system call. */
 bool watcher_is_still(struct watcher *watcher);
 
@@ -67,14 +67,14 @@ void watcher_scan_closely(struct watcher *watcher, struct range range, uint64_t 
 void watcher_want(struct watcher *watcher, uint64_t address);
 bool watcher_has_deferred(const struct watcher *watcher);
 
-/* Feeds the tracker the code of a claim: `code.bytes`, as they were at `stamp`, or if that is NULL what
+/* Feeds the tracker the code of a report: `code.bytes`, as they were at `stamp`, or if that is NULL what
  * is there now. Returns false if that cannot be read. */
 bool watcher_feed(struct watcher *watcher, struct code code, uint64_t stamp);
 
 /* Stops looking at the whole pages in `range`, until watcher_feed brings code there. */
 void watcher_ignore(struct watcher *watcher, struct range range);
 
-/* Claims will come for all code that runs in the mapping at `address`. Other code that is rewritten there is
+/* Reports will come for all code that runs in the mapping at `address`. Other code that is rewritten there is
  * a compiler's draft, and is read only once a second. */
 void watcher_expect_reports(struct watcher *watcher, uint64_t address);
 

@@ -87,10 +87,10 @@ static bool work(int *status)
     for (uint32_t wakes = post_ring->wakes; !worker.stopping && step(&next); wakes = post_ring->wakes) {
         if (is_alone(status))
             return true;
-        uint64_t errand =
+        uint64_t due =
             MIN(rebind_poll(), sys_now() + (worker.main_ended ? ORPHAN_INTERVAL : LONELINESS_INTERVAL));
-        struct next_scan waking = {MIN(next.earliest, errand), MIN(next.latest, errand)};
-        if (!ring_sleep(post_ring, wakes, post_ring->holds ? (struct next_scan){errand, errand} : waking))
+        struct next_scan waking = {MIN(next.earliest, due), MIN(next.latest, due)};
+        if (!ring_sleep(post_ring, wakes, post_ring->holds ? (struct next_scan){due, due} : waking))
             break;
     }
     return false;

@@ -1,24 +1,24 @@
 #include "capture/scan_interval.h"
 #include "tests/support/unit.h"
 
-/* Simulates ten seconds in which every look finds `interval`. Returns the mean pause between looks. */
+/* Simulates ten seconds in which every scan finds `activity`. Returns the mean pause between scans. */
 static uint64_t mean_pause(struct activity activity, bool host_runs)
 {
     struct scan_interval interval = {0};
-    uint64_t now = SECOND, looks = 0;
-    for (; now < 11 * SECOND; looks++) {
+    uint64_t now = SECOND, scans = 0;
+    for (; now < 11 * SECOND; scans++) {
         uint64_t next = scan_interval_next(&interval, now, activity).latest;
         activity.host_cpu = host_runs ? next - now : 0;
         now = next;
     }
-    return (now - SECOND) / looks;
+    return (now - SECOND) / scans;
 }
 
 START_TEST(looks_stay_within_half_a_percent_while_code_is_born)
 {
-    struct activity births = {.own_cpu = 100 * MICROSECOND, .yield.most = CHANGE_BIRTH};
-    ck_assert_uint_ge(mean_pause(births, true), 200 * births.own_cpu);
-    ck_assert_uint_lt(mean_pause(births, true), LONGEST_SCAN_INTERVAL);
+    struct activity new_code = {.own_cpu = 100 * MICROSECOND, .yield.most = CHANGE_BIRTH};
+    ck_assert_uint_ge(mean_pause(new_code, true), 200 * new_code.own_cpu);
+    ck_assert_uint_lt(mean_pause(new_code, true), LONGEST_SCAN_INTERVAL);
 }
 
 START_TEST(costly_looks_never_stretch_the_pause_past_the_longest)

@@ -37,7 +37,7 @@ struct method_v2 {
 };
 
 /* It holds for the code before `end`, back to the last entry's. */
-struct line {
+struct intel_line {
     uint32_t end, line;
 };
 
@@ -49,7 +49,7 @@ static bool copy_string(uint64_t address, char *out, size_t size)
 
 static size_t copy_lines(const struct method *method, struct reported_line *lines)
 {
-    struct line table[MOST_LINES];
+    struct intel_line table[MOST_LINES];
     if (method->line_count > MOST_LINES ||
         !safe_read_all(method->lines, table, method->line_count * sizeof *table))
         return 0;
@@ -93,16 +93,16 @@ static void method_loaded(const struct method *method, uint64_t file_name, uint6
 {
     char given[NAME_LIMIT / 2], name[NAME_LIMIT], file[NAME_LIMIT];
     struct reported_line lines[MOST_LINES];
-    struct reported_symbol claim = {{method->address, method->address + method->size}, name, .lines = lines};
-    if (!is_function_range(claim.range) || !copy_string(method->name, given, sizeof given))
+    struct reported_symbol symbol = {{method->address, method->address + method->size}, name, .lines = lines};
+    if (!is_function_range(symbol.range) || !copy_string(method->name, given, sizeof given))
         return;
     put_name(given, caller, name, sizeof name);
     if (method->line_count && copy_string(file_name, file, sizeof file)) {
-        claim.files = file;
-        claim.files_size = strlen(file) + 1;
-        claim.line_count = copy_lines(method, lines);
+        symbol.files = file;
+        symbol.files_size = strlen(file) + 1;
+        symbol.line_count = copy_lines(method, lines);
     }
-    host_report(&claim);
+    host_report(&symbol);
 }
 
 static int notify_event(int event, const void *data)

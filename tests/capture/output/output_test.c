@@ -73,7 +73,7 @@ static struct range slots(unsigned first, unsigned count)
     return (struct range){BASE + first * SLOT, BASE + (first + count) * SLOT};
 }
 
-/* New bytes, born `time` after the start. */
+/* New bytes, written `time` after the start. */
 static void write_code(struct range range, uint64_t time)
 {
     static uint8_t bytes[SLOT * SLOTS];
@@ -353,7 +353,7 @@ static void do_anything(uint64_t *seed, unsigned step)
 {
     struct range range = any_range(seed);
     char name[32];
-    snprintf(name, sizeof name, "claim %u", step);
+    snprintf(name, sizeof name, "symbol %u", step);
     uint64_t time = sys_now() - start, choice = unit_random(seed) % 12;
     if (choice < 4) {
         find_any(seed, time);

@@ -125,7 +125,7 @@ static bool is_dumped(const char *path, const uint8_t *code, size_t size)
     return memmem(dump, got, code, size);
 }
 
-/* For code that is about to vanish past all hooks, which only a look can save. A bare run does not wait. */
+/* For code that is about to vanish past all hooks, which only a scan can save. A bare run does not wait. */
 static void await_dump(unsigned id)
 {
     const char *folder = getenv("JITSPY_DIR");
