@@ -10,6 +10,9 @@ enum {
     THREAD_NEXT = 8,
     MOST_INTERPRETERS = 16,
     DEFAULT_SWITCH_INTERVAL = 5000,
+    PAUSE_DISTANCE = 8 << 10, /* from the collector's state */
+    WORLD_FLAGS = 0xffff00,
+    WORLD_STOPPED = 0x010100,
 };
 
 /* The newest thread state has no predecessor. */
@@ -125,6 +128,8 @@ struct python_collector python_learn_collector(struct walk *walk, const struct p
     struct python_collector collector = {
         .gil_holder = find_gil_holder(walk, exports->runtime.start, RUNTIME_SIZE, interpreter)
                           ?: find_gil_holder(walk, interpreter, INTERPRETER_SIZE, interpreter)};
+    if (objects->type > sizeof(uint64_t)) /* only a free-threaded build has more before an object's type */
+        collector.gil_holder = 0;
     /* gc.garbage is the interpreter's first list. gc.callbacks follows, unless it has not been made yet. */
     struct walk_words words = walk_words(walk, interpreter, INTERPRETER_SIZE);
     while (walk_next_pointer(&words))
@@ -137,17 +142,32 @@ struct python_collector python_learn_collector(struct walk *walk, const struct p
     return collector;
 }
 
+/* With free threading there is no lock to hold. The record of a pause has its flags, the count of threads
+ * that still run, and the thread that asked for it. */
+static bool has_stopped_the_world(struct walk *walk, uint64_t state, uint64_t from)
+{
+    struct walk_words words = walk_words(walk, from, PAUSE_DISTANCE);
+    for (uint64_t flags = 0, running = 0; walk_next_word(&words); flags = running, running = words.value)
+        if (words.value == state && !running && (flags & WORLD_FLAGS) == WORLD_STOPPED)
+            return true;
+    return false;
+}
+
 /* Newer releases put the frame that began the collection between the flag and the list. */
 bool python_is_collecting(struct walk *walk, const struct python_collector *collector, uint64_t state,
                           uint64_t frame)
 {
     uint64_t thread[3], before[2];
-    if (!collector->garbage || !walk_read(walk, state, thread, sizeof thread) ||
-        !walk_read(walk, thread[PYTHON_THREAD_INTERPRETER / 8] + collector->garbage - sizeof before, before,
-                   sizeof before))
+    if (!collector->garbage || !walk_read(walk, state, thread, sizeof thread))
+        return false;
+    uint64_t garbage = thread[PYTHON_THREAD_INTERPRETER / 8] + collector->garbage;
+    if (!walk_read(walk, garbage - sizeof before, before, sizeof before))
         return false;
     if (before[1] != 1)
         return before[0] == 1 && before[1] == frame;
     bool is_alone = !thread[THREAD_PREVIOUS / 8] && !thread[THREAD_NEXT / 8];
-    return is_alone || (collector->gil_holder && walk_word(walk, collector->gil_holder) == state);
+    if (is_alone)
+        return true;
+    return collector->gil_holder ? walk_word(walk, collector->gil_holder) == state
+                                 : has_stopped_the_world(walk, state, garbage);
 }

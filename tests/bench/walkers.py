@@ -26,8 +26,11 @@ def soak(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
 
 
 def entry(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
-    """Of a large program's samples that have source frames, those whose outermost is in its first file."""
-    stacks = jitspy_record(box, interpreter.argv("large"), sampler=args.sampler).frames()
+    """The samples of a large program whose outermost source frame is in its first file. The first and the last
+    tenth of the run are left out, for the interpreter's start and end."""
+    recorded = jitspy_record(box, interpreter.argv("large"), sampler=args.sampler)
+    seconds = recorded.report()["duration_seconds"]
+    stacks = recorded.frames("--from", f"{0.1 * seconds:.3f}", "--to", f"{0.9 * seconds:.3f}")
     first = interpreter.source("large").name
     roots: Counter = Counter()
     for stack, samples in stacks.items():

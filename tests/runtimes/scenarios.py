@@ -20,11 +20,11 @@ class Scenarios:
         for stack, samples in stacks.items():
             self.paths[";".join(frame.name for frame in stack)] += samples
 
-    def expect(self, part: str, whole: str) -> None:
-        """Of the stacks in which the pattern `part` is found, nearly all start as the pattern `whole` says."""
+    def expect(self, part: str, whole: str, share: float = 0.9) -> None:
+        """Of the stacks in which the pattern `part` is found, this share starts as the pattern `whole` says."""
         paths = Counter({path: samples for path, samples in self.paths.items() if re.search(part, path)})
         right = sum(samples for path, samples in paths.items() if re.match(whole, path))
-        assert right and right >= 0.9 * paths.total(), (part, [path[-600:] for path in paths])
+        assert right and right >= share * paths.total(), (part, [path[-600:] for path in paths])
 
     def expect_place(self, name: str, marker: str) -> None:
         """The function's frames have the file, and the line with the comment `marker`."""

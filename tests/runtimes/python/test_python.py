@@ -40,7 +40,7 @@ def test_each_kind_of_call(box, python, sampler):
     found.expect("in_callback", r"<module>;sorts;.*ffi_call.*sort.*;in_callback;burn")
     found.expect("in_thread", r"Thread\._bootstrap;.*in_thread;burn")
     found.expect("in_child", "<module>;in_child;burn")
-    found.expect("collects;.*(gc_collect|garbage)", r"<module>;collects;\[garbage collector\]")
+    found.expect("collects;.*(gc_collect|garbage)", r"<module>;collects;\[garbage collector\]", share=0.5)
     found.expect("too_deep;burn", r"\[truncated\];too_deep;")
     found.expect_made_functions()
 

@@ -86,8 +86,11 @@ def calls_1(function):
 def collects():
     kept = [[] for _ in range(50000)]
     end = time.thread_time() + SECONDS
+    done = threading.Event()
+    threading.Thread(target=done.wait).start()
     while time.thread_time() < end:
         gc.collect()
+    done.set()
     return kept
 
 
