@@ -13,7 +13,7 @@
 enum {
     PAGE = 4096, /* or a part of a larger one */
     SLOT_BITS = 10,
-    MOST_FAILURES = 64,
+    MOST_FAILURES = 512, /* learning a layout tries many numbers that only look like pointers */
     OLDEST_LIKELY_PAGE = 4, /* in samples */
     SMALLEST_BATCH = 4,
 };

@@ -143,28 +143,30 @@ static bool learn_path(struct walk *walk, const struct ruby_exports *exports,
     return false;
 }
 
-bool ruby_find_symbol(struct walk *walk, const struct ruby_objects *objects, uint64_t id, struct range *text)
+bool ruby_find_symbol(struct walk *walk, const struct ruby_objects *objects,
+                      const struct ruby_symbols *symbols, uint64_t id, struct range *text)
 {
     uint64_t serial = id < FIRST_SHIFTED_ID ? id : id >> ID_KIND_BITS;
-    uint64_t chunk = ruby_element(walk, walk_word(walk, objects->symbols.variable), serial / CHUNK_SYMBOLS);
-    uint64_t entries = walk_is_pointer(chunk) ? walk_word(walk, chunk + objects->symbols.entries) : 0;
+    uint64_t chunk = ruby_element(walk, walk_word(walk, symbols->variable), serial / CHUNK_SYMBOLS);
+    uint64_t entries = walk_is_pointer(chunk) ? walk_word(walk, chunk + symbols->entries) : 0;
     return walk_is_pointer(entries) &&
-           ruby_find_text(
-               walk, objects,
-               walk_word(walk, entries + objects->symbols.name + serial % CHUNK_SYMBOLS * SYMBOL_SIZE), text);
+           ruby_find_text(walk, objects,
+                          walk_word(walk, entries + symbols->name + serial % CHUNK_SYMBOLS * SYMBOL_SIZE),
+                          text);
 }
 
-static bool has_operator(struct walk *walk, const struct ruby_objects *objects, const char *name)
+static bool has_operator(struct walk *walk, const struct ruby_objects *objects,
+                         const struct ruby_symbols *symbols, const char *name)
 {
     struct range text;
-    return ruby_find_symbol(walk, objects, *name, &text) && text_equals(walk, text, name);
+    return ruby_find_symbol(walk, objects, symbols, *name, &text) && text_equals(walk, text, name);
 }
 
 /* The array is a static variable, a few words behind the count of symbols. */
-static bool learn_symbols(struct walk *walk, const struct ruby_exports *exports, struct ruby_objects *objects)
+bool ruby_learn_symbols(struct walk *walk, const struct ruby_exports *exports,
+                        const struct ruby_objects *objects, struct ruby_symbols *symbols)
 {
     struct walk_words words = walk_words(walk, align_up(exports->data.start, 8), range_size(exports->data));
-    __typeof__(objects->symbols) *symbols = &objects->symbols;
     for (uint64_t count_at = 0; walk_next_word(&words);) {
         if (words.value >= FEWEST_SYMBOLS && words.value < MOST_SYMBOLS)
             count_at = words.address;
@@ -173,10 +175,9 @@ static bool learn_symbols(struct walk *walk, const struct ruby_exports *exports,
         symbols->variable = words.address;
         for (symbols->entries = 16; symbols->entries < CHUNK_SIZE; symbols->entries += 8)
             for (symbols->name = 0; symbols->name < 2 * SYMBOL_SIZE; symbols->name += 8)
-                if (has_operator(walk, objects, "+") && has_operator(walk, objects, "-"))
+                if (has_operator(walk, objects, symbols, "+") && has_operator(walk, objects, symbols, "-"))
                     return true;
     }
-    symbols->variable = 0;
     return false;
 }
 
@@ -189,7 +190,6 @@ void ruby_learn_objects(struct walk *walk, const struct ruby_exports *exports, s
         learn_path(walk, exports, objects, &objects->class_name, class);
     }
     learn_path(walk, exports, objects, &objects->attached, walk_word(walk, class + OBJECT_CLASS));
-    learn_symbols(walk, exports, objects);
 }
 
 /* A class with no name may have something else in the place of one. */

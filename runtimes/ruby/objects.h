@@ -33,10 +33,11 @@ struct ruby_path {
 struct ruby_objects {
     uint64_t embedded_text; /* the offset of a short string's bytes */
     struct ruby_path class_name, attached;
-    struct {
-        uint64_t variable;      /* holds an array of chunks; 0 if it was not found */
-        uint32_t entries, name; /* offsets: of the pointer in a chunk, and of the first name behind that */
-    } symbols;
+};
+
+struct ruby_symbols {
+    uint64_t variable;      /* holds an array of chunks */
+    uint32_t entries, name; /* offsets: of the pointer in a chunk, and of the first name behind that */
 };
 
 /* The type of an object, or 0 for any other value. */
@@ -55,4 +56,8 @@ void ruby_learn_objects(struct walk *walk, const struct ruby_exports *exports, s
 /* Appends "Class#" or "Class." for a method of `owner`, or nothing if that has no name. */
 void ruby_append_owner(struct walk *walk, const struct ruby_objects *objects, uint64_t owner, char *out);
 
-bool ruby_find_symbol(struct walk *walk, const struct ruby_objects *objects, uint64_t id, struct range *text);
+bool ruby_learn_symbols(struct walk *walk, const struct ruby_exports *exports,
+                        const struct ruby_objects *objects, struct ruby_symbols *symbols);
+
+bool ruby_find_symbol(struct walk *walk, const struct ruby_objects *objects,
+                      const struct ruby_symbols *symbols, uint64_t id, struct range *text);

@@ -126,16 +126,17 @@ static bool push_code(struct walk *walk, struct ruby_chain *chain, const struct 
 }
 
 /* A method whose name cannot be found is left to its native frames. */
-static bool push_builtin(struct walk *walk, const struct ruby_objects *objects, uint64_t entry)
+static bool push_builtin(struct walk *walk, const struct ruby *ruby, uint64_t entry)
 {
+    const struct ruby_objects *objects = &ruby->objects;
     struct ruby_method method;
-    if (!read_method(walk, entry, &method))
+    if (!walk_lesson_is_kept(&ruby->has_symbols) || !read_method(walk, entry, &method))
         return true;
     uint64_t id = walk_mix(walk_mix(walk_mix(0, method.id), method.owner), method.definition);
     if (!walk_knows(walk, id)) {
         char name[WALK_TEXT_SIZE] = "";
         struct range text;
-        if (!ruby_find_symbol(walk, objects, method.id, &text))
+        if (!ruby_find_symbol(walk, objects, &ruby->symbols, method.id, &text))
             return true;
         ruby_append_owner(walk, objects, method.owner, name);
         if (!walk_append(walk, name, text.start, range_size(text)) || !walk_describe(walk, id, name, NULL, 0))
@@ -154,7 +155,7 @@ static bool push_frame(struct walk *walk, struct ruby_chain *chain, uint64_t add
     if (kind == RUBY_NO_FRAME || kind == RUBY_DUMMY_FRAME || kind == RUBY_C_BLOCK_FRAME)
         return kind != RUBY_NO_FRAME;
     if (kind == RUBY_C_METHOD_FRAME)
-        return push_builtin(walk, &chain->ruby->objects, environment.method);
+        return push_builtin(walk, chain->ruby, environment.method);
     /* A frame ends with its return address in generated code. With no JIT, it ends with a pointer to data.
      * The innermost frame may have left that code since: the native stack tells. */
     uint64_t last =
@@ -181,6 +182,10 @@ static enum walk_result walk_frames(struct ruby *ruby, const struct ruby_context
         /* Another thread's collection may protect or unmap what it moves. */
         walk->is_racing = !walk->is_collecting;
     }
+    struct ruby_symbols symbols;
+    if (!walk_lesson_is_kept(&ruby->has_symbols) && !walk->is_racing && walk_may_learn(&ruby->has_symbols) &&
+        ruby_learn_symbols(walk, &ruby->exports, &ruby->objects, &symbols))
+        walk_lesson_keep(&ruby->has_symbols, &ruby->symbols, &symbols, sizeof symbols);
     struct ruby_chain chain = {.ruby = ruby, .layout = layout, .stack = {context.stack, end}};
     while (frame < end && push_frame(walk, &chain, frame))
         frame += layout->frame_size;

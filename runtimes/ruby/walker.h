@@ -6,8 +6,9 @@
 /* All but `exports` starts zeroed. */
 struct ruby {
     struct ruby_exports exports;
-    struct walk_lesson has_objects, has_layout;
+    struct walk_lesson has_objects, has_symbols, has_layout;
     struct ruby_objects objects;
+    struct ruby_symbols symbols;
     struct ruby_context_layout layout;
     _Atomic uint64_t entry_address;
     struct walk_lines lines;
