@@ -23,7 +23,7 @@ bench-hints: all programs
 	@$(RUN_PYTHON) tests/bench/hints.py
 
 bench-sampler: all programs
-	set -e; for figure in overlap stacks cost inject; do $(RUN_PYTHON) -m bench.sampler $$figure; done
+	set -e; for figure in overlap interruptions inject; do $(RUN_PYTHON) -m bench.sampler $$figure; done
 
 # Any other module in tests/bench/:  make bench-NAME runs tests/bench/NAME.py
 bench-%: all programs

@@ -187,9 +187,12 @@ void collector_hear(struct collector *collector, const struct host_news *news, u
     struct program_image *image = hashmap_pointer(&collector->running, news->pid);
     if (news->kind == HOST_LOADING)
         file_search_expect(news->pid, news->path);
-    if (!image || news->kind == HOST_STARTED || news->kind == HOST_WANTS_SAMPLES)
+    if (!image || news->kind == HOST_WANTS_SAMPLES || (news->kind == HOST_STARTED && news->parent))
         return;
-    if (news->kind == HOST_ENDING)
+    /* A program may crash before its first sample has reached us. */
+    if (news->kind == HOST_STARTED)
+        image->snapshot.is_stale = !collector->follows_tasks;
+    if (news->kind == HOST_STARTED || news->kind == HOST_ENDING)
         snapshot_refresh(image, false);
     else
         snapshot_before_change(image, news->stamp, news->kind == HOST_LOADING);
@@ -203,7 +206,8 @@ void collector_hear(struct collector *collector, const struct host_news *news, u
         image_run(image, NEVER);
 }
 
-/* Every process that runs its own engine makes a dump, and in a build nearly all end with just a header and CODE_CLOSE. */
+/* Every process that runs its own engine makes a dump, and in a build nearly all end with just a header and
+ * CODE_CLOSE. */
 static void remove_empty_dumps(const struct collector *collector)
 {
     DIR *folder = opendir(recording_jit_folder(collector->context.writer));

@@ -11,7 +11,13 @@ pytestmark = pytest.mark.slow
 def record(box, name, scenario):
     """The recording is read by this machine's own jitspy."""
     build = arm64("arm64-record")
-    host = [*QEMU_ARM64, "-E", f"LD_PRELOAD={build}/libjitspy.so", build / "tests/preload/sampler" / name, scenario]
+    host = [
+        *QEMU_ARM64,
+        "-E",
+        f"LD_PRELOAD={build}/libjitspy.so",
+        build / "tests/preload/sampler" / name,
+        scenario,
+    ]
     run = box.bare([*QEMU_ARM64, build / "jitspy", "record", "--sampler", "builtin", "--", *host])
     return Recorded(box, run, box.dir / "jitspy.data")
 

@@ -34,7 +34,9 @@ def test_libraries_at_one_address_keep_their_own_names(box, sampler, scenario):
     assert share(recorded, "plugin") + share(recorded, "other") > 0.9
 
 
-@pytest.mark.parametrize("afterwards", ["mv another current", "cat another >current", "rm current", "touch current"])
+@pytest.mark.parametrize(
+    "afterwards", ["mv another current", "cat another >current", "rm current", "touch current"]
+)
 def test_program_keeps_its_names_after_its_file_has_changed(box, sampler, afterwards):
     shutil.copy(ANOTHER_PROGRAM, box.dir / "another")
     shutil.copy(*work(), box.dir / "current")

@@ -27,7 +27,11 @@ PYTHON_THREADS = """if True:
 
 def seconds_in(recorded, name):
     report = recorded.report()
-    return sum(row["self_percent"] for row in report["rows"] if row["name"] == name) / 100 * report["cpu_seconds"]
+    return (
+        sum(row["self_percent"] for row in report["rows"] if row["name"] == name)
+        / 100
+        * report["cpu_seconds"]
+    )
 
 
 @pytest.mark.slow
@@ -74,7 +78,15 @@ def test_program_started_as_another_user_is_sampled(box, sampler):
         need_perf()
     for product in (JITSPY, LIBRARY):
         shutil.copy(product, box.dir)
-    argv = [box.dir / "jitspy", "record", "--sampler", sampler, *AS_NOBODY, shutil.copy(*work(), box.dir), "deep"]
+    argv = [
+        box.dir / "jitspy",
+        "record",
+        "--sampler",
+        sampler,
+        *AS_NOBODY,
+        shutil.copy(*work(), box.dir),
+        "deep",
+    ]
     assert Recorded(box, box.bare(argv), box.dir / "jitspy.data").hottest() == "light"
 
 

@@ -30,8 +30,6 @@ SIGNAL_HOSTS = [
     "forbids_sigreturn",
 ]
 
-both = pytest.mark.parametrize("sampler", ["builtin", "perf"])
-
 
 def stacks_ending_in(recorded, leaf):
     stacks = [stack for stack in recorded.stacks() if stack[-1] == leaf]
@@ -65,34 +63,29 @@ def test_host_runs_on_when_its_recorder_is_gone(box, address):
     assert (run.stdout, run.stderr) == ("fine\n", "")
 
 
-@both
 def test_time_is_shared_as_it_was_spent(box, sampler):
     samples = jitspy_record(box, work("shares"), sampler=sampler).samples()
     assert samples["heavy"] > samples["light"] >= ENOUGH
     assert samples["heavy"] + samples["light"] > 0.8 * samples.total()
 
 
-@both
 def test_deep_stack_is_whole(box, sampler):
     for stack in stacks_ending_in(jitspy_record(box, work("deep", 50), sampler=sampler), "light"):
         assert "_start" in stack[:2]
         assert stack.count("descend") == 51
 
 
-@both
 def test_stack_deeper_than_the_copy_keeps_its_inner_end(box, sampler):
     for stack in stacks_ending_in(jitspy_record(box, work("deep", 5000), sampler=sampler), "light"):
         assert set(stack[1:]) == {"descend", "light"}
 
 
-@both
 def test_stack_passes_through_a_signal_frame(box, sampler):
     for stack in stacks_ending_in(jitspy_record(box, work("in_handler"), sampler=sampler), "light"):
         assert stack[-2] == "on_signal"
         assert {"_start", "in_handler"} < set(stack)
 
 
-@both
 def test_stack_passes_through_generated_code(box, sampler):
     for stack in stacks_ending_in(jitspy_record(box, work("through_generated"), sampler=sampler), "light"):
         assert stack[-2].startswith("jit_")
@@ -109,7 +102,6 @@ def test_stack_is_whole_under_a_filter(box, how):
         assert "_start" in stack[:2]
 
 
-@both
 def test_threads_are_sampled_under_their_names(box, sampler):
     recorded = jitspy_record(box, work("threads"), sampler=sampler)
     assert recorded.run.stdout == "first 7\n"
@@ -130,26 +122,30 @@ def test_thread_that_comes_of_age_beside_perf_is_counted_once(box):
     assert 0.55 < percents["light"] / percents["heavy"] < 0.8
 
 
-@both
 def test_child_is_sampled_before_and_after_exec(box, sampler):
     samples = jitspy_record(box, work("fork_then_exec"), sampler=sampler).samples()
     assert min(samples["heavy"], samples["light"]) >= ENOUGH
 
 
-@both
 def test_library_loaded_late_is_named(box, sampler):
-    recorded = jitspy_record(box, work("late_library", program("preload/sampler/plugin_lib.so")), sampler=sampler)
+    recorded = jitspy_record(
+        box, work("late_library", program("preload/sampler/plugin_lib.so")), sampler=sampler
+    )
     assert recorded.samples()["plugin"] >= ENOUGH
 
 
 @pytest.mark.slow
-@both
 @pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGKILL])
 def test_crash_leaves_its_samples_with_their_names(box, sampler, number):
     recorded = jitspy_record(box, work("crash", int(number)), sampler=sampler, check=False)
     assert recorded.run.status == -number
     assert recorded.samples()["light"] >= ENOUGH
     assert recorded.hottest().startswith("jit_")
+
+
+def test_crash_before_the_first_drain_leaves_its_samples_with_their_names(box, sampler):
+    recorded = jitspy_record(box, work("crash_early"), sampler=sampler, check=False)
+    assert (recorded.run.status, recorded.hottest()) == (-signal.SIGKILL, "crash_early")
 
 
 def test_samples_missed_behind_a_blocked_signal_are_counted(box):

@@ -214,6 +214,12 @@ static void crash(void)
     raise((int)scenario_number(0, SIGSEGV));
 }
 
+NAMED static void crash_early(void)
+{
+    spin(UNIT_MS / 2);
+    raise(SIGKILL);
+}
+
 static void blocks_behind_libc(void)
 {
     uint64_t all = UINT64_MAX, old;
@@ -257,5 +263,5 @@ static void many_functions(void)
 
 SCENARIO_MAIN(PLAY(shares), PLAY(deep), PLAY(in_handler), PLAY(through_generated), PLAY(threads),
               PLAY(thread_churn), PLAY(brief_threads), PLAY(brief_processes), PLAY(young_after_churn),
-              PLAY(fork_then_exec), PLAY(late_library), PLAY(crash), PLAY(blocks_behind_libc),
-              PLAY(raw_calls), PLAY(serve), PLAY(many_functions))
+              PLAY(fork_then_exec), PLAY(late_library), PLAY(crash), PLAY(crash_early),
+              PLAY(blocks_behind_libc), PLAY(raw_calls), PLAY(serve), PLAY(many_functions))
