@@ -5,6 +5,7 @@
 #include "cli/terminal.h"
 #include "rangemap.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <libiberty/demangle.h>
 #include <link.h>
@@ -204,9 +205,11 @@ static void add_plt(struct elf_file *file)
 /* A stripped file still has an FDE for each function. This reads the encodings that linkers use. */
 static void add_unwind_ranges(struct elf_file *file, const GElf_Phdr *index)
 {
-    enum { TABLE = 12, FDE_START = 8 };
+    enum { TABLE = 12, FDE_START = 8, VERSION = 1 };
+    static const uint8_t usual_start[] = {VERSION, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                          DW_EH_PE_datarel | DW_EH_PE_sdata4};
     const uint8_t *bytes = file->image + index->p_offset;
-    if (index->p_filesz < TABLE || memcmp(bytes, "\x01\x1b\x03\x3b", 4) != 0)
+    if (index->p_filesz < TABLE || memcmp(bytes, usual_start, sizeof usual_start) != 0)
         return;
     int32_t row[2], fde[2];
     for (size_t at = TABLE; at + sizeof row <= index->p_filesz; at += sizeof row) {

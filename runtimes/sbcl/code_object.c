@@ -123,6 +123,7 @@ bool lisp_code_read(const struct lisp_heap *heap, uint64_t address, struct lisp_
 bool lisp_code_find(const struct lisp_heap *heap, uint64_t address, struct lisp_code *code)
 {
     uint64_t words[SEARCH_STEP / LISP_WORD];
+    *code = (struct lisp_code){0};
     for (uint64_t page = align_down(address, SEARCH_STEP); address - page < LARGEST_CODE;
          page -= SEARCH_STEP) {
         if (!target_read_all(heap->target, page, words, sizeof words))

@@ -33,6 +33,11 @@ bool file_view_grow(struct code *view, int descriptor)
     return true;
 }
 
+void file_view_release(struct code view)
+{
+    madvise((void *)view.bytes, view.size, MADV_DONTNEED);
+}
+
 void file_view_close(struct code *view)
 {
     if (view->bytes)

@@ -9,6 +9,8 @@
 
 /* Samples are unwound long enough after they were taken that this is no delay. */
 #define READ_INTERVAL (50 * MILLISECOND)
+/* Most of a dump is read once, so it need not stay in our memory. */
+enum { RELEASE_STEP = 8 << 20 };
 
 static int keep_note(void *context, const struct jitdump_record *record)
 {
@@ -72,6 +74,8 @@ static void read_news(struct live_dump *dump, uint64_t stamp)
     if (offset < dump->bytes.size &&
         timeline_feed(&dump->timeline, dump->bytes.bytes + offset, dump->bytes.size - offset) == -ENOMEM)
         must(-ENOMEM);
+    if (offset / RELEASE_STEP != dump->timeline.offset / RELEASE_STEP)
+        file_view_release(dump->bytes);
     if (dump->notes.count > notes)
         qsort(dump->notes.items, dump->notes.count, sizeof *dump->notes.items, compare_notes);
 }

@@ -1,34 +1,24 @@
-/* The map of a process, the attaching of runtimes, and the services that they get. */
+/* The attaching of runtimes to a process, and the services that they get. */
 #include "cli/record/unwind/process.h"
 
 #include "cli/intern.h"
+#include "cli/record/unwind/code_mappings.h"
 #include "cli/record/unwind/jit_code.h"
 #include "cli/record/unwind/native_file.h"
 #include "cli/record/unwind/unwinder.h"
 #include "cli/terminal.h"
 #include "os/settings.h"
 
-/* Where one executable mapping has its file. */
-struct file_placement {
-    struct mapped_file *file;
-    uint64_t origin; /* where the file's first byte would be */
-};
-
 struct recorded_process {
     struct recording_writer *writer;
     struct hosts *hosts;
     uint32_t pid;
     struct target *target; /* once it was asked for */
-    struct mapped_files VEC(struct mapped_file *) files;
-    struct file_placements VEC(struct file_placement) placements;
-    struct rangemap mappings; /* executable ones, to the index of a placement */
-    bool has_new_files;
+    struct code_mappings mappings;
+    size_t files_offered; /* how many there were when the runtimes were last tried; SIZE_MAX at first */
     struct jit_code jit;
     struct attached_runtimes runtimes;
 };
-
-/* The placement of memory that no file backs. */
-enum { ANONYMOUS = 0 };
 
 /* Weak, since a test may link no runtime. */
 extern const struct runtime_frames *const __start_jitspy_frames[] __attribute__((weak));
@@ -42,9 +32,8 @@ static struct recorded_process *new_process(struct recording_writer *writer, str
         .writer = writer,
         .hosts = hosts,
         .pid = pid,
-        .has_new_files = true,
+        .files_offered = SIZE_MAX,
         .jit = {.dump = live_dump_open(recording_jit_folder(writer), pid, since, inherited)}};
-    must(vec_push(&process->placements, (struct file_placement){0}));
     return process;
 }
 
@@ -62,62 +51,16 @@ void process_close(struct recorded_process *process)
         if (runtime->part->detach)
             runtime->part->detach(runtime->state);
     vec_free(&process->runtimes);
-    vec_each (file, &process->files) {
-        mem_free((char *)(*file)->path);
-        mem_free(*file);
-    }
-    vec_free(&process->files);
-    vec_free(&process->placements);
-    rangemap_free(&process->mappings);
+    code_mappings_free(&process->mappings);
     jit_code_free(&process->jit);
     target_close(process->target);
     mem_free(process);
 }
 
-static struct mapped_file *add_file(struct recorded_process *process, struct mapped_file wanted)
-{
-    vec_each (known, &process->files) {
-        struct mapped_file *file = *known;
-        if (file->contents != wanted.contents || file->bias != wanted.bias)
-            continue;
-        file->range = (struct range){MIN(file->range.start, wanted.range.start),
-                                     MAX(file->range.end, wanted.range.end)};
-        return file;
-    }
-    wanted.path = must_have(mem_copy(wanted.path, strlen(wanted.path)));
-    must(vec_push(&process->files, must_have(mem_copy(&wanted, sizeof wanted))));
-    process->has_new_files = true;
-    return process->files.items[process->files.count - 1];
-}
-
-static size_t add_placement(struct recorded_process *process, struct mapped_file wanted, uint64_t origin)
-{
-    struct mapped_file *file = add_file(process, wanted);
-    vec_each (placement, &process->placements)
-        if (placement->file == file && placement->origin == origin)
-            return placement - process->placements.items;
-    must(vec_push(&process->placements, (struct file_placement){file, origin}));
-    return process->placements.count - 1;
-}
-
 bool process_map(struct recorded_process *process, struct range range, uint64_t offset,
                  const struct held_file *held)
 {
-    size_t id = ANONYMOUS;
-    if (held) {
-        struct native_file *contents = native_file_get(held_file_number(held));
-        struct mapped_file file = {held_file_path(held), range,
-                                   range.start - native_file_address(contents, offset), contents};
-        id = add_placement(process, file, range.start - offset);
-    }
-    uint64_t known = 0;
-    rangemap_each (entry, &process->mappings, range)
-        if (entry->number == id)
-            known += range_size(range_clip(entry->range, range));
-    if (known == range_size(range))
-        return false;
-    must(rangemap_assign(&process->mappings, (struct range_entry){range, .number = id}));
-    return true;
+    return code_mappings_add(&process->mappings, range, offset, held);
 }
 
 /* Returns the state of `part`, or NULL if its runtime is not there. */
@@ -148,11 +91,11 @@ static void take_note(void *context, uint64_t stamp, const struct jitdump_note *
 const struct attached_runtimes *process_advance(struct recorded_process *process, uint64_t stamp)
 {
     live_dump_advance(process->jit.dump, stamp, (struct note_sink){process, take_note});
-    if (process->has_new_files)
+    if (process->files_offered != process->mappings.files.count)
         for (const struct runtime_frames *const *part = __start_jitspy_frames; part < __stop_jitspy_frames;
              part++)
             attach(process, *part);
-    process->has_new_files = false;
+    process->files_offered = process->mappings.files.count;
     return &process->runtimes;
 }
 
@@ -160,13 +103,7 @@ struct recorded_process *process_fork(struct recorded_process *parent, uint32_t 
 {
     live_dump_advance(parent->jit.dump, stamp, (struct note_sink){parent, take_note});
     struct recorded_process *child = new_process(parent->writer, parent->hosts, pid, stamp, parent->jit.dump);
-    vec_each (file, &parent->files)
-        add_file(child, **file);
-    rangemap_each (entry, &parent->mappings, ALL_ADDRESSES) {
-        struct file_placement placement = parent->placements.items[entry->number];
-        size_t id = placement.file ? add_placement(child, *placement.file, placement.origin) : ANONYMOUS;
-        must(rangemap_insert(&child->mappings, (struct range_entry){entry->range, .number = id}));
-    }
+    code_mappings_inherit(&child->mappings, &parent->mappings);
     vec_each (runtime, &parent->runtimes) {
         void *state = runtime->part->fork ? runtime->part->fork(runtime->state, child) : NULL;
         if (state)
@@ -184,22 +121,16 @@ void process_record_sample(struct recorded_process *process, const struct thread
     recording_sample(process->writer, header, stack.frames, stack.count);
 }
 
-static struct file_placement placement_at(const struct recorded_process *process, uint64_t address)
-{
-    const struct range_entry *entry = rangemap_at(&process->mappings, address);
-    return process->placements.items[entry ? entry->number : ANONYMOUS];
-}
-
 enum code_evidence process_locate(struct recorded_process *process, struct machine_frame *frame)
 {
-    struct file_placement placement = placement_at(process, frame->address);
-    frame->file = placement.file;
-    frame->file_offset = frame->address - placement.origin;
+    const struct file_placement *placement = code_mappings_at(&process->mappings, frame->address);
+    frame->file = placement ? placement->file : NULL;
+    frame->file_offset = placement ? frame->address - placement->origin : 0;
     frame->code = jit_code_at(&process->jit, frame->address);
     frame->is_native = frame->file && native_file_has_code(frame->file->contents, frame->file_offset);
     if (frame->code || frame->is_native || (frame->file && !native_file_is_elf(frame->file->contents)))
         return CODE_KNOWN;
-    return rangemap_at(&process->mappings, frame->address) ? CODE_POSSIBLE : CODE_NONE;
+    return placement ? CODE_POSSIBLE : CODE_NONE;
 }
 
 const struct cfi_rule *frame_rule(const struct machine_frame *frame)
@@ -229,18 +160,19 @@ struct generated_function *process_code_at(struct recorded_process *process, uin
 
 const struct mapped_file *process_file_at(struct recorded_process *process, uint64_t address)
 {
-    return placement_at(process, address).file;
+    const struct file_placement *placement = code_mappings_at(&process->mappings, address);
+    return placement ? placement->file : NULL;
 }
 
 const struct mapped_file *process_file(struct recorded_process *process, size_t index)
 {
-    return index < process->files.count ? process->files.items[index] : NULL;
+    return index < process->mappings.files.count ? process->mappings.files.items[index] : NULL;
 }
 
 uint64_t process_export(struct recorded_process *process, const char *name, const struct mapped_file **out)
 {
     struct file_symbol symbol;
-    vec_each (file, &process->files) {
+    vec_each (file, &process->mappings.files) {
         if (!symbol_table_find(native_file_exports((*file)->contents), name, &symbol) ||
             process_file_at(process, (*file)->range.start) != *file)
             continue;

@@ -33,7 +33,7 @@ static bool verify(struct sbcl_process *sbcl)
     return sbcl->is_verified;
 }
 
-static enum call_phase phase_of(struct sbcl_process *sbcl, const struct known_code *known, uint64_t address)
+static enum call_phase phase_of(struct sbcl_process *sbcl, const struct named_code *known, uint64_t address)
 {
     return call_phase_at(sbcl->functions.decoder, lisp_code_text(&known->code), address);
 }
@@ -43,7 +43,7 @@ static bool holds_return(struct sbcl_process *sbcl, struct machine_frame *frame,
                          bool *has_frame)
 {
     uint64_t word;
-    const struct known_code *caller =
+    const struct named_code *caller =
         frame_read(frame, slot, &word)
             ? lisp_functions_returned_to(&sbcl->functions, word, frame->sample->stamp)
             : NULL;
@@ -76,7 +76,7 @@ static enum frame_step step_from_stub(struct sbcl_process *sbcl, struct machine_
 }
 
 static enum frame_step step_from_function(struct sbcl_process *sbcl, struct machine_frame *frame,
-                                          const struct known_code *known)
+                                          const struct named_code *known)
 {
     enum call_phase phase = frame->is_interrupted ? phase_of(sbcl, known, frame->address) : PHASE_BODY;
     if (phase == PHASE_ENTERING || phase == PHASE_LEAVING)
@@ -104,10 +104,10 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
     if (!sbcl->has_lisp_callee)
         return has_lisp_callee ? step_from_entry(frame) : STEP_PASS;
     uint64_t pc = frame->registers[REGISTER_PC], stamp = frame->sample->stamp;
-    const struct known_code *known = frame->is_interrupted || HOST_MACHINE != EM_X86_64
+    const struct named_code *known = frame->is_interrupted || HOST_MACHINE != EM_X86_64
                                          ? lisp_functions_at(&sbcl->functions, frame->address, stamp)
                                          : lisp_functions_returned_to(&sbcl->functions, pc, stamp);
-    uint32_t function = known ? known_code_function(known, frame->address) : FUNCTION_BY_ADDRESS;
+    uint32_t function = known ? named_code_function(known, frame->address) : FUNCTION_BY_ADDRESS;
     if (function)
         frame_emit(frame, (struct source_frame){.function = function, .execution = EXECUTION_COMPILED});
     /* Other machines keep Lisp's frames on a stack apart. */

@@ -7,7 +7,7 @@
 /* How the files of SBCL itself are named. */
 #define OWN_FILES "SYS:"
 
-static void free_known(struct known_code *known)
+static void free_known(struct named_code *known)
 {
     lisp_code_free(&known->code);
     mem_free(known->functions);
@@ -29,7 +29,7 @@ void lisp_functions_free(struct lisp_functions *functions)
 
 /* Marks what the entry reaches without a call, and no earlier one does. The rest of an object is local
  * functions that are only called, and stretches that only tables and non-local exits lead to. */
-static void mark_reach(struct decoder *decoder, struct known_code *known, size_t entry)
+static void mark_reach(struct decoder *decoder, struct named_code *known, size_t entry)
 {
     struct code text = lisp_code_text(&known->code);
     struct text_offsets VEC(uint64_t) waiting = {0};
@@ -83,16 +83,16 @@ static uint32_t number_function(struct lisp_functions *functions, const struct l
 }
 
 /* Takes over `code`. */
-static struct known_code *name_code(struct lisp_functions *functions, struct lisp_code *code)
+static struct named_code *name_code(struct lisp_functions *functions, struct lisp_code *code)
 {
     size_t count = code->entries.count;
     bool is_shared = count > 1 && !code->is_assembly;
-    struct known_code *known = mem_alloc(sizeof *known);
+    struct named_code *known = mem_alloc(sizeof *known);
     if (!known) {
         lisp_code_free(code);
         return NULL;
     }
-    *known = (struct known_code){
+    *known = (struct named_code){
         *code, .functions = mem_zalloc(2 * count * sizeof *known->functions),
         .owners = is_shared ? mem_zalloc(range_size(code->text) * sizeof *known->owners) : NULL};
     if (!known->functions || (is_shared && !known->owners)) {
@@ -111,7 +111,7 @@ static struct known_code *name_code(struct lisp_functions *functions, struct lis
     return known;
 }
 
-uint32_t known_code_function(const struct known_code *known, uint64_t address)
+uint32_t named_code_function(const struct named_code *known, uint64_t address)
 {
     size_t owner = known->owners ? known->owners[address - known->code.text.start] : 0;
     if (owner)
@@ -132,7 +132,7 @@ static bool is_in_place(const struct lisp_heap *heap, const struct lisp_code *co
 }
 
 /* The dump has code as it was at the time of the sample, unless that came with the core. */
-static bool fits_dump(struct recorded_process *process, const struct known_code *known, uint64_t address)
+static bool fits_dump(struct recorded_process *process, const struct named_code *known, uint64_t address)
 {
     const struct generated_function *dumped = process_code_at(process, address);
     if (!dumped)
@@ -143,22 +143,22 @@ static bool fits_dump(struct recorded_process *process, const struct known_code 
                    range_size(both));
 }
 
-static struct known_code *known_at(const struct rangemap *map, uint64_t address)
+static struct named_code *known_at(const struct rangemap *map, uint64_t address)
 {
     const struct range_entry *entry = rangemap_at(map, address);
     return entry ? entry->pointer : NULL;
 }
 
-static struct known_code *take_overlap(struct rangemap *map, struct range range)
+static struct named_code *take_overlap(struct rangemap *map, struct range range)
 {
     const struct range_entry *entry = rangemap_overlap(map, range);
-    struct known_code *known = entry ? entry->pointer : NULL;
+    struct named_code *known = entry ? entry->pointer : NULL;
     if (known)
         rangemap_remove(map, known->code.text.start);
     return known;
 }
 
-static void add_known(struct rangemap *map, struct known_code *known)
+static void add_known(struct rangemap *map, struct named_code *known)
 {
     if (rangemap_insert(map, (struct range_entry){known->code.text, {known}}))
         free_known(known);
@@ -166,8 +166,8 @@ static void add_known(struct rangemap *map, struct known_code *known)
 
 static void retire(struct lisp_functions *functions, struct range range, uint64_t now)
 {
-    for (struct known_code *gone; (gone = take_overlap(&functions->present, range));) {
-        for (struct known_code *older; (older = take_overlap(&functions->former, gone->code.text));)
+    for (struct named_code *gone; (gone = take_overlap(&functions->present, range));) {
+        for (struct named_code *older; (older = take_overlap(&functions->former, gone->code.text));)
             free_known(older);
         gone->gone = now;
         add_known(&functions->former, gone);
@@ -177,7 +177,7 @@ static void retire(struct lisp_functions *functions, struct range range, uint64_
 /* Makes `present` tell what is at `address` now. */
 static void refresh(struct lisp_functions *functions, uint64_t address, uint64_t now)
 {
-    struct known_code *known = known_at(&functions->present, address);
+    struct named_code *known = known_at(&functions->present, address);
     if (known && is_in_place(&functions->heap, &known->code)) {
         known->seen.end = now;
         return;
@@ -194,9 +194,9 @@ static void refresh(struct lisp_functions *functions, uint64_t address, uint64_t
     add_known(&functions->present, known);
 }
 
-const struct known_code *lisp_functions_at(struct lisp_functions *functions, uint64_t address, uint64_t stamp)
+const struct named_code *lisp_functions_at(struct lisp_functions *functions, uint64_t address, uint64_t stamp)
 {
-    const struct known_code *present = known_at(&functions->present, address);
+    const struct named_code *present = known_at(&functions->present, address);
     if (present && range_holds(present->seen, stamp))
         return present;
     const struct hashmap_entry *absent = present ? NULL : hashmap_find(&functions->absent, address);
@@ -204,7 +204,7 @@ const struct known_code *lisp_functions_at(struct lisp_functions *functions, uin
         refresh(functions, address, MAX(sys_now(), stamp + 1));
         present = known_at(&functions->present, address);
     }
-    const struct known_code *former = known_at(&functions->former, address);
+    const struct named_code *former = known_at(&functions->former, address);
     if (present && range_holds(present->seen, stamp))
         return present;
     if (former && range_holds(former->seen, stamp))
@@ -215,7 +215,7 @@ const struct known_code *lisp_functions_at(struct lisp_functions *functions, uin
 }
 
 /* Any word on a stack may be asked about, and a search of the heap is dear. */
-const struct known_code *lisp_functions_returned_to(struct lisp_functions *functions, uint64_t address,
+const struct named_code *lisp_functions_returned_to(struct lisp_functions *functions, uint64_t address,
                                                     uint64_t stamp)
 {
     uint8_t before[LONGEST_CALL];
@@ -223,7 +223,7 @@ const struct known_code *lisp_functions_returned_to(struct lisp_functions *funct
         !(target_read_all(functions->heap.target, address - sizeof before, before, sizeof before) &&
           ends_with_call(before)))
         return NULL;
-    const struct known_code *known = lisp_functions_at(functions, address - 1, stamp);
+    const struct named_code *known = lisp_functions_at(functions, address - 1, stamp);
     return known && ends_with_call(known->code.bytes + (address - sizeof before - known->code.range.start))
                ? known
                : NULL;

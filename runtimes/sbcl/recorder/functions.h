@@ -8,7 +8,7 @@
 #include "runtimes/frames.h"
 #include "runtimes/sbcl/code_object.h"
 
-struct known_code {
+struct named_code {
     struct lisp_code code;
     struct range seen; /* from when it was first found in place to when it was last */
     uint64_t gone;     /* when it was found no more */
@@ -22,20 +22,20 @@ struct lisp_functions {
     struct recorded_process *process;
     struct lisp_heap heap;
     struct decoder *decoder;
-    struct rangemap present, former; /* by text, to a struct known_code */
+    struct rangemap present, former; /* by text, to a struct named_code */
     struct hashmap absent;           /* from an address to when no code object was found there */
     struct hashmap own;              /* the numbers of the functions that belong to SBCL itself */
 };
 
 /* The code object that held `address` at `stamp`, or NULL if there was none, or it is uncertain which. */
-const struct known_code *lisp_functions_at(struct lisp_functions *functions, uint64_t address,
+const struct named_code *lisp_functions_at(struct lisp_functions *functions, uint64_t address,
                                            uint64_t stamp);
 
 /* The same for a return address. Returns NULL if no call precedes it. */
-const struct known_code *lisp_functions_returned_to(struct lisp_functions *functions, uint64_t address,
+const struct named_code *lisp_functions_returned_to(struct lisp_functions *functions, uint64_t address,
                                                     uint64_t stamp);
 
 /* The recording's number for the function at `address` in `known`, or FUNCTION_BY_ADDRESS. */
-uint32_t known_code_function(const struct known_code *known, uint64_t address);
+uint32_t named_code_function(const struct named_code *known, uint64_t address);
 
 void lisp_functions_free(struct lisp_functions *functions);
