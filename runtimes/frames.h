@@ -84,6 +84,9 @@ struct unwound_stack {
 /* Any function but `attach` may be NULL. */
 struct runtime_frames {
     const char *name; /* its word in JITSPY_NAMES and in host_note, or NULL to be always on */
+    /* It needs no dump, and reads memory that soon changes: its processes' samples are decoded as they come.
+     */
+    bool is_urgent;
     /* Returns the state that the others get, or NULL if the runtime is not there. Until it succeeds it is
      * tried before a process's first sample, after more files were mapped, and before each note for this
      * runtime. */

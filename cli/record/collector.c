@@ -253,7 +253,7 @@ void collector_work(struct collector *collector, uint64_t now)
     }
     bool takes_all = now == NEVER || collector->context.queued_bytes > QUEUE_LIMIT;
     vec_each (image, &collector->images)
-        image_run(*image, takes_all ? NEVER : now - MIN(HOLD, now));
+        image_run(*image, takes_all ? NEVER : image_is_urgent(*image) ? now : now - MIN(HOLD, now));
     recording_flush(collector->context.writer);
     if (now >= collector->next_sweep)
         sweep(collector, now);

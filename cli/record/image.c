@@ -224,3 +224,18 @@ void image_run(struct program_image *image, uint64_t until)
     queue->count -= done;
     memmove(queue->items, queue->items + done, queue->count * sizeof *queue->items);
 }
+
+bool image_is_urgent(struct program_image *image)
+{
+    if (!image->is_sampled || image->parent)
+        return false;
+    /* The mappings that come before any sample show which runtime it is. */
+    uint64_t until = 0;
+    for (size_t i = 0; !image->recorded && i < image->queue.count; i++)
+        if (image->queue.items[i]->kind != NOTE_MAPPING) {
+            until = image->queue.items[i]->stamp - 1;
+            break;
+        }
+    image_run(image, until);
+    return image->recorded && process_is_urgent(image->recorded);
+}

@@ -61,3 +61,6 @@ void image_preserve_files(struct program_image *image);
 void image_run(struct program_image *image, uint64_t until);
 
 bool process_is_gone(uint32_t pid);
+
+/* Whether its samples should be recorded as they come, since a runtime's memory soon changes. */
+bool image_is_urgent(struct program_image *image);

@@ -41,3 +41,11 @@ static inline struct code lisp_code_text(const struct lisp_code *code)
     return (struct code){code->text.start, code->bytes + (code->text.start - code->range.start),
                          range_size(code->text)};
 }
+
+/* Objects are numbered as they are made, in the upper half of the text's first word. */
+static inline uint32_t lisp_code_serial(const struct lisp_code *code)
+{
+    uint64_t word;
+    memcpy(&word, lisp_code_text(code).bytes, sizeof word);
+    return word >> 32;
+}

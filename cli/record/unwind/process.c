@@ -63,14 +63,21 @@ bool process_map(struct recorded_process *process, struct range range, uint64_t 
     return code_mappings_add(&process->mappings, range, offset, held);
 }
 
-/* Returns the state of `part`, or NULL if its runtime is not there. */
-static void *attach(struct recorded_process *process, const struct runtime_frames *part)
+static void *state_of(const struct recorded_process *process, const struct runtime_frames *part)
 {
     vec_each (runtime, &process->runtimes)
         if (runtime->part == part)
             return runtime->state;
-    void *state =
-        !part->name || names_allow(getenv("JITSPY_NAMES"), part->name) ? part->attach(process) : NULL;
+    return NULL;
+}
+
+/* Returns the state of `part`, or NULL if its runtime is not there. */
+static void *attach(struct recorded_process *process, const struct runtime_frames *part)
+{
+    void *state = state_of(process, part);
+    if (state || (part->name && !names_allow(getenv("JITSPY_NAMES"), part->name)))
+        return state;
+    state = part->attach(process);
     if (state)
         must(vec_push(&process->runtimes, (struct attached_runtime){part, state}));
     return state;
@@ -97,6 +104,16 @@ const struct attached_runtimes *process_advance(struct recorded_process *process
             attach(process, *part);
     process->files_offered = process->mappings.files.count;
     return &process->runtimes;
+}
+
+bool process_is_urgent(struct recorded_process *process)
+{
+    bool has_news = process->files_offered != process->mappings.files.count;
+    for (const struct runtime_frames *const *part = __start_jitspy_frames; part < __stop_jitspy_frames;
+         part++)
+        if ((*part)->is_urgent && (has_news ? attach(process, *part) : state_of(process, *part)))
+            return true;
+    return false;
 }
 
 struct recorded_process *process_fork(struct recorded_process *parent, uint32_t pid, uint64_t stamp)

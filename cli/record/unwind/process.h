@@ -18,6 +18,9 @@ void process_close(struct recorded_process *process);
 bool process_map(struct recorded_process *process, struct range range, uint64_t offset,
                  const struct held_file *file);
 
+/* Whether a runtime with `is_urgent` is there. */
+bool process_is_urgent(struct recorded_process *process);
+
 /* Unwinds the sample into the recording. Samples of one process come in order of time. */
 void process_record_sample(struct recorded_process *process, const struct thread_sample *sample);
 

@@ -7,12 +7,11 @@
 #include "runtimes/walk.h"
 
 enum {
-    SEARCHED_WORDS =
-        192, /* of a process and of a scheduler; what we look for is within 110 in OTP 25 to 29 */
-    LARGEST_DRIFT = 1 << 20, /* of a register from the field that it was loaded from */
-    GROWTH_ALLOWANCE =
-        8 << 10, /* not every call into C stores the stack pointer, and the stack may have grown */
+    SEARCHED_WORDS = 192,      /* of a process and of a scheduler; enough for OTP 25 and 29 */
+    LARGEST_DRIFT = 1 << 20,   /* of a register from the field that it was loaded from */
     DEEPEST_C_STACK = 1 << 20, /* a scheduler has 1 MiB by default */
+    /* Not every call into C stores the stack pointer, and the stack may have grown since one did. */
+    GROWTH_ALLOWANCE = 8 << 10,
     COPIED_SIZE = 32 << 10,
 };
 
@@ -20,12 +19,8 @@ enum {
 enum {
     MEMO_CURRENT,  /* the address of its scheduler's pointer to the current process */
     MEMO_HEAP_TOP, /* the offset of that in a process. The stack pointer follows. */
-    MEMO_C_STACK,
-    MEMO_PROOFS,
+    MEMO_C_STACK,  /* an address just above the scheduler's C frames */
 };
-
-/* In this many samples in a row both must have been right. */
-enum { PROOFS_NEEDED = 2 };
 
 /* A first test. The stack pointer is then above the heap's top, and rbx in another stack. */
 static bool runs_erlang(const struct walk *walk)
@@ -64,27 +59,18 @@ static uint64_t find_current(struct walk *walk, uint64_t process)
 static void learn(struct walk *walk)
 {
     uint64_t *memo = walk->memo, process = walk->registers[ERLANG_PROCESS];
-    if (memo[MEMO_CURRENT] && walk_word(walk, memo[MEMO_CURRENT]) == process &&
-        holds_tops(walk, process + memo[MEMO_HEAP_TOP])) {
-        memo[MEMO_C_STACK] = walk->registers[ERLANG_SCHEDULER_REGISTERS];
-        memo[MEMO_PROOFS]++;
-        return;
-    }
-    memo[MEMO_PROOFS] = memo[MEMO_CURRENT] = 0;
-    for (size_t i = 0; i < SEARCHED_WORDS; i++) {
-        memo[MEMO_HEAP_TOP] = i * sizeof process;
-        if (holds_tops(walk, process + memo[MEMO_HEAP_TOP])) {
-            memo[MEMO_CURRENT] = find_current(walk, process);
-            memo[MEMO_PROOFS] = memo[MEMO_CURRENT] != 0;
-            return;
-        }
-    }
+    uint64_t offset = 0, end = SEARCHED_WORDS * sizeof process;
+    while (offset < end && !holds_tops(walk, process + offset))
+        offset += sizeof process;
+    memo[MEMO_CURRENT] = offset < end ? find_current(walk, process) : 0;
+    memo[MEMO_HEAP_TOP] = offset;
+    memo[MEMO_C_STACK] = walk->registers[ERLANG_SCHEDULER_REGISTERS];
 }
 
 static enum walk_result find_stack(struct walk *walk)
 {
     uint64_t *memo = walk->memo, tops[2];
-    if (memo[MEMO_PROOFS] < PROOFS_NEEDED) {
+    if (!memo[MEMO_CURRENT]) {
         if (runs_erlang(walk))
             learn(walk);
         return WALK_NONE;

@@ -23,7 +23,8 @@ static bool verify(struct sbcl_process *sbcl)
     struct lisp_heap *heap = &sbcl->functions.heap;
     if (sbcl->is_verified || sbcl->has_failed)
         return sbcl->is_verified;
-    sbcl->is_verified = lisp_heap_learn(heap, sbcl->widetag_names, sbcl->asm_routines_start);
+    sbcl->is_verified = sbcl->functions.collection_counter &&
+                        lisp_heap_learn(heap, sbcl->widetag_names, sbcl->asm_routines_start);
     sbcl->has_failed = !sbcl->is_verified;
     if (sbcl->has_failed)
         process_warn(sbcl->functions.process, "SBCL's functions stay unnamed: %s",
@@ -99,6 +100,8 @@ static enum frame_step step_from_entry(struct machine_frame *frame)
 static enum frame_step decode(void *state, struct machine_frame *frame)
 {
     struct sbcl_process *sbcl = state;
+    if (!frame->depth)
+        lisp_functions_advance(&sbcl->functions, frame->sample->stamp);
     bool has_lisp_callee = frame->depth && !frame->is_interrupted && sbcl->has_lisp_callee;
     sbcl->has_lisp_callee = !frame->is_native && verify(sbcl);
     if (!sbcl->has_lisp_callee)
@@ -146,9 +149,11 @@ static void *attach(struct recorded_process *process)
                                 .asm_routines_start = process_export(process, "asm_routines_start", NULL)};
     if (!sbcl.widetag_names || !sbcl.asm_routines_start)
         return NULL;
+    uint64_t counter = process_export(process, "n_lisp_gcs", NULL) ?: process_export(process, "n_gcs", NULL);
     struct lisp_heap heap = {process_target(process),
                              .packages = process_export(process, "lisp_package_vector", NULL)};
-    sbcl.functions = (struct lisp_functions){process, heap, .decoder = decoder_open(HOST_MACHINE)};
+    sbcl.functions = (struct lisp_functions){process, heap, .decoder = decoder_open(HOST_MACHINE),
+                                             .collection_counter = counter};
     return sbcl.functions.decoder ? mem_copy(&sbcl, sizeof sbcl) : NULL;
 }
 
@@ -160,7 +165,7 @@ static void detach(void *state)
     mem_free(sbcl);
 }
 
-RUNTIME_FRAMES(sbcl, .name = "sbcl", .attach = attach, .detach = detach, .frame = decode,
+RUNTIME_FRAMES(sbcl, .name = "sbcl", .is_urgent = true, .attach = attach, .detach = detach, .frame = decode,
                .finish = mark_start_up);
 
 RUNTIME_NAMING(sbcl, .language = "Common Lisp", .files = "sbcl libsbcl.so",

@@ -122,7 +122,7 @@ uint32_t named_code_function(const struct named_code *known, uint64_t address)
     return FUNCTION_BY_ADDRESS;
 }
 
-/* The text starts with a word that holds the object's serial number. */
+/* By its serial number. */
 static bool is_in_place(const struct lisp_heap *heap, const struct lisp_code *code)
 {
     uint64_t word;
@@ -131,16 +131,18 @@ static bool is_in_place(const struct lisp_heap *heap, const struct lisp_code *co
            (uint8_t)lisp_word(heap, code->range.start, 0) == heap->widetags[LISP_CODE];
 }
 
-/* The dump has code as it was at the time of the sample, unless that came with the core. */
-static bool fits_dump(struct recorded_process *process, const struct named_code *known, uint64_t address)
+static int32_t count_collections(const struct lisp_functions *functions)
 {
-    const struct generated_function *dumped = process_code_at(process, address);
-    if (!dumped)
-        return true;
-    struct code then = process_code_bytes(process, dumped), now = lisp_code_text(&known->code);
-    struct range both = range_clip(code_range(then), code_range(now));
-    return !memcmp(then.bytes + (both.start - then.address), now.bytes + (both.start - now.address),
-                   range_size(both));
+    return target_get(functions->heap.target, int32_t, functions->collection_counter);
+}
+
+void lisp_functions_advance(struct lisp_functions *functions, uint64_t stamp)
+{
+    if (stamp < functions->latest.stamp)
+        return;
+    functions->before = functions->latest;
+    functions->latest.collections = count_collections(functions);
+    functions->latest.stamp = sys_now();
 }
 
 static struct named_code *known_at(const struct rangemap *map, uint64_t address)
@@ -170,6 +172,7 @@ static void retire(struct lisp_functions *functions, struct range range, uint64_
         for (struct named_code *older; (older = take_overlap(&functions->former, gone->code.text));)
             free_known(older);
         gone->gone = now;
+        gone->collections = count_collections(functions);
         add_known(&functions->former, gone);
     }
 }
@@ -191,6 +194,10 @@ static void refresh(struct lisp_functions *functions, uint64_t address, uint64_t
         return;
     }
     known->seen = (struct range){now, now};
+    known->collections = count_collections(functions);
+    uint32_t serial = lisp_code_serial(&known->code);
+    known->is_old = serial <= functions->before.serial || hashmap_find(&functions->own, known->functions[0]);
+    functions->latest.serial = MAX(functions->latest.serial, serial);
     add_known(&functions->present, known);
 }
 
@@ -209,9 +216,13 @@ const struct named_code *lisp_functions_at(struct lisp_functions *functions, uin
         return present;
     if (former && range_holds(former->seen, stamp))
         return former;
-    bool may_be_present = present && fits_dump(functions->process, present, address);
-    bool may_be_former = former && stamp < former->gone && fits_dump(functions->process, former, address);
-    return may_be_present == may_be_former ? NULL : may_be_present ? present : former;
+    /* Only a collection frees or moves code. Two could have freed one object, and then its successor. */
+    int32_t before = functions->before.collections;
+    if (present && present->collections == before)
+        return present;
+    if (former && stamp < former->gone && former->collections != before)
+        return !present && former->collections == before + 1 ? former : NULL;
+    return present && present->is_old ? present : NULL;
 }
 
 /* Any word on a stack may be asked about, and a search of the heap is dear. */

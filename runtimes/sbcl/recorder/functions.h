@@ -10,22 +10,36 @@
 
 struct named_code {
     struct lisp_code code;
-    struct range seen; /* from when it was first found in place to when it was last */
-    uint64_t gone;     /* when it was found no more */
+    struct range seen;   /* from when it was first found in place to when it was last */
+    uint64_t gone;       /* when it was found no more */
+    int32_t collections; /* how many had run when it was first found, or once it is gone, by then */
+    bool is_old;         /* it was made before the samples at hand */
     uint32_t
         *functions;   /* the recording's numbers: for each entry its own, then that of its local functions */
     uint16_t *owners; /* for each byte of the text, 1 + the entry that reaches it; NULL with one entry */
 };
 
-/* Set `process`, `heap` and `decoder`, and zero the rest. */
+/* What was known of the heap at one time. */
+struct heap_reading {
+    uint64_t stamp;
+    int32_t collections;
+    uint32_t serial; /* the highest of any code object found so far */
+};
+
+/* Set the first four members, and zero the rest. */
 struct lisp_functions {
     struct recorded_process *process;
     struct lisp_heap heap;
     struct decoder *decoder;
-    struct rangemap present, former; /* by text, to a struct named_code */
-    struct hashmap absent;           /* from an address to when no code object was found there */
-    struct hashmap own;              /* the numbers of the functions that belong to SBCL itself */
+    uint64_t collection_counter;        /* the address of the runtime's count */
+    struct heap_reading before, latest; /* the sample at hand was taken between them */
+    struct rangemap present, former;    /* by text, to a struct named_code */
+    struct hashmap absent;              /* from an address to when no code object was found there */
+    struct hashmap own;                 /* the numbers of the functions that belong to SBCL itself */
 };
+
+/* Call it before each sample. */
+void lisp_functions_advance(struct lisp_functions *functions, uint64_t stamp);
 
 /* The code object that held `address` at `stamp`, or NULL if there was none, or it is uncertain which. */
 const struct named_code *lisp_functions_at(struct lisp_functions *functions, uint64_t address,

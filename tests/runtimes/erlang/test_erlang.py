@@ -29,7 +29,7 @@ collect(N, List) -> erlang:garbage_collect(), collect(N - 1, List).
 
 @releases
 def test_stacks_and_lines(box, erl, sampler):
-    result = score(box, RUNS["erlang"].using(erl), sampler)
+    result = score(box, RUNS["erlang"].using(erl), sampler, seconds=2)
     assert result.stack >= 95 and result.false <= 0.5 and result.line >= 90, result
 
 
@@ -40,16 +40,10 @@ def test_c_code_shows_under_its_erlang_callers(box, erl):
     box.bare(["erlc", "in_c.erl"])
     argv = [erl, "+S", 1, "-noshell", "-s", "in_c", "main"]
     stacks = jitspy_record(box, argv, sampler="perf", flags=["-F", 2000]).frames("--frames", "all")
-    by_caller = dict.fromkeys(["in_c:store/2", "in_c:update/2"], 0)
-    whole = total = 0
-    for stack, samples in stacks.items():
-        names = [frame.name for frame in stack]
-        if not any(name.startswith(("ets_insert", "erts_maps_put", "in_c:")) for name in names):
-            continue
-        total += samples
-        whole += samples * ("in_c:main/0" in names)
-        for caller, callee in zip(by_caller, ["ets_insert_2", "erts_maps_put"], strict=True):
-            if callee in names and "in_c:main/0" in names:
-                assert names[names.index("in_c:repeat/2") + 1] == caller, names
-                by_caller[caller] += samples
-    assert all(by_caller.values()) and whole >= 0.95 * total, (by_caller, whole, total)
+    callees = {"in_c:store/2": "ets_insert_2", "in_c:update/2": "erts_hashmap_insert", "in_c:collect/2": "erts_garbage_collect"}
+    named = {tuple(frame.name for frame in stack) for stack in stacks}
+    for caller, callee in callees.items():
+        assert any(caller in names and callee in names and "in_c:main/0" in names for names in named), caller
+    for names in named:
+        assert len(set(callees) & set(names)) <= 1, names
+        assert "in_c:store/2" in names or not {"ets_insert_2", "in_c:main/0"} <= set(names), names

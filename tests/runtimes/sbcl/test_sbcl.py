@@ -45,7 +45,7 @@ def record_stacks(box, sbcl, program):
 
 @releases
 def test_stacks(box, sbcl, sampler):
-    result = score(box, RUNS["sbcl"].using(sbcl), sampler)
+    result = score(box, RUNS["sbcl"].using(sbcl), sampler, seconds=2)
     assert result.stack >= 98 and result.false <= 0.5, result
     heaviest = result.stacks.most_common(1)[0][0]
     assert "load" not in [frame.name for frame in heaviest], "start-up is folded"
