@@ -6,7 +6,6 @@
 enum {
     SMALLEST_STACK_WORDS = 256,
     LARGEST_STACK_WORDS = 1 << 30,
-    LARGEST_FRAME = 96,
     FRAMES_TO_VERIFY = 32,
     MAGIC_SHIFT = 16,
     MAGIC_MASK = 0x7fff,
@@ -145,7 +144,7 @@ bool ruby_learn_context(struct walk *walk, const struct ruby_exports *exports,
         if ((layout->variable += 8) >= size)
             return false;
     for (layout->frame_size = sizeof(struct ruby_frame); !has_frames(walk, &context, layout);)
-        if ((layout->frame_size += 8) > LARGEST_FRAME)
+        if ((layout->frame_size += 8) > LARGEST_RUBY_FRAME)
             return false;
     layout->outer_tag = learn_tags(walk, context.tag);
     learn_lock(walk, address, layout);

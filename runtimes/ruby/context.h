@@ -30,6 +30,7 @@ enum ruby_frame_kind {
 };
 
 enum { RUBY_IS_LOCAL = 0x2, RUBY_IS_ENTRY = 0x20 };
+enum { LARGEST_RUBY_FRAME = 96 };
 
 /* All are offsets or sizes. */
 struct ruby_context_layout {

@@ -22,7 +22,7 @@ struct ruby_chain {
     const struct ruby_context_layout *layout;
     struct ruby_function recent[RECENT_FUNCTIONS];
     struct range stack;
-    uint64_t path, path_id;
+    uint64_t path, path_id, method, owner;
 };
 
 static bool read_method(struct walk *walk, uint64_t address, struct ruby_method *method)
@@ -38,12 +38,19 @@ static bool read_method(struct walk *walk, uint64_t address, struct ruby_method 
 }
 
 /* The class of the method that the frame's code is written in, or 0. */
-static uint64_t find_owner(struct walk *walk, enum ruby_frame_kind kind, struct ruby_environment environment)
+static uint64_t find_owner(struct walk *walk, struct ruby_chain *chain, enum ruby_frame_kind kind,
+                           struct ruby_environment environment)
 {
     for (int i = 0; kind && !(environment.flags & RUBY_IS_LOCAL) && i < DEEPEST_BLOCK; i++)
         kind = ruby_read_environment(walk, environment.outer & ~(uint64_t)ENVIRONMENT_TAGS, &environment);
-    struct ruby_method method;
-    return kind == RUBY_METHOD_FRAME && read_method(walk, environment.method, &method) ? method.owner : 0;
+    if (kind != RUBY_METHOD_FRAME)
+        return 0;
+    if (environment.method != chain->method) {
+        struct ruby_method method;
+        chain->method = environment.method;
+        chain->owner = read_method(walk, environment.method, &method) ? method.owner : 0;
+    }
+    return chain->owner;
 }
 
 static uint64_t mix_string(struct walk *walk, const struct ruby_objects *objects, uint64_t id,
@@ -117,7 +124,7 @@ static bool push_code(struct walk *walk, struct ruby_chain *chain, const struct 
     /* An extension is loaded under a frame that has no instructions, and that no entry runs. */
     if (!range_size(function->code.instructions))
         return true;
-    uint64_t owner = find_owner(walk, kind, *environment);
+    uint64_t owner = find_owner(walk, chain, kind, *environment);
     uint64_t id = walk_mix(walk_mix(function->id, owner), owner ? function->sequence : 0);
     return (walk_knows(walk, id) || describe_code(walk, &chain->ruby->objects, &function->code, id, owner)) &&
            walk_push(walk, (struct walk_frame){.function = id,
@@ -147,21 +154,23 @@ static bool push_builtin(struct walk *walk, const struct ruby *ruby, uint64_t en
 
 static bool push_frame(struct walk *walk, struct ruby_chain *chain, uint64_t address)
 {
-    struct ruby_frame frame;
+    union {
+        struct ruby_frame start;
+        uint64_t words[LARGEST_RUBY_FRAME / sizeof address];
+    } frame;
     struct ruby_environment environment;
-    if (!walk_read(walk, address, &frame, sizeof frame))
+    if (!walk_read(walk, address, &frame, chain->layout->frame_size))
         return false;
-    enum ruby_frame_kind kind = ruby_read_environment(walk, frame.environment, &environment);
+    enum ruby_frame_kind kind = ruby_read_environment(walk, frame.start.environment, &environment);
     if (kind == RUBY_NO_FRAME || kind == RUBY_DUMMY_FRAME || kind == RUBY_C_BLOCK_FRAME)
         return kind != RUBY_NO_FRAME;
     if (kind == RUBY_C_METHOD_FRAME)
         return push_builtin(walk, chain->ruby, environment.method);
     /* A frame ends with its return address in generated code. With no JIT, it ends with a pointer to data.
      * The innermost frame may have left that code since: the native stack tells. */
-    uint64_t last =
-        walk_pushed(walk, 0) ? walk_word(walk, address + chain->layout->frame_size - sizeof last) : 0;
-    bool is_compiled = last && !range_holds(chain->stack, last);
-    return push_code(walk, chain, &frame, kind, &environment,
+    uint64_t last = frame.words[chain->layout->frame_size / sizeof last - 1];
+    bool is_compiled = walk_pushed(walk, 0) && last && !range_holds(chain->stack, last);
+    return push_code(walk, chain, &frame.start, kind, &environment,
                      (environment.flags & RUBY_IS_ENTRY ? WALK_ENTRY : 0) |
                          (is_compiled ? WALK_COMPILED : 0));
 }

@@ -9,7 +9,7 @@ from collections import Counter
 
 from harness import Box, Missing, need, need_program
 from harness.recorder import jitspy_record, record_argv
-from runtimes.interpreters import INTERPRETERS, STRESS_HERTZ, Interpreter, stress, walked
+from runtimes.interpreters import INTERPRETERS, STRESS_HERTZ, Interpreter, stress
 
 TOP = 20
 
@@ -19,7 +19,7 @@ def soak(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
     walks = 0
     while walks < args.walks:
         with Box() as scratch:
-            more = walked(stress(scratch, interpreter, rounds=500))
+            more = stress(scratch, interpreter, rounds=100)
         assert more, "no sample was walked"
         walks += more
     return f"{walks} walks"

@@ -10,7 +10,6 @@ A round takes about 10 ms.
 """
 
 import shlex
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,15 +46,12 @@ INTERPRETERS = {
 }
 
 
-def stress(box: Box, interpreter: Interpreter, rounds: int, sampler: str = "perf") -> Counter:
-    """Checks that the stress program does under `record` what it does bare. Returns its stacks."""
+def stress(box: Box, interpreter: Interpreter, rounds: int, sampler: str = "perf") -> int:
+    """Checks that the stress program does under `record` what it does bare. Returns how many samples have a
+    frame of the program's."""
     argv = interpreter.argv("stress", rounds)
     recorded = jitspy_record(box, argv, sampler=sampler, flags=["-F", STRESS_HERTZ])
     bare = box.bare(argv)
     assert bare.stdout and recorded.run.stdout == bare.stdout, (bare, recorded.run)
-    return recorded.frames()
-
-
-def walked(stacks: Counter) -> int:
-    """The samples that have a frame with a line."""
-    return sum(samples for stack, samples in stacks.items() if any(frame.line for frame in stack))
+    rows = recorded.report("--by", "file")["rows"]
+    return sum(row["total_samples"] for row in rows if row["name"] == str(interpreter.source("stress")))

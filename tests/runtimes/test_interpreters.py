@@ -2,10 +2,10 @@
 
 import pytest
 
-from runtimes.interpreters import INTERPRETERS, stress, walked
+from runtimes.interpreters import INTERPRETERS, stress
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", INTERPRETERS)
 def test_walks_at_10_khz_change_nothing(box, name):
-    assert walked(stress(box, INTERPRETERS[name], rounds=2)) >= 100
+    assert stress(box, INTERPRETERS[name], rounds=2) >= 100
