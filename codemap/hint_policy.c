@@ -89,7 +89,7 @@ struct hint_match hint_for_occupant(const struct address_users *lines, const str
                                     size_t which)
 {
     struct hint_match match = {.kind = HINT_ADDRESS};
-    if (!lines->count)
+    if (!lines->count || !lines->items || !occupants->items)
         return match;
     const struct address_user *last = &lines->items[lines->count - 1];
     const struct address_user *own =

@@ -27,7 +27,9 @@ static const char *interpreter_advice(const struct profile_function *function)
     if (*function->language)
         return NULL;
     const struct runtime_naming *runtime =
-        runtime_of_plumbing(function->name) ?: runtime_of_file(function->origin);
+        function->role == ROLE_PLUMBING ? runtime_of_plumbing(function->name) : NULL;
+    if (function->owner == OWNER_RUNTIME)
+        runtime = runtime_of_file(function->origin);
     if (runtime)
         return runtime->advice;
     return matches_any(INTERPRETER_LOOPS, function->name) ? GENERAL_ADVICE : NULL;

@@ -13,6 +13,7 @@ struct replay {
     struct profile *profile;
     const struct profile_request *request;
     struct stack_namer namer;
+    struct recorded_stack *recorded; /* room for the sample in hand */
     struct intern pids, tids;
     struct current VEC(uint32_t) current; /* the process that has each of `pids` now */
     struct occupant *occupants;           /* one for each mapping and placement */
@@ -121,14 +122,14 @@ static void play_sample(struct replay *replay, const struct recording_event *eve
     uint64_t time = since_start(&profile->recording, event->time);
     if (time < request->from || (request->to && time >= request->to))
         return;
-    struct recorded_stack recorded;
-    recording_read_stack(&profile->recording, event, &recorded);
+    struct recorded_stack *recorded = replay->recorded;
+    recording_read_stack(&profile->recording, event, recorded);
     uint32_t process = find_process(replay, event->pid);
     struct profile_sample sample = {.time = time,
-                                    .weight = MIN(MAX(recorded.weight, 1), MAX_WEIGHT),
+                                    .weight = MIN(MAX(recorded->weight, 1), MAX_WEIGHT),
                                     .thread = find_thread(replay, process, event->tid),
-                                    .state = recorded.state};
-    stack_namer_name(&replay->namer, &profile->processes.items[process], &recorded, &sample);
+                                    .state = recorded->state};
+    stack_namer_name(&replay->namer, &profile->processes.items[process], recorded, &sample);
     must(vec_push(&profile->samples, sample));
 }
 
@@ -152,8 +153,8 @@ static bool is_wanted(const char *wanted, const char *name, uint32_t number)
 {
     char digits[16];
     snprintf(digits, sizeof digits, "%u", number);
-    size_t compared = strlen(name) == KERNEL_NAME_SIZE ? KERNEL_NAME_SIZE : strlen(name) + 1;
-    return !wanted || strncmp(wanted, name, compared) == 0 || strcmp(wanted, digits) == 0;
+    return !wanted || strcmp(wanted, name) == 0 || strcmp(wanted, digits) == 0 ||
+           (strlen(name) == KERNEL_NAME_SIZE && strncmp(wanted, name, KERNEL_NAME_SIZE) == 0);
 }
 
 /* Threads go by their last names, so this waits for the end. */
@@ -189,6 +190,7 @@ int profile_build(struct profile *profile, const struct profile_request *request
     /* Pages that no occupant comes to use cost nothing. */
     size_t most = timeline->count + profile->symbolizer.generated.placements.count;
     struct replay replay = {profile, request, stack_namer_open(profile, request),
+                            zeroed(1, sizeof(struct recorded_stack)),
                             .occupants = zeroed(most, sizeof(struct occupant))};
     for (size_t i = 0; i < timeline->count; i++) {
         if (i % PROGRESS_STEP == 0)
@@ -203,6 +205,7 @@ int profile_build(struct profile *profile, const struct profile_request *request
         process->space = NULL;
     }
     stack_namer_close(&replay.namer);
+    free(replay.recorded);
     free(replay.occupants);
     vec_free(&replay.current);
     intern_free(&replay.pids);

@@ -62,7 +62,7 @@ static void add_code_rows(const struct profile *profile, enum grouping by, struc
     for (size_t i = 0; i < rows->count; i++)
         if (!by_source || *rows->items[i].function->file || spent[i].self.samples)
             rows->items[i].spent = spent[i];
-    if (by == BY_FUNCTION || by == BY_LINE)
+    if (rows->count && (by == BY_FUNCTION || by == BY_LINE))
         add_executions(profile, row_of, rows);
     free(spent);
     free(row_of);

@@ -25,11 +25,12 @@ static void prune(const uint8_t *bytes, size_t size)
     struct pruned_dump dump, again;
     if (pruned_dump_parse(&dump, bytes, size))
         return;
-    struct sampled_address seen = {NEVER, dump.pieces.count ? dump.pieces.items[0].code.start : 0};
+    struct sampled_address seen = {NEVER,
+                                   dump.timeline.loads.count ? dump.timeline.loads.items[0].range.start : 0};
     struct bytes out = {0};
     pruned_dump_choose(&dump, &(struct sampled_addresses){&seen, 1, 1});
     size_t functions = pruned_dump_write(&dump, 1, &out);
-    if (pruned_dump_parse(&again, out.items, out.count) || again.pieces.count < functions)
+    if (pruned_dump_parse(&again, out.items, out.count) || again.timeline.loads.count < functions)
         abort();
     pruned_dump_free(&again);
     pruned_dump_free(&dump);
