@@ -20,7 +20,7 @@ static void emit_interpreted(struct jvm *jvm, struct machine_frame *frame, uint6
 {
     struct jvm_method *method = jvm_methods_find(&jvm->methods, address, jvm->times);
     if (!method) {
-        frame->is_plumbing = is_entering;
+        frame->is_plumbing = is_entering || !address;
         return;
     }
     uint64_t bytecode = frame->is_interrupted ? frame->registers[JVM_REGISTER_BYTECODE] : 0;

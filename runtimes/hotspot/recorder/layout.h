@@ -48,6 +48,16 @@
     X(pool_source_file, "ConstantPool", "_source_file_name_index", false)                                    \
     X(class_source_file, "InstanceKlass", "_source_file_name_index", false)                                  \
     X(class_name, "Klass", "_name", true)                                                                    \
+    X(class_loader, "Klass InstanceKlass", "_class_loader_data", false) \
+    X(loaders, "ClassLoaderDataGraph", "_head", false) \
+    X(loader_next, "ClassLoaderData", "_next", false) \
+    X(loader_is_hidden, "ClassLoaderData", "_has_class_mirror_holder _is_unsafe_anonymous _is_anonymous", false) \
+    X(counters, "PerfMemory", "_prologue", false) \
+    X(counters_offset, "PerfDataPrologue", "entry_offset", false) \
+    X(counters_count, "PerfDataPrologue", "num_entries", false) \
+    X(counter_size, "PerfDataEntry", "entry_length", false) \
+    X(counter_name, "PerfDataEntry", "name_offset", false) \
+    X(counter_value, "PerfDataEntry", "data_offset", false) \
     X(symbol_length, "Symbol", "_length", true)                                                              \
     X(symbol_body, "Symbol", "_body", true)                                                                  \
     X(interpreter, "AbstractInterpreter", "_code", true)                                                     \

@@ -107,9 +107,14 @@ static struct jvm_method *refresh(struct jvm_methods *methods, uint64_t address,
                                   uint64_t now)
 {
     struct method_parts parts;
-    if (!read_parts(methods->layout, address, &parts))
-        return known;
-    if (known && known->identity == identity_of(&parts)) {
+    bool is_read = read_parts(methods->layout, address, &parts);
+    bool is_same = known && is_read && known->identity == identity_of(&parts);
+    uint64_t loader = is_read && !is_same ? jvm_read(methods->layout, parts.class, methods->layout->class_loader)
+                      : known ? known->loader : 0;
+    uint64_t since = jvm_unloading_safe_since(&methods->unloading, methods->layout, loader, now);
+    if (!is_read) /* the process may have ended */
+        return known && since <= known->seen.end ? known : NULL;
+    if (is_same) {
         known->seen.end = now;
         return known;
     }
@@ -117,7 +122,8 @@ static struct jvm_method *refresh(struct jvm_methods *methods, uint64_t address,
     struct jvm_method *method = entry ? make_method(methods->layout, &parts) : NULL;
     if (!method)
         return NULL;
-    method->seen = (struct range){known ? now : 0, now};
+    method->seen = (struct range){known ? now : since, now};
+    method->loader = loader;
     method->replaced = known;
     return entry->pointer = method;
 }

@@ -4,6 +4,7 @@
 #include "hashmap.h"
 #include "runtimes/hotspot/recorder/layout.h"
 #include "runtimes/hotspot/recorder/streams.h"
+#include "runtimes/hotspot/recorder/unloading.h"
 #include "source_frame.h"
 
 /* A sample is decoded some time after it was taken. */
@@ -17,6 +18,7 @@ struct jvm_method {
     struct range bytecode; /* empty for a native method */
     struct jvm_lines lines;
 
+    uint64_t loader;
     uint64_t identity;           /* differs for another method at the same address */
     struct range seen;           /* the times between which the address is known to mean this method */
     struct jvm_method *replaced; /* the last one at that address, which code may still refer to */
@@ -25,10 +27,11 @@ struct jvm_method {
 struct jvm_methods {
     const struct jvm_layout *layout;
     struct hashmap by_address;
+    struct jvm_unloading unloading;
 };
 
-/* What the Method* `address` meant when the sample was taken. NULL if it is no method, or if its class was
- * unloaded at about that time. The result is valid until jvm_methods_free. */
+/* What the Method* `address` meant when the sample was taken. NULL if it is no method, or if its class may
+ * have been unloaded since. The result is valid until jvm_methods_free. */
 struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t address, struct jvm_times times);
 
 /* The same for a method that the sampled code refers to, and so has kept alive ever since. */

@@ -34,10 +34,15 @@ static uint64_t frame_slot(struct machine_frame *frame, size_t slot)
     return stack_word(frame, frame->registers[REGISTER_FP] - slot * WORD);
 }
 
+static bool is_function_frame(struct machine_frame *frame)
+{
+    return frame_slot(frame, CONTEXT_SLOT) & TAG;
+}
+
 /* The bytecode of the frame at the frame pointer, if that is a whole one of the interpreter's or Sparkplug's. */
 static struct v8_record *frame_bytecode(const struct v8_decoder *v8, struct machine_frame *frame)
 {
-    return frame_slot(frame, CONTEXT_SLOT) & TAG ? v8_catalog_bytecode(&v8->catalog, frame_slot(frame, BYTECODE_SLOT))
+    return is_function_frame(frame) ? v8_catalog_bytecode(&v8->catalog, frame_slot(frame, BYTECODE_SLOT))
                                                 : NULL;
 }
 
@@ -101,10 +106,10 @@ static bool try_frameless(struct v8_decoder *v8, struct machine_frame *frame, ui
 static enum frame_step decode_interpreter_entry(struct v8_decoder *v8, struct machine_frame *frame)
 {
     frame->is_plumbing = true;
-    bool may_be_frameless = V8_CALL_SIZE || !frame_bytecode(v8, frame);
+    bool may_be_frameless = V8_CALL_SIZE > 0 || !frame_bytecode(v8, frame);
     if (frame->is_interrupted && may_be_frameless && (try_frameless(v8, frame, 0) || try_frameless(v8, frame, WORD)))
         return STEP_CALLER;
-    if (!frame->is_interrupted || frame_bytecode(v8, frame))
+    if (frame->is_interrupted ? frame_bytecode(v8, frame) != NULL : is_function_frame(frame))
         emit_interpreted(v8, frame, false);
     return frame_step_by_pointer(frame);
 }
@@ -123,7 +128,7 @@ static enum frame_step decode_code(struct v8_decoder *v8, struct machine_frame *
                                    .tier = v8_tier_name(code->tier),
                                    .execution = EXECUTION_COMPILED});
         /* It starts with a call of the builtin that builds its frame. */
-        return offset < LONGEST_BASELINE_START && try_frameless(v8, frame, 0) && (V8_CALL_SIZE || frame->is_interrupted)
+        return offset < LONGEST_BASELINE_START && try_frameless(v8, frame, 0) && (V8_CALL_SIZE > 0 || frame->is_interrupted)
                    ? STEP_CALLER
                    : frame_step_by_pointer(frame);
     }
@@ -142,7 +147,7 @@ static enum frame_step decode_code(struct v8_decoder *v8, struct machine_frame *
 static enum frame_step step_from_builtin(struct v8_decoder *v8, struct machine_frame *frame,
                                          const struct v8_builtin *builtin, uint64_t offset)
 {
-    bool is_in_stub_frame = !(frame_slot(frame, CONTEXT_SLOT) & TAG);
+    bool is_in_stub_frame = !is_function_frame(frame);
     bool is_in_own_frame = builtin->linked && offset >= builtin->linked &&
                            !v8_has_unlinked((struct code){0, builtin->code.items, builtin->code.count}, offset);
     if (!frame->is_interrupted || is_in_stub_frame || is_in_own_frame)
@@ -172,7 +177,7 @@ static enum frame_step decode_builtin(struct v8_decoder *v8, struct machine_fram
     if (builtin->kind == V8_INTERPRETER_ENTRY)
         return decode_interpreter_entry(v8, frame);
     /* A handler runs in the interpreter's frame, unless it has made a stub's. */
-    if (frame_slot(frame, CONTEXT_SLOT) & TAG)
+    if (is_function_frame(frame))
         emit_interpreted(v8, frame, frame->is_interrupted);
     return frame_step_by_pointer(frame);
 }

@@ -11,7 +11,7 @@
     "Builtins_*Handler Builtins_Interpreter* Builtins_Baseline* Builtins_JS*Entry* Builtins_JS*ConstructStub* "  \
     "Builtins_Call* Builtins_Construct* Builtins_CEntry* Builtins_AdaptorWithBuiltinExitFrame* "                 \
     "Builtins_ResumeGeneratorTrampoline Builtins_*JSToWasm* Builtins_WasmToJs* Builtins_WasmCEntry "             \
-    "Builtins_CompileLazy* v8::internal::*::Invoke v8::internal::Execution::* v8::Function::Call"
+    "*js-to-wasm* *wasm-to-js* Builtins_CompileLazy* v8::internal::*::Invoke v8::internal::Execution::* v8::Function::Call"
 
 static const char *const collector[] = {"Heap14CollectGarbage", "Scavenger", "ConcurrentMarking", "IncrementalMarking", "Sweeper",
     "MarkCompactCollector", "MinorMarkSweep", "PageEvacuationJob", "PointersUpdatingJob", NULL};
@@ -84,7 +84,7 @@ static bool split_name(const char *text, struct name_fields *fields)
         fields->execution = name.tier == V8_IGNITION ? EXECUTION_INTERPRETED : EXECUTION_COMPILED;
     } else {
         name.function = text_of(strchr(text, ':') + 1);
-        if (!(fields->tier = take_wasm_tier(&name.function)))
+        if (strstr(text, "js-to-wasm") || strstr(text, "wasm-to-js") || !(fields->tier = take_wasm_tier(&name.function)))
             return false;
     }
     return vec_append(&fields->name, shown_name(&name).at, shown_name(&name).size) == 0;
