@@ -70,12 +70,16 @@ void read_copy(struct page_reader *reader, struct code copy, uint64_t stamp)
     }
 }
 
-/* Without mincore, a file's pages show as resident only once they have run. Code goes on behind them. */
-static void suspect_neighbours(struct page_reader *reader, struct region region, struct range run,
-                               uint64_t stamp)
+/* Without mincore, a file's pages show as resident only once they have run. Code that reaches the
+ * end of one goes on in the next. No other is read, since that would make it resident. */
+static void suspect_next_page(struct page_reader *reader, struct region region, struct range run,
+                              uint64_t stamp)
 {
-    enum { REACH = 4 * TRACKER_PAGE };
-    struct range around = range_clip(region.range, (struct range){run.start - REACH, run.end + REACH});
+    static const uint8_t zeros[16];
+    if (run.end >= region.range.end ||
+        !memcmp(reader->batch + range_size(run) - sizeof zeros, zeros, sizeof zeros))
+        return;
+    struct range around = {run.end, run.end + TRACKER_PAGE};
     for (struct slice slice; pages_make_next(&reader->memory->chunks, &around, &slice);) {
         slice.mask &= ~slice.chunk->resident;
         pages_suspect(slice, stamp);
@@ -96,8 +100,8 @@ static void read_run(struct page_reader *reader, struct region region, struct ch
     uint64_t had_code = chunk->code, stamp = chunk->pages[(run.start - chunk->address) / TRACKER_PAGE].seen;
     read_copy(reader, (struct code){run.start, reader->batch, size}, now);
     if (reader->memory->target->hides_unused_pages && (region.state & REGION_FILE) &&
-        (chunk->code & ~had_code))
-        suspect_neighbours(reader, region, run, stamp);
+        size == range_size(run) && (chunk->code & ~had_code))
+        suspect_next_page(reader, region, run, stamp);
     if (size == range_size(run))
         return;
     /* The page that failed is given up until it shows again; those behind it have their turn next. */

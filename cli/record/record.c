@@ -191,7 +191,8 @@ static void explain_missing_time(const struct rusage *usage, uint64_t explained,
             100.0 * (double)kernel / (double)(user + kernel));
     if (builtin && user > explained + NOTABLE_TIME && explained < user / 3 * 2)
         say("%.1f s of %.1f s in user mode have no samples. The built-in sampler misses programs that are "
-            "static, setuid or started with a cleared environment, and threads that libc did not start",
+            "static, setuid or started with a cleared environment, threads that libc did not start, and on a "
+            "busy machine tasks shorter than a tick",
             (double)(user - explained) / SECOND, (double)user / SECOND);
 }
 

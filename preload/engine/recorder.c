@@ -223,8 +223,9 @@ enum home recorder_home(void)
 
 void recorder_forked(bool inherits_code)
 {
-    /* The child of a host that is its own engine keeps its copy of that. */
-    if (recorder_home() == HOME_RECORDER)
+    /* The child of a host that is its own engine keeps its copy of that. The parent's ring says nothing of
+     * the recorder, since the parent may have ended by now. */
+    if (link_state.home == HOME_RECORDER)
         find_home(true, inherits_code);
     else if (link_state.home == HOME_HOST && link_state.pid)
         link_state.pid = link_state.pid == link_state.own_pid ? link_state.own_pid = sys_pid() : 0;

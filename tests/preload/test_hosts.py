@@ -39,7 +39,9 @@ def assert_captured_as_bare(box, argv, env, **options):
 
 @pytest.mark.parametrize(("name", "scenario"), CASES)
 def test_host_is_unharmed_and_captured(captured, name, scenario):
-    assert captured([host(name), scenario]) == []
+    # A recording ends with its command, which here waits for the daemon to close the pipe.
+    waiter = ["sh", "-c", '"$@" | cat', "-"] if scenario in ("with_daemon", "double_fork") else []
+    assert captured([*waiter, host(name), scenario]) == []
 
 
 def test_exceptions_and_cancellation_unwind_as_ever(captured):
