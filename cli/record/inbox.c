@@ -204,7 +204,7 @@ static void take_message(struct inbox *inbox, struct collector *collector, const
         name_thread(inbox, collector, message);
         note.kind = NOTE_SAMPLE;
         note.tid = message->tid;
-        note.sample.weight = MIN(message->weight, inbox->period);
+        note.sample.weight = MIN(message->weight, inbox->period + SECOND);
         note.sample.walked = MIN(message->walked, align_down(note.size, sizeof(uint64_t)));
         note.sample.other = message->other;
         note.sample.stack_start = message->stack_start;

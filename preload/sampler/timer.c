@@ -6,6 +6,12 @@
 
 #include <stdatomic.h>
 
+/* Between two samples the host runs for this many times as long as one takes. */
+enum { HOST_TURNS = 3 };
+
+/* From the end of the handler to its next start, if the signal is pending. */
+#define SIGNAL_LATENCY (10 * MICROSECOND)
+
 static THREAD_LOCAL struct schedule timer;
 static THREAD_LOCAL uint64_t started;
 static THREAD_LOCAL bool host_blocks;
@@ -94,6 +100,25 @@ static void retire(sigset_t *restored)
     timer_end();
 }
 
+/* At a high rate a deep stack takes longer than a period. The host then gets its turn first, and the next
+ * sample stands for the skipped ones, except for one that came due in our own time. */
+static void capture_in_turn(const ucontext_t *context, uint64_t now, uint64_t weight)
+{
+    static THREAD_LOCAL struct {
+        uint64_t end, duration, rest, owed;
+    } last;
+    if (now < last.end + last.rest) {
+        last.owed += now > last.end + SIGNAL_LATENCY ? weight : 0;
+        return;
+    }
+    capture_sample(context, timer.tid, now, weight + last.owed);
+    last.end = sys_now();
+    /* A single long one has been preempted. */
+    last.rest = HOST_TURNS * MIN(last.duration, last.end - now);
+    last.duration = last.end - now;
+    last.owed = 0;
+}
+
 void timer_expired(int signal, siginfo_t *info, void *interrupted)
 {
     (void)signal;
@@ -111,7 +136,7 @@ void timer_expired(int signal, siginfo_t *info, void *interrupted)
     if (weight && now >= outbox->from) {
         if (!outbox->perf_period && info->si_overrun)
             outbox_count_drops(DROP_BLOCKED, info->si_overrun);
-        capture_sample(context, timer.tid, now, weight);
+        capture_in_turn(context, now, weight);
     }
     timer_follow(&context->uc_sigmask);
 }

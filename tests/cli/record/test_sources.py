@@ -54,6 +54,14 @@ def test_threads_with_a_walker_are_sampled_once_and_at_the_full_rate(box, in_nam
     assert sum(count for stack, count in recorded.stacks().items() if "burn" in stack) > 400
 
 
+@pytest.mark.slow
+def test_deep_stacks_at_the_highest_rate_leave_the_host_its_turn(box):
+    descend = "f = lambda n: sum(map(f, [n - 1])) if n else sum(range(10**7)); print(f(400))"
+    recorded = jitspy_record(box, [sys.executable, "-c", descend], sampler="perf", flags=["-F", 20000])
+    assert recorded.run.stdout == "49999995000000\n"
+    assert recorded.report()["cpu_seconds"] < 3
+
+
 def need_time_namespaces(box):
     need_program("unshare")
     need(box.bare([*TIME_NAMESPACE, "true"], check=False).status == 0, "time namespaces")
