@@ -430,7 +430,7 @@ struct range capture_wanted_span(const struct capture *capture)
                                                        : watcher_span(capture->watcher);
 }
 
-void capture_forked(struct capture *capture)
+void capture_forked(struct capture *capture, uint64_t stamp)
 {
     capture_set_lasting(capture, false);
     output_forked(capture->output);
@@ -438,7 +438,7 @@ void capture_forked(struct capture *capture)
     host_dumps_free(&capture->host_dumps);
     capture->inherits_files |= capture->has_files;
     capture->has_files = false;
-    capture->setup.started = now_of(capture);
+    capture->setup.started = stamp;
     capture->plan = (struct scan_plan){0};
 }
 

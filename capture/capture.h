@@ -50,8 +50,9 @@ bool capture_has_deferred(const struct capture *capture);
 /* A range that holds all addresses of which capture_want need hear. */
 struct range capture_wanted_span(const struct capture *capture);
 
-/* In a fork child that has a copy of the engine: lets go of the parent's files, and keeps its functions. */
-void capture_forked(struct capture *capture);
+/* In a child, forked at `stamp`, that has a copy of the engine: lets go of the parent's files, and keeps its
+ * functions. */
+void capture_forked(struct capture *capture, uint64_t stamp);
 /* Gives a new engine the functions that `parent` has found, whose process forked this one at `started`. */
 void capture_inherit(struct capture *child, const struct capture *parent);
 

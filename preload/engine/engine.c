@@ -18,6 +18,8 @@
 static struct {
     struct target *target;
     struct capture *capture;
+    uint64_t
+        forked; /* when, if the capture is still the parent's: most children call exec before they need it */
     uint64_t trimmed; /* when the heap last gave back its spare blocks */
     bool acquired, lasting;
 } engine;
@@ -57,6 +59,9 @@ static bool get_ready(void)
     if (off || engine.acquired)
         return !off;
     engine.acquired = true;
+    if (engine.forked)
+        capture_forked(engine.capture, engine.forked);
+    engine.forked = 0;
     files_acquire();
     int error = (engine.capture ? 0 : open_capture()) ?: engine.target->calls->prepare(engine.target);
     if (error) {
@@ -149,7 +154,7 @@ bool engine_is_lasting(void)
 
 void engine_release(void)
 {
-    if (engine.capture)
+    if (engine.capture && !engine.forked)
         capture_set_lasting(engine.capture, false);
     files_release();
     engine.acquired = engine.lasting = false;
@@ -171,12 +176,12 @@ static void announce_writable_code(void)
 
 void engine_forked(void)
 {
+    engine.forked = engine.capture ? sys_now() : 0;
     engine_release();
     has_files = false;
     if (!engine.capture)
         return;
     target_forked(engine.target);
-    capture_forked(engine.capture);
     if (settings.output != OUTPUT_JITDUMP)
         announce_writable_code();
     files_release();
