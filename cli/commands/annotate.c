@@ -22,8 +22,11 @@ static uint32_t choose_function(const struct profile *profile, const char *text,
             best = id;
     for (uint32_t id = 0, named = 0; id < count && named < OTHERS_NAMED; id++) {
         if (id != best && matches[id] && tallies[id].self.samples) {
-            say("'%s' also matches %s (%.2f%%)", text, profile_function(profile, id)->name,
+            const struct profile_function *other = profile_function(profile, id);
+            char *place = function_place(other, other->first_line);
+            say("'%s' also matches %s in %s (%.2f%%)", text, other->name, place,
                 percent_of(tallies[id].self.weight, profile->weight));
+            free(place);
             named++;
         }
     }

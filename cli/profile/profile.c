@@ -20,7 +20,7 @@ bool *profile_match(const struct profile *profile, const char *text)
     const struct symbolizer *symbolizer = &profile->symbolizer;
     struct name_fields fields = {0};
     bool *matches = functions_match(&symbolizer->functions, text);
-    if (!matches && runtimes_split_name(&symbolizer->runtimes, text, &fields))
+    if (!matches && runtimes_split_name(&symbolizer->names.runtimes, text, &fields))
         matches = functions_match(&symbolizer->functions, (const char *)fields.name.items);
     vec_free(&fields.name);
     if (!matches)

@@ -109,9 +109,20 @@ static bool is_word_part(char letter)
     return isalnum((uint8_t)letter) || letter == '_' || (uint8_t)letter >= 0x80;
 }
 
-static enum closeness closeness(const char *name, const char *text)
+static bool is_at(const struct profile_function *function, const char *text)
 {
-    if (strcmp(name, text) == 0)
+    if (!*function->file || !function->first_line)
+        return false;
+    char *place = function_place(function, function->first_line);
+    bool found = strcmp(place, text) == 0;
+    free(place);
+    return found;
+}
+
+static enum closeness closeness(const struct profile_function *function, const char *text)
+{
+    const char *name = function->name;
+    if (strcmp(name, text) == 0 || is_at(function, text))
         return MATCH_WHOLE;
     enum closeness best = MATCH_NONE;
     for (const char *at = name; *at && (at = strstr(at, text)); at++) {
@@ -125,11 +136,11 @@ bool *functions_match(const struct function_table *functions, const char *text)
 {
     enum closeness best = MATCH_NONE;
     vec_each (function, &functions->list)
-        best = MAX(best, closeness(function->name, text));
+        best = MAX(best, closeness(function, text));
     if (best == MATCH_NONE)
         return NULL;
     bool *matches = zeroed(functions->list.count, sizeof *matches);
     for (size_t i = 0; i < functions->list.count; i++)
-        matches[i] = closeness(functions->list.items[i].name, text) == best;
+        matches[i] = closeness(&functions->list.items[i], text) == best;
     return matches;
 }

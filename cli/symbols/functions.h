@@ -69,6 +69,7 @@ static inline bool function_is_named(const struct profile_function *function)
     return function->certainty != CERTAINTY_FINGERPRINT;
 }
 
-/* Which functions a user means by `text`: those of that name, else those with it as a word in their names,
- * else those with it anywhere. Returns a flag for each function, which the caller frees, or NULL for none. */
+/* Which functions a user means by `text`: those of that name or function_place, else those with it as a word
+ * in their names, else those with it anywhere. Returns a flag for each function, which the caller frees, or
+ * NULL for none. */
 bool *functions_match(const struct function_table *functions, const char *text);

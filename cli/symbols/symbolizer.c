@@ -16,16 +16,6 @@ struct remembered {
     uint32_t version, frame;
 };
 
-static void notice_runtimes(struct symbolizer *symbolizer, const struct recording *recording)
-{
-    vec_each (entry, &recording->timeline)
-        if (entry->event->kind == EVENT_MAPPING)
-            runtimes_notice_file(&symbolizer->runtimes, event_body(entry->event).text);
-    const struct intern *words = &symbolizer->generated.note_words;
-    for (uint32_t id = 0; id < intern_count(words); id++)
-        runtimes_notice_word(&symbolizer->runtimes, intern_key(words, id, NULL));
-}
-
 int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recording,
                     const struct texts *hint_paths)
 {
@@ -36,7 +26,7 @@ int symbolizer_open(struct symbolizer *symbolizer, const struct recording *recor
                       (struct profile_function){.name = UNKNOWN_NAME, .certainty = CERTAINTY_FINGERPRINT});
     objects_open(&symbolizer->objects, recording);
     generated_load(&symbolizer->generated, recording);
-    notice_runtimes(symbolizer, recording);
+    names_open(&symbolizer->names, &symbolizer->functions, recording, &symbolizer->generated.note_words);
     symbolizer->address_hints =
         (struct address_hints){.files = &symbolizer->hints, .generated = &symbolizer->generated};
     int error = given_hints_open(&symbolizer->hints, hint_paths);
@@ -52,54 +42,9 @@ void symbolizer_close(struct symbolizer *symbolizer)
     generated_free(&symbolizer->generated);
     address_hints_free(&symbolizer->address_hints);
     given_hints_close(&symbolizer->hints);
-    vec_free(&symbolizer->runtimes);
+    names_close(&symbolizer->names);
     decoder_close(symbolizer->decoder);
     free(symbolizer->cache);
-}
-
-/* Frees `name`. A runtime's function with no symbol says less than the function that called it. */
-static uint32_t add_native(struct symbolizer *symbolizer, char *name, const char *origin,
-                           enum certainty certainty)
-{
-    struct profile_function function = {.name = name,
-                                        .origin = origin,
-                                        .kind = FUNCTION_NATIVE,
-                                        .certainty = certainty,
-                                        .owner = owner_of_native(origin, name)};
-    if (function_is_named(&function) ? runtime_of_plumbing(name) != NULL : function.owner == OWNER_RUNTIME)
-        function.role = ROLE_PLUMBING;
-    uint32_t id = functions_add(&symbolizer->functions, function);
-    free(name);
-    return id;
-}
-
-/* Sets the routine's function, tier and execution from `name`, which a runtime's folder may take apart. */
-static void name_generated(struct symbolizer *symbolizer, struct routine *routine, const char *name,
-                           enum certainty certainty)
-{
-    struct profile_function function = {.name = name, .kind = FUNCTION_GENERATED, .certainty = certainty};
-    struct name_fields fields = {0};
-    uint64_t fingerprint;
-    bool is_named = !name_to_fingerprint(text_of(name), &fingerprint);
-    const struct runtime_naming *runtime =
-        is_named ? runtimes_split_name(&symbolizer->runtimes, name, &fields) : NULL;
-    if (!is_named)
-        function.certainty = CERTAINTY_FINGERPRINT;
-    else if (!runtime && runtime_of_plumbing(name))
-        function.role = ROLE_PLUMBING;
-    struct jitdump_debug lines = routine->entry ? routine->entry->lines : routine->lines;
-    struct jitdump_line first;
-    function.file = fields.file.size ? fields.file.at : jitdump_next_line(&lines, &first) ? first.file : NULL;
-    routine->execution = runtime ? fields.execution : EXECUTION_COMPILED;
-    routine->tier = runtime ? fields.tier : NULL;
-    if (runtime) {
-        function.name = (const char *)fields.name.items;
-        function.language = runtime->language;
-        function.first_line = fields.first_line;
-        function.kind = fields.execution == EXECUTION_INTERPRETED ? FUNCTION_INTERPRETED : FUNCTION_GENERATED;
-    }
-    routine->function = functions_add(&symbolizer->functions, function);
-    vec_free(&fields.name);
 }
 
 /* The caller frees it. NULL for no match. */
@@ -129,12 +74,12 @@ uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine)
         return routine->function;
     bool is_mangled = strncmp(routine->name, "_Z", 2) == 0 || strncmp(routine->name, "_R", 2) == 0;
     char *name = is_mangled ? symbol_readable(routine->name) : format_text("%s", routine->name);
-    name_generated(symbolizer, routine, name, CERTAINTY_STATED);
+    names_add_generated(&symbolizer->names, routine, name, CERTAINTY_STATED);
     /* A hint that only repeats the runtime's name takes no file or line away. */
     char *hint = hinted_name(symbolizer, routine);
     routine->is_hinted = hint && strcmp(hint, symbolizer->functions.list.items[routine->function].name) != 0;
     if (routine->is_hinted)
-        name_generated(symbolizer, routine, hint, CERTAINTY_HINTED);
+        names_add_generated(&symbolizer->names, routine, hint, CERTAINTY_HINTED);
     free(hint);
     free(name);
     return routine->function;
@@ -146,7 +91,8 @@ static uint32_t name_native(struct symbolizer *symbolizer, const struct native_o
     const char *origin = path_leaf(object->path);
     char *name = *routine->name ? symbol_readable(routine->name)
                                 : format_text("%s+0x%" PRIx64, origin, routine->code.address);
-    return add_native(symbolizer, name, origin, *routine->name ? CERTAINTY_STATED : CERTAINTY_FINGERPRINT);
+    return names_add_native(&symbolizer->names, name, origin,
+                            *routine->name ? CERTAINTY_STATED : CERTAINTY_FINGERPRINT);
 }
 
 static struct code_position native_frame(struct symbolizer *symbolizer, const struct occupant *file,
@@ -158,8 +104,8 @@ static struct code_position native_frame(struct symbolizer *symbolizer, const st
     if (!routine) {
         const char *origin = path_leaf(object->path);
         char *name = format_text(origin[0] == '[' ? "%s" : "[%s]", origin);
-        return (struct code_position){.function =
-                                          add_native(symbolizer, name, origin, CERTAINTY_FINGERPRINT)};
+        return (struct code_position){
+            .function = names_add_native(&symbolizer->names, name, origin, CERTAINTY_FINGERPRINT)};
     }
     if (routine->function == NO_ID)
         routine->function = name_native(symbolizer, object, routine);
@@ -198,10 +144,10 @@ static uint32_t apply_address_hint(struct symbolizer *symbolizer, struct code_po
         position.routine && position.routine->entry ? space_generated_at(space, address) : NULL;
     char *name = name_of_match(address_hints_find(&symbolizer->address_hints, pid, address, copy), false);
     if (name && function.kind == FUNCTION_NATIVE)
-        return add_native(symbolizer, name, function.origin, CERTAINTY_HINTED);
+        return names_add_native(&symbolizer->names, name, function.origin, CERTAINTY_HINTED);
     struct routine hinted = {.function = position.function};
     if (name && strcmp(name, function.name) != 0)
-        name_generated(symbolizer, &hinted, name, CERTAINTY_HINTED);
+        names_add_generated(&symbolizer->names, &hinted, name, CERTAINTY_HINTED);
     free(name);
     return hinted.function;
 }

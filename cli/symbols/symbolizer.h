@@ -4,7 +4,7 @@
 
 #include "cli/symbols/address_hints.h"
 #include "cli/symbols/functions.h"
-#include "cli/symbols/runtimes.h"
+#include "cli/symbols/names.h"
 
 struct code_position {
     struct routine *routine; /* or NULL */
@@ -18,7 +18,7 @@ struct symbolizer {
     struct generated generated;
     struct given_hints hints;
     struct address_hints address_hints;
-    struct runtime_set runtimes;
+    struct name_reader names;
     struct decoder *decoder; /* NULL if the recording's instruction set is not supported */
     struct remembered *cache;
     uint32_t unknown; /* the function of addresses where nothing is known to be */

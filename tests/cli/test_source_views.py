@@ -128,6 +128,21 @@ def test_dumps_names_are_taken_apart_where_their_runtime_ran(box, forge, is_pres
     assert jitspy(box, "hints").stdout.endswith(" = Work.fib(int)\n")
 
 
+def test_frame_that_was_not_decoded_joins_its_functions_row(box, forge):
+    native(forge, "/lib/libjvm.so")
+    forge.calls(["Work.fib(int)"], 2)
+    forge.stack([forge.frame(forge.function("Work.fib", "Work.java", 7))], 3)
+    forge.save()
+    assert [(row["name"], row["line"], row["self_samples"]) for row in rows(box)] == [("Work.fib", 7, 5)]
+
+
+def test_function_can_be_named_by_its_place(box, forge):
+    for line in (3, 30):
+        forge.stack([forge.frame(forge.function("(anonymous)", "/app/a.toy", line))], line)
+    forge.save()
+    assert folded(box, "--root", "a.toy:3") == ["(anonymous) 3"]
+
+
 def test_uncertain_hint_in_a_runtimes_spelling_stays_uncertain(box, forge):
     native(forge, "/lib/libjvm.so")
     forge.calls(["jit_00000000aa"])
