@@ -117,7 +117,7 @@ static bool learn_source(struct walk *walk, const union lua_proto *proto, struct
 {
     size_t fits = 0;
     for (size_t i = FIRST_FIELD / 8; i < COUNT_OF(proto->words); i++) {
-        uint64_t text = lua_string_text(walk, proto->words[i]);
+        uint64_t text = walk_is_pointer(proto->words[i]) ? lua_string_text(walk, proto->words[i]) : 0;
         if (text && walk_get(walk, uint8_t, text) >= '\t' && i * 8 != layout->code) {
             layout->source = i * 8;
             fits++;
@@ -134,6 +134,8 @@ static bool lines_fit(struct walk *walk, const struct lua_witness *witness,
     uint32_t first = proto->ints[layout->first_line / 4], last = proto->ints[layout->first_line / 4 + 1];
     if (!is_code_size(proto, layout->code_size, witness->index) || first > last || last > MOST_LINES ||
         (!first && last))
+        return false;
+    if (!walk_is_pointer(proto->words[layout->lines / 8]))
         return false;
     bool has_absolute_lines = proto->ints[layout->first_line / 4 - 1];
     if (layout->has_line_deltas && has_absolute_lines != !!proto->words[layout->lines / 8 + 1])
@@ -205,7 +207,7 @@ static bool have_same_code_fields(const struct lua_layout *a, const struct lua_l
            a->proto.source == b->proto.source;
 }
 
-enum lua_lesson lua_learn(struct walk *walk, const struct lua_thread *thread, struct lua_layout *layout)
+enum lua_lesson lua_learn(struct walk *walk, const struct lua_thread *thread, const struct lua_layout *draft, struct lua_layout *layout)
 {
     *layout = (struct lua_layout){0};
     if (!learn_calls(walk, thread, layout))
@@ -233,6 +235,10 @@ enum lua_lesson lua_learn(struct walk *walk, const struct lua_thread *thread, st
     }
     if (!witnesses.count)
         return functions ? LUA_NOTHING_LEARNED : LUA_THREAD_IS_IDLE;
+    if (functions == 1 && draft && have_same_code_fields(layout, draft) && all_fit(walk, &witnesses, &draft->proto)) {
+        *layout = *draft;
+        return LUA_GOOD_FOR_NOW;
+    }
     /* Ints may pass for deltas, but not the other way round. */
     enum lua_lesson lesson = learn_lines(walk, &witnesses, false, &layout->proto);
     if (lesson == LUA_NOTHING_LEARNED)

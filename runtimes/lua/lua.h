@@ -20,8 +20,9 @@ struct lua_layout {
 
 struct lua_runtime {
     struct range code, data; /* of the image */
-    struct walk_lesson lesson;
+    struct walk_lesson lesson, draft_lesson;
     struct lua_layout layout;
+    struct lua_layout draft; /* for a program that has shown nothing but its main chunk */
 };
 
 enum walk_result lua_walk(struct lua_runtime *lua, struct walk *walk);

@@ -48,22 +48,24 @@ static bool is_main(const struct lua_layout *layout, const struct lua_thread *th
     return global - thread->address + MAIN_STATE_REACH < 2 * MAIN_STATE_REACH;
 }
 
-static void add_state(struct running_states *states, struct running_state state)
+/* Returns false if it is there already, or has no room. */
+static bool add_state(struct running_states *states, struct running_state state)
 {
     size_t place = 0;
     for (size_t i = 0; i < states->count; i++) {
         if (states->items[i].address == state.address)
-            return;
+            return false;
         place += states->items[i].jump <= state.jump;
     }
     if (states->count == MOST_NESTED_STATES) {
         states->has_more = true;
         if (place == states->count)
-            return;
+            return false;
         states->count--;
     }
     memmove(states->items + place + 1, states->items + place, (states->count++ - place) * sizeof state);
     states->items[place] = state;
+    return true;
 }
 
 /* Returns whether `address` is a main state that is protected on this thread. */
@@ -111,16 +113,18 @@ static enum walk_result find_layout(struct lua_walker *walker)
         return WALK_WHOLE;
     }
     struct pointer_search search = pointer_search(walker->walk);
-    struct lua_thread thread = {0};
+    struct lua_thread thread;
+    struct running_states tried = {0};
     size_t failures = 0, successes = 0;
     for (uint64_t address; pointer_search_next(&search, &address);) {
-        if (address == thread.address || !lua_read_thread(walker->walk, address, &thread))
+        if (!lua_read_thread(walker->walk, address, &thread) || !add_state(&tried, (struct running_state){address, 0}))
             continue;
         struct lua_layout layout;
-        enum lua_lesson lesson = lua_learn(walker->walk, &thread, &layout);
+        enum lua_lesson lesson = lua_learn(walker->walk, &thread, walk_lesson_is_kept(&lua->draft_lesson) ? &lua->draft : NULL, &layout);
         failures += lesson == LUA_NOTHING_LEARNED && jump_of(walker->walk, &thread) != UINT64_MAX;
         if (lesson >= LUA_GOOD_FOR_NOW) {
             walker->layout = layout;
+            walk_lesson_keep(&lua->draft_lesson, &lua->draft, &layout, sizeof layout);
             successes++;
         }
         if (lesson != LUA_VERIFIED)
@@ -142,6 +146,8 @@ static bool push_builtin(struct lua_walker *walker, uint64_t function)
                 return true;
         char name[WALK_TEXT_SIZE];
         if (!lua_builtin_name(walk, walker->lua, function, name)) {
+            if (!walk_word(walk, function))
+                return true; /* the walk can read no more, so this says nothing */
             memmove(nameless + 1, nameless, (WALK_MEMO_WORDS - MEMO_NAMELESS - 1) * sizeof *nameless);
             nameless[0] = function;
             return true;
