@@ -15,7 +15,7 @@ from pathlib import Path
 
 from harness import Box, need_program
 from harness.recorder import jitspy_record
-from runtimes.table import HOME, WORK
+from runtimes.table import HOME, PHP_JIT, WORK
 
 STRESS_HERTZ = 10000
 
@@ -43,6 +43,12 @@ INTERPRETERS = {
     "python-free-threaded": Interpreter(f"{HOME}/python-freethreading3.14/bin/python", "py"),
     "ruby-debian": Interpreter("/usr/bin/ruby", "rb", RBSPY),
     "ruby-yjit": Interpreter(f"{HOME}/ruby/bin/ruby --yjit", "rb"),
+    "php": Interpreter("php", "php"),
+    "php-jit": Interpreter(f"php {PHP_JIT}", "php"),
+    "perl": Interpreter("perl", "pl"),
+    "lua": Interpreter("lua5.4", "lua"),
+    "lua5.1": Interpreter("lua5.1", "lua"),
+    "luajit": Interpreter("luajit", "lua"),
 }
 
 
