@@ -8,7 +8,8 @@
 
 enum {
     MOST_NESTED_STATES = 32,
-    MAIN_STATE_REACH = 4096, /* it is allocated in one block with the global state */
+    LARGEST_STATE = 256,
+    LARGEST_GLOBAL_STATE = 2048,
     MEMO_MAIN_STATE = 0,
     MEMO_NAMELESS = 1, /* and the words after it: the last C functions that had no name */
 };
@@ -42,10 +43,19 @@ static uint64_t jump_of(const struct walk *walk, const struct lua_thread *thread
     return UINT64_MAX;
 }
 
-static bool is_main(const struct lua_layout *layout, const struct lua_thread *thread)
+/* It is in one block with the global state: just before it, or else at its end. */
+static bool is_main(const struct lua_walker *walker, const struct lua_thread *thread)
 {
-    uint64_t global = thread->words[layout->current_call / 8 - 1];
-    return global - thread->address + MAIN_STATE_REACH < 2 * MAIN_STATE_REACH;
+    unsigned field = walker->layout.current_call - 8;
+    uint64_t global = thread->words[field / 8];
+    if (global - thread->address <= LARGEST_STATE)
+        return true;
+    if (thread->address - global > LARGEST_GLOBAL_STATE)
+        return false;
+    for (uint64_t before = global - LARGEST_STATE; before < global; before += 8)
+        if (walk_word(walker->walk, before + field) == global && lua_type_at(walker->walk, before) == LUA_TTHREAD)
+            return false;
+    return true;
 }
 
 /* Returns false if it is there already, or has no room. */
@@ -76,7 +86,7 @@ static bool consider(struct lua_walker *walker, uint64_t address, struct running
     if (!lua_read_thread(walker->walk, address, &thread))
         return false;
     uint64_t jump = jump_of(walker->walk, &thread);
-    bool is_outermost = is_main(&walker->layout, &thread), is_protected = jump != UINT64_MAX;
+    bool is_outermost = is_main(walker, &thread), is_protected = jump != UINT64_MAX;
     struct lua_call call;
     if ((!is_protected && !is_outermost) ||
         !lua_read_call(walker->walk, &walker->layout, &thread, thread.words[walker->layout.current_call / 8],

@@ -146,7 +146,7 @@ static bool is_caller(const struct perl_runtime *perl, struct walk *walk, uint64
             perl_file_at(perl, walk, address + perl->layout.file));
 }
 
-static bool contexts_fit(const struct perl_runtime *perl, struct walk *walk, const struct perl_stack *stack,
+static bool contexts_fit(struct perl_runtime *perl, struct walk *walk, const struct perl_stack *stack,
                          unsigned size, unsigned caller)
 {
     for (int i = 0; i <= MIN(stack->top, (int)CONTEXTS_COMPARED); i++) {

@@ -7,7 +7,6 @@ enum {
     OP_TYPE = 32,
     OP_TYPE_MASK = 0x1ff,
     STATEMENT_LINE = 36,
-    CONTEXT_TYPE_MASK = 15,
 
     /* In the bodies of a glob, a sub and a hash. */
     GLOB_NAME = 32,
@@ -72,16 +71,23 @@ bool perl_is_statement(const struct perl_runtime *perl, struct walk *walk, uint6
     return perl_op_name(perl, walk, op, name) && (!strcmp(name, "nextstate") || !strcmp(name, "dbstate"));
 }
 
-enum perl_context perl_context_type(const struct perl_runtime *perl, struct walk *walk, uint64_t context)
+static enum perl_context context_named(const char *name)
+{
+    static const char *const names[] = {
+        [CONTEXT_BLOCK] = "BLOCK", [CONTEXT_SUB] = "SUB", [CONTEXT_EVAL] = "EVAL", [CONTEXT_SUBSTITUTION] = "SUBST"};
+    for (enum perl_context type = CONTEXT_BLOCK; type < COUNT_OF(names); type++)
+        if (!strcmp(name, names[type]))
+            return type;
+    return strcmp(name, "FORMAT") ? CONTEXT_OTHER : CONTEXT_SUB;
+}
+
+enum perl_context perl_context_type(struct perl_runtime *perl, struct walk *walk, uint64_t context)
 {
     char name[PERL_WORD_SIZE];
-    if (!read_word(walk, perl->block_types, walk_get(walk, uint8_t, context) & CONTEXT_TYPE_MASK, name))
-        return CONTEXT_OTHER;
-    return !strcmp(name, "SUB") || !strcmp(name, "FORMAT") ? CONTEXT_SUB
-           : !strcmp(name, "EVAL")                         ? CONTEXT_EVAL
-           : !strcmp(name, "BLOCK")                        ? CONTEXT_BLOCK
-           : !strcmp(name, "SUBST")                        ? CONTEXT_SUBSTITUTION
-                                                           : CONTEXT_OTHER;
+    unsigned number = walk_get(walk, uint8_t, context) % COUNT_OF(perl->layout.context_types);
+    if (!perl->layout.context_types[number] && read_word(walk, perl->block_types, number, name))
+        perl->layout.context_types[number] = context_named(name);
+    return perl->layout.context_types[number];
 }
 
 uint32_t perl_line(struct walk *walk, uint64_t statement)

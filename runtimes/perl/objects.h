@@ -13,7 +13,7 @@ struct perl_stack {
     int32_t top, capacity;
 };
 
-enum perl_context { CONTEXT_OTHER, CONTEXT_BLOCK, CONTEXT_SUB, CONTEXT_EVAL, CONTEXT_SUBSTITUTION };
+enum perl_context { CONTEXT_OTHER = 1, CONTEXT_BLOCK, CONTEXT_SUB, CONTEXT_EVAL, CONTEXT_SUBSTITUTION };
 
 enum { PERL_OP_FUNCTION = 16 }; /* in an op */
 enum { PERL_WORD_SIZE = 16 };   /* of the name of an op or of a context's type, with its NUL */
@@ -26,7 +26,7 @@ bool perl_read_stack(struct walk *walk, uint64_t address, struct perl_stack *sta
 /* These go by the names that Perl gives to its own numbers. The first returns false if there is no op. */
 bool perl_op_name(const struct perl_runtime *perl, struct walk *walk, uint64_t op, char *name);
 bool perl_is_statement(const struct perl_runtime *perl, struct walk *walk, uint64_t op);
-enum perl_context perl_context_type(const struct perl_runtime *perl, struct walk *walk, uint64_t context);
+enum perl_context perl_context_type(struct perl_runtime *perl, struct walk *walk, uint64_t context);
 
 uint32_t perl_line(struct walk *walk, uint64_t statement);
 

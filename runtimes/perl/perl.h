@@ -3,12 +3,13 @@
 
 #include "runtimes/learn.h"
 
-/* Each offset is 0 until a stack is sampled that shows it. */
+/* Each is 0 until a stack is sampled that shows it. */
 struct perl_layout {
     _Atomic uint16_t op, statement, stack; /* in an interpreter: PL_op, PL_curcop and PL_curstackinfo */
     _Atomic uint16_t file;                 /* in a statement */
     _Atomic uint16_t context_size;
     _Atomic uint16_t caller, sub, return_op; /* in a context */
+    _Atomic uint8_t context_types[16]; /* an enum perl_context, by the low bits of its first byte */
 };
 
 struct perl_runtime {

@@ -5,7 +5,13 @@
 
 #include <string.h>
 
-enum { MOST_STACKS = WALK_MAX_DEPTH };
+enum { MOST_STACKS = WALK_MAX_DEPTH, RECENT_SUBS = 8 };
+
+/* A sub that this walk has met. Deep stacks repeat a few. */
+struct recent_sub {
+    uint64_t address, id;
+    uint64_t begin; /* its first statement if it is a BEGIN block, or 0 */
+};
 
 struct perl_walker {
     struct walk *walk;
@@ -13,6 +19,7 @@ struct perl_walker {
     uint64_t statement;     /* that the next frame is at */
     bool has_passed_callee; /* a sub or an eval */
     bool is_in_file;        /* the outermost context so far was made at the top level of a file */
+    struct recent_sub recent[RECENT_SUBS];
 };
 
 /* Ops that may take long by themselves, by Perl's name and by the program's. */
@@ -67,58 +74,61 @@ static bool describe_sub(struct walk *walk, uint64_t id, const struct perl_sub *
     return walk_describe(walk, id, name, file, first_line);
 }
 
-static enum walk_result push_sub(const struct perl_walker *walker, const struct perl_sub *sub)
-{
-    struct walk *walk = walker->walk;
-    char file[WALK_TEXT_SIZE];
-    bool has_start = perl_is_statement(walker->perl, walk, sub->start);
-    if (!read_file(walker, has_start ? sub->start : walker->statement, file))
-        return WALK_NONE;
-    uint32_t first_line = has_start ? perl_line(walk, sub->start) : 0;
-    uint64_t id = walk_mix(walk_mix(sub->hash, first_line), hash_bytes(file, strlen(file)));
-    return (walk_knows(walk, id) || describe_sub(walk, id, sub, file, first_line)) &&
-                   walk_push(walk,
-                             (struct walk_frame){.function = id, .line = perl_line(walk, walker->statement)})
-               ? WALK_WHOLE
-               : WALK_CUT;
-}
-
-static enum walk_result push_top_level(const struct perl_walker *walker, const char *file)
-{
-    struct walk *walk = walker->walk;
-    uint64_t id = walk_mix(0, hash_bytes(file, strlen(file)));
-    return (walk_knows(walk, id) ||
-            walk_describe(walk, id, strcmp(file, "(eval)") ? "(top level)" : file, file, 0)) &&
-                   walk_push(walk,
-                             (struct walk_frame){.function = id, .line = perl_line(walk, walker->statement)})
-               ? WALK_WHOLE
-               : WALK_CUT;
-}
-
 static bool is_begin_block(struct walk *walk, const struct perl_sub *sub)
 {
     char name[sizeof "BEGIN"];
     return walk_read(walk, sub->name, name, sizeof name) && !memcmp(name, "BEGIN", sizeof name);
 }
 
+static enum walk_result meet_sub(const struct perl_walker *walker, uint64_t address, struct recent_sub *met)
+{
+    struct walk *walk = walker->walk;
+    struct perl_sub sub;
+    char file[WALK_TEXT_SIZE];
+    if (!perl_read_sub(walk, address, &sub))
+        return WALK_NONE;
+    bool has_start = perl_is_statement(walker->perl, walk, sub.start);
+    if (!read_file(walker, has_start ? sub.start : walker->statement, file))
+        return WALK_NONE;
+    uint32_t first_line = has_start ? perl_line(walk, sub.start) : 0;
+    *met = (struct recent_sub){address, walk_mix(walk_mix(sub.hash, first_line), hash_bytes(file, strlen(file))),
+                               has_start && is_begin_block(walk, &sub) ? sub.start : 0};
+    return walk_knows(walk, met->id) || describe_sub(walk, met->id, &sub, file, first_line) ? WALK_WHOLE : WALK_CUT;
+}
+
+static enum walk_result push_frame(const struct perl_walker *walker, uint64_t id)
+{
+    struct walk_frame frame = {.function = id, .line = perl_line(walker->walk, walker->statement)};
+    return walk_push(walker->walk, frame) ? WALK_WHOLE : WALK_CUT;
+}
+
+static enum walk_result push_top_level(const struct perl_walker *walker, const char *file)
+{
+    struct walk *walk = walker->walk;
+    uint64_t id = walk_mix(0, hash_bytes(file, strlen(file)));
+    const char *name = strcmp(file, "(eval)") ? "(top level)" : file;
+    return walk_knows(walk, id) || walk_describe(walk, id, name, file, 0) ? push_frame(walker, id) : WALK_CUT;
+}
+
 static enum walk_result leave_sub(struct perl_walker *walker, uint64_t context, uint64_t caller)
 {
     struct perl_runtime *perl = walker->perl;
     struct walk *walk = walker->walk;
-    struct perl_sub sub;
     /* Before its first statement and after its last, the context may be stale. */
     if (!walker->has_passed_callee && caller == walker->statement)
         return WALK_WHOLE;
     if (!perl_learn_sub(perl, walk, context))
         return WALK_LEARNING;
-    if (!perl_read_sub(walk, walk_word(walk, context + perl->layout.sub), &sub))
-        return WALK_NONE;
-    enum walk_result result = push_sub(walker, &sub);
+    uint64_t address = walk_word(walk, context + perl->layout.sub);
+    struct recent_sub *sub = &walker->recent[walk_mix(0, address) % RECENT_SUBS];
+    enum walk_result result = sub->id && sub->address == address ? WALK_WHOLE : meet_sub(walker, address, sub);
+    if (result != WALK_WHOLE || (result = push_frame(walker, sub->id)) != WALK_WHOLE)
+        return result;
     if (perl_learn_return_op(perl, walk, context) && !walk_word(walk, context + perl->layout.return_op))
         walk_mark_entry(walk, 0);
     /* The caller of BEGIN is the compiler, whose place has since moved on to the files that it loads. */
-    walker->is_in_file = is_begin_block(walk, &sub);
-    walker->statement = walker->is_in_file && perl_is_statement(perl, walk, sub.start) ? sub.start : caller;
+    walker->is_in_file = sub->begin;
+    walker->statement = sub->begin ?: caller;
     return result;
 }
 

@@ -19,13 +19,10 @@ enum {
     MEMO_STORAGE = 0,
 };
 
-uint64_t php_string_length(struct walk *walk, uint64_t address)
+bool php_read_string(struct walk *walk, uint64_t address, struct zend_string_head *string)
 {
-    struct zend_string_head string;
-    return address % 8 == 0 && walk_read(walk, address, &string, sizeof string) &&
-                   (string.type & TYPE_MASK) == IS_STRING && string.length < LONGEST_STRING
-               ? string.length
-               : 0;
+    return walk_is_pointer(address) && walk_read(walk, address, string, sizeof *string) &&
+           (string->type & TYPE_MASK) == IS_STRING && string->length && string->length < LONGEST_STRING;
 }
 
 /* A tsrm_tls_entry names its thread in its third word. */
@@ -70,12 +67,13 @@ static bool is_code(struct walk *walk, uint64_t opcodes, uint32_t count, uint32_
 static bool learn_code(struct walk *walk, uint64_t address, struct php_layout *layout)
 {
     union function_words function = {0};
+    struct zend_string_head path;
     size_t fits = 0, first = sizeof(struct zend_function_head) / 8, count = first;
     while (count < FUNCTION_WORDS && walk_read(walk, address + count * 8, &function.words[count], 8))
         count++;
     for (size_t file = first; file + 1 < count; file++) {
         uint32_t first_line = function.ints[2 * file + 2], last_line = function.ints[2 * file + 3];
-        if (!first_line || first_line > last_line || !php_string_length(walk, function.words[file]))
+        if (!first_line || first_line > last_line || !php_read_string(walk, function.words[file], &path))
             continue;
         for (size_t code = first + 1; code < file; code++) {
             for (size_t size = 2 * code - 2; size < 2 * code; size++) {

@@ -35,8 +35,8 @@ static inline bool zend_is_user_code(const struct zend_function_head *function)
     return function->type == ZEND_USER_FUNCTION || function->type == ZEND_EVAL_CODE;
 }
 
-/* The length of the string at `address`, or 0 if there is none. */
-uint64_t php_string_length(struct walk *walk, uint64_t address);
+/* Returns false if there is no string at `address`, or an empty one. */
+bool php_read_string(struct walk *walk, uint64_t address, struct zend_string_head *string);
 
 /* The address of this thread's executor_globals, or 0. */
 uint64_t php_globals(const struct php_runtime *php, struct walk *walk);

@@ -36,13 +36,17 @@ static uint64_t mix_string(struct walk *walk, uint64_t id, uint64_t string)
 {
     if (!string || !id)
         return id;
-    uint64_t length = php_string_length(walk, string);
-    return length ? walk_mix_text(walk, id, string + sizeof(struct zend_string_head), length) : 0;
+    struct zend_string_head head;
+    if (!php_read_string(walk, string, &head))
+        return 0;
+    return head.hash ? walk_mix(id, head.hash) : walk_mix_text(walk, id, string + sizeof head, head.length);
 }
 
 static void append_string(struct walk *walk, char *out, uint64_t string)
 {
-    walk_append(walk, out, string + sizeof(struct zend_string_head), php_string_length(walk, string));
+    struct zend_string_head head;
+    if (php_read_string(walk, string, &head))
+        walk_append(walk, out, string + sizeof head, head.length);
 }
 
 static bool describe(struct walk *walk, uint64_t id, const struct php_function *function)
