@@ -5,7 +5,7 @@
 
 enum {
     LARGEST_COLLECTOR = 4096,
-    CALLERS_REACH = 128 << 10, /* all of Lua's core lies this near */
+    CALLERS_REACH = 48 << 10, /* the API, which calls most of the collector's functions, lies this near */
 };
 
 /* Where a direct call or tail call at `address` leads, or 0. */
@@ -48,6 +48,18 @@ static struct range extent_of(struct code image, uint64_t start)
     return function;
 }
 
+/* It may only jump to the function that does the work, which lies near it among the collector's others. */
+static struct range with_tail_calls(struct code image, struct range function)
+{
+    struct range all = function;
+    for (uint64_t at = function.start; at < function.end; at++) {
+        uint64_t target = call_target(image, at, false) ? 0 : call_target(image, at, true);
+        if (target < all.start && function.start - target < LARGEST_COLLECTOR)
+            all.start = target;
+    }
+    return all;
+}
+
 struct range lua_find_collector(struct code image, const struct range *callers, size_t count)
 {
     uint64_t found = 0;
@@ -63,5 +75,5 @@ struct range lua_find_collector(struct code image, const struct range *callers, 
             return (struct range){0};
         found = target;
     }
-    return found ? extent_of(image, found) : (struct range){0};
+    return found ? with_tail_calls(image, extent_of(image, found)) : (struct range){0};
 }

@@ -33,10 +33,10 @@ static uint64_t c_frame_of(const struct luajit_state *state)
     return state->c_frame & ~(uint64_t)C_FRAME_FLAGS;
 }
 
-/* The main state comes just before the global one. */
-static bool is_main(const struct luajit_walker *walker)
+/* The main state comes just before the global one. OpenResty's is larger. */
+static bool is_main(const struct luajit_walker *walker, uint64_t state)
 {
-    return walker->address + sizeof walker->state == walker->state.global;
+    return walker->state.global - state - sizeof walker->state < sizeof walker->state;
 }
 
 /* A state that runs has a C frame on this stack, which points back to it. The innermost comes first. */
@@ -59,14 +59,14 @@ static bool next_state(struct luajit_walker *walker, struct pointer_search *sear
 static bool learn_global_state(struct luajit_walker *walker)
 {
     struct luajit_runtime *luajit = walker->luajit;
-    uint64_t words[GLOBAL_STATE_WORDS], main_state = walker->state.global - sizeof walker->state;
+    uint64_t words[GLOBAL_STATE_WORDS];
     if (luajit->vm_state && luajit->trace_base)
         return true;
     if (!walk_read(walker->walk, walker->state.global, words, sizeof words))
         return false;
     for (size_t i = 1; i + 1 < COUNT_OF(words); i++) {
         int32_t low = (int32_t)words[i - 1], high = (int32_t)(words[i - 1] >> 32);
-        if (words[i] == main_state && !high && low && low >= VM_ASSEMBLER && low <= UINT16_MAX)
+        if (is_main(walker, words[i]) && !high && low && low >= VM_ASSEMBLER && low <= UINT16_MAX)
             luajit->vm_state = (i - 1) * 8;
         if (words[i] == walker->address && low > 0 && low == high)
             luajit->trace_base = (i + 1) * 8;
@@ -157,9 +157,9 @@ enum walk_result luajit_walk(struct luajit_runtime *luajit, struct walk *walk)
         return WALK_LEARNING;
 
     enum walk_result result = walk_running_state(&walker);
-    while (result == WALK_WHOLE && !is_main(&walker) && next_state(&walker, &search))
+    while (result == WALK_WHOLE && !is_main(&walker, walker.address) && next_state(&walker, &search))
         result = luajit_push_frames(&walker, 0);
-    if (result == WALK_WHOLE && is_main(&walker))
+    if (result == WALK_WHOLE && is_main(&walker, walker.address))
         *main_state = walker.address;
     return result;
 }

@@ -18,7 +18,9 @@ struct perl_walker {
     struct perl_runtime *perl;
     uint64_t statement;     /* that the next frame is at */
     bool has_passed_callee; /* a sub or an eval */
-    bool is_in_file;        /* the outermost context so far was made at the top level of a file */
+    bool is_in_begin;       /* the last frame was a BEGIN block */
+    bool is_in_program;     /* the main program has started */
+    bool has_left_loop;     /* the last frame was called from C */
     struct recent_sub recent[RECENT_SUBS];
 };
 
@@ -96,13 +98,16 @@ static enum walk_result meet_sub(const struct perl_walker *walker, uint64_t addr
     return walk_knows(walk, met->id) || describe_sub(walk, met->id, &sub, file, first_line) ? WALK_WHOLE : WALK_CUT;
 }
 
-static enum walk_result push_frame(const struct perl_walker *walker, uint64_t id)
+static enum walk_result push_frame(struct perl_walker *walker, uint64_t id)
 {
+    if (walker->has_left_loop)
+        walk_mark_entry(walker->walk, 0);
+    walker->has_left_loop = false;
     struct walk_frame frame = {.function = id, .line = perl_line(walker->walk, walker->statement)};
     return walk_push(walker->walk, frame) ? WALK_WHOLE : WALK_CUT;
 }
 
-static enum walk_result push_top_level(const struct perl_walker *walker, const char *file)
+static enum walk_result push_top_level(struct perl_walker *walker, const char *file)
 {
     struct walk *walk = walker->walk;
     uint64_t id = walk_mix(0, hash_bytes(file, strlen(file)));
@@ -124,10 +129,9 @@ static enum walk_result leave_sub(struct perl_walker *walker, uint64_t context, 
     enum walk_result result = sub->id && sub->address == address ? WALK_WHOLE : meet_sub(walker, address, sub);
     if (result != WALK_WHOLE || (result = push_frame(walker, sub->id)) != WALK_WHOLE)
         return result;
-    if (perl_learn_return_op(perl, walk, context) && !walk_word(walk, context + perl->layout.return_op))
-        walk_mark_entry(walk, 0);
+    walker->has_left_loop = perl_learn_return_op(perl, walk, context) && !walk_word(walk, context + perl->layout.return_op);
     /* The caller of BEGIN is the compiler, whose place has since moved on to the files that it loads. */
-    walker->is_in_file = sub->begin;
+    walker->is_in_begin = sub->begin;
     walker->statement = sub->begin ?: caller;
     return result;
 }
@@ -142,7 +146,7 @@ static enum walk_result leave_eval(struct perl_walker *walker, uint64_t caller)
         return WALK_WHOLE;
     enum walk_result result = push_top_level(walker, inner);
     walker->statement = caller;
-    walker->is_in_file = false;
+    walker->is_in_begin = false;
     return result;
 }
 
@@ -155,7 +159,7 @@ static enum walk_result walk_contexts(struct perl_walker *walker, const struct p
         enum perl_context type = perl_context_type(walker->perl, walker->walk, context);
         /* The main program starts with a block; a thread, an END block or a call from C does not. */
         if (!i && !stack->previous && type == CONTEXT_BLOCK)
-            walker->is_in_file = true;
+            walker->is_in_program = true;
         if (walker->walk->reads_left < 0)
             return WALK_CUT;
         if (type != CONTEXT_SUB && type != CONTEXT_EVAL)
@@ -188,8 +192,7 @@ static enum walk_result walk_stacks(struct perl_walker *walker, uint64_t innermo
         if (result != WALK_WHOLE)
             return result;
         /* A sort block or the like has a stack, and a loop, of its own. */
-        if (stack.previous && walker->has_passed_callee)
-            walk_mark_entry(walker->walk, 0);
+        walker->has_left_loop |= stack.previous && walker->has_passed_callee;
     }
     return WALK_WHOLE;
 }
@@ -212,7 +215,9 @@ enum walk_result perl_walk(struct perl_runtime *perl, struct walk *walk)
     char file[WALK_TEXT_SIZE];
     if (result != WALK_WHOLE)
         return result;
-    if (walker.is_in_file || (is_compiling && !walker.has_passed_callee))
+    /* No loop runs while the main program is compiled. */
+    walker.has_left_loop &= walker.is_in_program;
+    if (walker.is_in_program || walker.is_in_begin || (is_compiling && !walker.has_passed_callee))
         return read_file(&walker, walker.statement, file) ? push_top_level(&walker, file) : WALK_NONE;
     return walker.has_passed_callee ? WALK_WHOLE : WALK_NONE;
 }

@@ -32,14 +32,15 @@ class Scenarios:
         frames = {frame for stack in self.stacks for frame in stack[:-1] if frame.name == name}
         assert frames == {(name, str(self.source), line)}
 
-    def expect_made_functions(self) -> None:
+    def expect_made_functions(self, has_files: bool = True) -> None:
         """Each has its own file, and the caller of its parity: none has the name of one that it replaced."""
         found = set()
         for stack in self.stacks:
             callers = [frame.name[-1] for frame in stack if re.search(r"calls_\d$", frame.name)]
             for frame in stack:
-                if match := re.fullmatch(r"made_(\d+)", frame.name):
-                    assert match[1] in frame.file and callers == [str(int(match[1]) % 2)], stack
+                if match := re.search(r"made_(\d+)$", frame.name):
+                    assert match[1] in frame.file or not has_files, stack
+                    assert callers == [str(int(match[1]) % 2)], stack
                     found.add(match[1])
         assert len(found) >= 5
 
