@@ -27,7 +27,7 @@ static bool runs_erlang(const struct walk *walk)
 {
     uint64_t sp = walk->registers[REGISTER_SP];
     return sp - walk->registers[ERLANG_HEAP_TOP] < UINT32_MAX &&
-           walk->registers[ERLANG_SCHEDULER_REGISTERS] - sp > DEEPEST_C_STACK &&
+           walk->registers[ERLANG_SCHEDULER_REGISTERS] - sp >= ERLANG_SWITCH_DISTANCE &&
            walk->registers[ERLANG_PROCESS];
 }
 

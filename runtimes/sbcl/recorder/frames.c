@@ -11,7 +11,7 @@ enum { MOST_ROUTINE_PUSHES = 8 };
 
 struct sbcl_process {
     struct lisp_functions functions;
-    uint64_t widetag_names, asm_routines_start; /* the addresses of these variables */
+    uint64_t entry; /* call_into_lisp, which every release exports */
     bool is_verified;
     bool has_failed;
     bool has_lisp_callee; /* the frame at hand */
@@ -20,15 +20,21 @@ struct sbcl_process {
 /* The runtime fills in its variables when it has loaded the core, which is before any Lisp runs. */
 static bool verify(struct sbcl_process *sbcl)
 {
-    struct lisp_heap *heap = &sbcl->functions.heap;
     if (sbcl->is_verified || sbcl->has_failed)
         return sbcl->is_verified;
-    sbcl->is_verified = sbcl->functions.collection_counter &&
-                        lisp_heap_learn(heap, sbcl->widetag_names, sbcl->asm_routines_start);
+    struct lisp_functions *functions = &sbcl->functions;
+    struct recorded_process *process = functions->process;
+    functions->heap = (struct lisp_heap){process_target(process),
+                                         .packages = process_export(process, "lisp_package_vector", NULL)};
+    functions->collection_counter =
+        process_export(process, "n_lisp_gcs", NULL) ?: process_export(process, "n_gcs", NULL);
+    sbcl->is_verified = functions->collection_counter &&
+                        lisp_heap_learn(&functions->heap, process_export(process, "widetag_names", NULL),
+                                        process_export(process, "asm_routines_start", NULL));
     sbcl->has_failed = !sbcl->is_verified;
     if (sbcl->has_failed)
-        process_warn(sbcl->functions.process, "SBCL's functions stay unnamed: %s",
-                     target_get(heap->target, uint64_t, sbcl->asm_routines_start)
+        process_warn(process, "SBCL's functions stay unnamed: %s",
+                     target_get(functions->heap.target, uint64_t, sbcl->entry)
                          ? "its heap has a layout that we do not know"
                          : "its memory cannot be read");
     return sbcl->is_verified;
@@ -145,15 +151,9 @@ static void mark_start_up(void *state, const struct thread_sample *sample, struc
 
 static void *attach(struct recorded_process *process)
 {
-    struct sbcl_process sbcl = {.widetag_names = process_export(process, "widetag_names", NULL),
-                                .asm_routines_start = process_export(process, "asm_routines_start", NULL)};
-    if (!sbcl.widetag_names || !sbcl.asm_routines_start)
-        return NULL;
-    uint64_t counter = process_export(process, "n_lisp_gcs", NULL) ?: process_export(process, "n_gcs", NULL);
-    struct lisp_heap heap = {process_target(process),
-                             .packages = process_export(process, "lisp_package_vector", NULL)};
-    sbcl.functions = (struct lisp_functions){process, heap, .decoder = decoder_open(HOST_MACHINE),
-                                             .collection_counter = counter};
+    struct sbcl_process sbcl = {{.process = process},
+                                .entry = process_export(process, "call_into_lisp", NULL)};
+    sbcl.functions.decoder = sbcl.entry ? decoder_open(HOST_MACHINE) : NULL;
     return sbcl.functions.decoder ? mem_copy(&sbcl, sizeof sbcl) : NULL;
 }
 
