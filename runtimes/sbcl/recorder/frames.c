@@ -106,8 +106,6 @@ static enum frame_step step_from_entry(struct machine_frame *frame)
 static enum frame_step decode(void *state, struct machine_frame *frame)
 {
     struct sbcl_process *sbcl = state;
-    if (!frame->depth)
-        lisp_functions_advance(&sbcl->functions, frame->sample->stamp);
     bool has_lisp_callee = frame->depth && !frame->is_interrupted && sbcl->has_lisp_callee;
     sbcl->has_lisp_callee = !frame->is_native && verify(sbcl);
     if (!sbcl->has_lisp_callee)

@@ -136,7 +136,7 @@ static int32_t count_collections(const struct lisp_functions *functions)
     return target_get(functions->heap.target, int32_t, functions->collection_counter);
 }
 
-void lisp_functions_advance(struct lisp_functions *functions, uint64_t stamp)
+static void advance(struct lisp_functions *functions, uint64_t stamp)
 {
     if (stamp < functions->latest.stamp)
         return;
@@ -203,6 +203,7 @@ static void refresh(struct lisp_functions *functions, uint64_t address, uint64_t
 
 const struct named_code *lisp_functions_at(struct lisp_functions *functions, uint64_t address, uint64_t stamp)
 {
+    advance(functions, stamp);
     const struct named_code *present = known_at(&functions->present, address);
     if (present && range_holds(present->seen, stamp))
         return present;

@@ -38,10 +38,8 @@ struct lisp_functions {
     struct hashmap own;                 /* the numbers of the functions that belong to SBCL itself */
 };
 
-/* Call it before each sample. */
-void lisp_functions_advance(struct lisp_functions *functions, uint64_t stamp);
-
-/* The code object that held `address` at `stamp`, or NULL if there was none, or it is uncertain which. */
+/* The code object that held `address` at `stamp`, or NULL if there was none, or it is uncertain which. Stamps
+ * must not fall. */
 const struct named_code *lisp_functions_at(struct lisp_functions *functions, uint64_t address,
                                            uint64_t stamp);
 
