@@ -141,8 +141,9 @@ struct walk_image {
 struct walker {
     const char *name;   /* the word of JITSPY_NAMES, which the runtime's RUNTIME_HOST declares */
     const char *symbol; /* the first image that exports this function holds the runtime */
-    /* Called once, on a host's thread, maybe inside malloc and before the runtime has started: only look up
-     * symbols. Fills in all of `runtime` but `image`. Returns false if this is not its runtime after all. */
+    /* Called again only if that image is unloaded and another comes. It runs on a host's thread, maybe inside
+     * malloc and before the runtime has started: only look up symbols. Fills in all of `runtime` but `image`.
+     * Returns false if this is not its runtime after all. */
     bool (*attach)(const struct walk_image *image, struct walk_runtime *runtime);
     enum walk_result (*walk)(struct walk *walk);
 };

@@ -28,7 +28,9 @@ extern const struct walker *__stop_jitspy_walkers[] __attribute__((visibility("h
 struct found_runtime {
     const struct walker *walker;
     struct walk_runtime runtime;
+    uint64_t bias;
     size_t tls_module, tls_size;
+    atomic_bool is_loaded;
 };
 
 struct walk_tables {
@@ -65,6 +67,8 @@ size_t walk_sample(int tid, const uint64_t *registers, uint64_t stack_top, void 
     struct probed_memory memory;
     probed_memory_open(&memory, &shared->likely[hash_address(thread, HINT_BITS)], tid);
     for (size_t i = 0; i < count; i++) {
+        if (!found[i].is_loaded)
+            continue;
         uint64_t block = found[i].tls_module ? thread_block(&memory.target, found[i].tls_module) : 0;
         struct walk walk = {.target = &memory.target,
                             .racing_target = racing_memory(),
@@ -92,11 +96,11 @@ static void widen(struct range *range, struct range more)
     *range = range->end ? (struct range){MIN(range->start, more.start), MAX(range->end, more.end)} : more;
 }
 
-static void attach(const struct walker *walker, const struct object *object)
+static void attach(struct found_runtime *runtime, const struct walker *walker, const struct object *object)
 {
     const struct dl_phdr_info *info = object->info;
-    struct found_runtime *runtime = &found[found_count];
-    *runtime = (struct found_runtime){.walker = walker, .tls_module = info->dlpi_tls_modid};
+    *runtime =
+        (struct found_runtime){.walker = walker, .bias = info->dlpi_addr, .tls_module = info->dlpi_tls_modid};
     struct loaded_image loaded = {{.find = find_export}, object};
     for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
         uint64_t start = info->dlpi_addr + header->p_vaddr;
@@ -110,15 +114,39 @@ static void attach(const struct walker *walker, const struct object *object)
         !sys_map_once(&tables, sizeof(struct walk_tables)))
         return;
     runtime->runtime.image = loaded.image.code;
-    found_count++;
+    runtime->is_loaded = true;
+    if (runtime == &found[found_count])
+        found_count++;
 }
 
-static bool is_wanted(const struct walker *walker)
+/* Where the walker's runtime would go, or NULL if it has one already or there is no room. */
+static struct found_runtime *place_for(const struct walker *walker)
 {
     for (size_t i = 0; i < found_count; i++)
         if (found[i].walker == walker)
-            return false;
-    return found_count < MOST_RUNTIMES;
+            return found[i].is_loaded ? NULL : &found[i];
+    return found_count < MOST_RUNTIMES ? &found[found_count] : NULL;
+}
+
+/* A server may unload its plug-ins and load them again, at other addresses. */
+static bool lacks_runtime(const struct object *object, void *context)
+{
+    struct found_runtime **sought = context;
+    if (range_holds((*sought)->runtime.image,
+                    (uintptr_t)object_function(object, (*sought)->walker->symbol)) &&
+        object->info->dlpi_addr == (*sought)->bias && object->info->dlpi_tls_modid == (*sought)->tls_module)
+        *sought = NULL;
+    return *sought;
+}
+
+static void drop_unloaded(void)
+{
+    for (size_t i = 0; i < found_count; i++) {
+        struct found_runtime *sought = &found[i];
+        objects_each(lacks_runtime, (void *)&sought);
+        if (sought)
+            sought->is_loaded = false;
+    }
 }
 
 /* A program has its own copy of a library's variable that it refers to, so only code counts. */
@@ -127,10 +155,11 @@ static bool search_object(const struct object *object, void *loads)
     *(uint64_t *)loads = object->info->dlpi_adds;
     if (object->info->dlpi_adds == loads_seen)
         return false;
-    for (const struct walker **walker = __start_jitspy_walkers; walker < __stop_jitspy_walkers; walker++)
-        if (object_function(object, (*walker)->symbol) && is_wanted(*walker) &&
-            names_allow(settings.names, (*walker)->name))
-            attach(*walker, object);
+    for (const struct walker **walker = __start_jitspy_walkers; walker < __stop_jitspy_walkers; walker++) {
+        struct found_runtime *place = object_function(object, (*walker)->symbol) ? place_for(*walker) : NULL;
+        if (place && names_allow(settings.names, (*walker)->name))
+            attach(place, *walker, object);
+    }
     return true;
 }
 
@@ -140,6 +169,7 @@ void walk_recognise(void)
     if (sampler_start() && !atomic_exchange(&is_searching, true)) {
         size_t before = found_count;
         uint64_t loads = 0;
+        drop_unloaded();
         objects_each(search_object, &loads);
         loads_seen = loads;
         is_searching = false;

@@ -35,7 +35,8 @@ static uint32_t find_thread_id(struct walk *walk, uint64_t state)
     return offset;
 }
 
-/* The newest interpreter and the main one are neighbours in _PyRuntime, and both point back at it. */
+/* The newest interpreter and the main one are neighbours in _PyRuntime, and both point back at it. Before 3.9
+ * they do not, and we need them to be the same. */
 static bool find_interpreters(struct walk *walk, struct range runtime, struct python_threads *threads)
 {
     struct walk_words words =
@@ -45,7 +46,8 @@ static bool find_interpreters(struct walk *walk, struct range runtime, struct py
             continue;
         threads->newest_interpreter = words.address - sizeof before;
         threads->runtime = walk_offset_of(walk, words.value, INTERPRETER_SIZE, runtime.start);
-        if (threads->runtime && walk_word(walk, before + threads->runtime) == runtime.start)
+        if (threads->runtime ? walk_word(walk, before + threads->runtime) == runtime.start
+                             : before == words.value && find_first_thread(walk, before))
             return true;
     }
     return false;

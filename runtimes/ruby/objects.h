@@ -21,6 +21,7 @@ struct ruby_exports {
     } classes[4];
     uint64_t context_variable; /* where the running context is global, and not in each thread's variables */
     int (*during_gc)(void);
+    uint64_t during_gc_code; /* its first bytes, which tell whether it is still loaded */
 };
 
 /* The way from a class to one of its attributes. */

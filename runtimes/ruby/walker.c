@@ -186,7 +186,9 @@ static enum walk_result walk_frames(struct ruby *ruby, const struct ruby_context
     /* Under the first frame, the virtual machine may be starting or gone. */
     if (end - frame <= layout->frame_size)
         return WALK_NONE;
-    if (ruby->exports.during_gc && ruby->exports.during_gc()) {
+    if (ruby->exports.during_gc &&
+        walk_word(walk, (uintptr_t)ruby->exports.during_gc) == ruby->exports.during_gc_code &&
+        ruby->exports.during_gc()) {
         walk->is_collecting = ruby_holds_lock(walk, &ruby->exports, layout, address);
         /* Another thread's collection may protect or unmap what it moves. */
         walk->is_racing = !walk->is_collecting;

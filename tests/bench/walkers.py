@@ -26,8 +26,8 @@ def soak(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
 
 
 def entry(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
-    """The samples of a large program whose outermost source frame is in its first file. The first and the last
-    tenth of the run are left out, for the interpreter's start and end."""
+    """The samples of a large program whose outermost source frame is in its first file. The first and the
+    last tenth of the run are left out, for the interpreter's start and end."""
     recorded = jitspy_record(box, interpreter.argv("large"), sampler=args.sampler)
     seconds = recorded.report()["duration_seconds"]
     stacks = recorded.frames("--from", f"{0.1 * seconds:.3f}", "--to", f"{0.9 * seconds:.3f}")
@@ -38,11 +38,11 @@ def entry(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
         roots[root and (root.file.endswith(first) or root.name)] += samples
     whole, native = roots.pop(True, 0), roots.pop(None, 0)
     total = stacks.total()
-    return f"{100 * whole / total:.1f}% of {total} reach the entry; native only {native}; other roots {roots.most_common(4)}"
+    return f"{100 * whole / total:.1f}% of {total}; {native} native only; other roots: {roots.most_common(4)}"
 
 
 def cost(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
-    """The host's CPU time beyond a bare run's, as medians of pairs. The rate of 10 kHz lifts it out of the noise."""
+    """The host's CPU time beyond a bare run's, as medians of pairs. 10 kHz lifts it out of the noise."""
     argv = interpreter.argv("calls", 100)
     ways = {
         "default rate": record_argv(box.dir / "recording", argv, args.sampler),
@@ -60,7 +60,10 @@ def cost(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
         for name, command in ways.items()
     }
     each = 1e6 * ratios["10 kHz"] / (1 + ratios["10 kHz"]) / STRESS_HERTZ
-    return "  ".join(f"{name} {100 * ratio:+.1f}%" for name, ratio in ratios.items()) + f"  {each:.1f} us a sample"
+    return (
+        "  ".join(f"{name} {100 * ratio:+.1f}%" for name, ratio in ratios.items())
+        + f"  {each:.1f} us a sample"
+    )
 
 
 def _own_leaves(box: Box, interpreter: Interpreter, sampler: str) -> Counter:
@@ -74,13 +77,17 @@ def _own_leaves(box: Box, interpreter: Interpreter, sampler: str) -> Counter:
 def _py_spy_leaves(box: Box, interpreter: Interpreter) -> Counter:
     box.bare([*shlex.split(interpreter.rival), *interpreter.argv("large")], check=False)
     leaves: Counter = Counter()
-    for name, file, samples in re.findall(r"([^;\n]+) \(([^;\n]*?)(?::\d+)?\) (\d+)\n", (box.dir / "rival.txt").read_text()):
+    for name, file, samples in re.findall(
+        r"([^;\n]+) \(([^;\n]*?)(?::\d+)?\) (\d+)\n", (box.dir / "rival.txt").read_text()
+    ):
         leaves[name, file.rpartition("/")[2]] += int(samples)
     return leaves
 
 
 def _distance(reference: Counter, other: Counter) -> float:
-    shares = ((count / reference.total(), other[name] / other.total()) for name, count in reference.most_common(TOP))
+    shares = (
+        (count / reference.total(), other[name] / other.total()) for name, count in reference.most_common(TOP)
+    )
     return 100 * sum(abs(first - second) for first, second in shares)
 
 

@@ -14,7 +14,11 @@ pytestmark = pytest.mark.slow
     ("command", "suffix", "names"),
     [
         (["python3", "-S"], "py", ["<module>", "fibonacci"]),
-        (["ruby", "--disable-gems"], "rb", ["<main>", "Integer#times", "block in <main>", "Object#fibonacci"]),
+        (
+            ["ruby", "--disable-gems"],
+            "rb",
+            ["<main>", "Integer#times", "block in <main>", "Object#fibonacci"],
+        ),
     ],
     ids=["python", "ruby"],
 )

@@ -21,7 +21,7 @@ class Scenarios:
             self.paths[";".join(frame.name for frame in stack)] += samples
 
     def expect(self, part: str, whole: str, share: float = 0.9) -> None:
-        """Of the stacks in which the pattern `part` is found, this share starts as the pattern `whole` says."""
+        """Of the stacks in which the pattern `part` is found, this share matches `whole` from the root."""
         paths = Counter({path: samples for path, samples in self.paths.items() if re.search(part, path)})
         right = sum(samples for path, samples in paths.items() if re.match(whole, path))
         assert right and right >= share * paths.total(), (part, [path[-600:] for path in paths])

@@ -6,6 +6,7 @@ static struct python python;
 
 static bool attach(const struct walk_image *image, struct walk_runtime *runtime)
 {
+    memset(&python, 0, sizeof python);
     python.exports = (struct python_exports){.runtime = image->find(image, "_PyRuntime"),
                                              .code_type = image->find(image, "PyCode_Type").start,
                                              .frame_type = image->find(image, "PyFrame_Type").start,

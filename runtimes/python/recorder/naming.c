@@ -12,5 +12,5 @@ RUNTIME_NAMING(
         "PyNumber_* _PyNumber_* PyLong_* _PyLong_* _PyCompactLong_* PyFloat_* _PyFloat_* "
         "PyTuple_* _PyTuple_* PyList_* _PyList_* PyDict_* _PyDict_* lookdict* "
         "long_add* long_sub* long_mul* long_mod* long_dealloc* rangeiter_next*",
-    .advice = "The functions of CPython 3.9 and later show when 'jitspy record' starts it, unless "
+    .advice = "The functions of CPython 3.8 and later show when 'jitspy record' starts it, unless "
               "JITSPY_NAMES leaves out 'python'.");

@@ -6,15 +6,19 @@ static struct ruby ruby;
 
 static bool attach(const struct walk_image *image, struct walk_runtime *runtime)
 {
-    ruby.exports = (struct ruby_exports){
-        .code = image->code,
-        .data = image->data,
-        .classes = {{image->find(image, "rb_cArray").start, "Array"},
-                    {image->find(image, "rb_cString").start, "String"},
-                    {image->find(image, "rb_cRange").start, "Range"},
-                    {image->find(image, "rb_mKernel").start, "Kernel"}},
-        .context_variable = image->find(image, "ruby_current_execution_context_ptr").start,
-        .during_gc = (int (*)(void))image->find(image, "rb_during_gc").start};
+    uint64_t during_gc = image->find(image, "rb_during_gc").start;
+    memset(&ruby, 0, sizeof ruby);
+    ruby.exports = (struct ruby_exports){.code = image->code,
+                                         .data = image->data,
+                                         .classes = {{image->find(image, "rb_cArray").start, "Array"},
+                                                     {image->find(image, "rb_cString").start, "String"},
+                                                     {image->find(image, "rb_cRange").start, "Range"},
+                                                     {image->find(image, "rb_mKernel").start, "Kernel"}},
+                                         .context_variable =
+                                             image->find(image, "ruby_current_execution_context_ptr").start,
+                                         .during_gc = (int (*)(void))during_gc};
+    if (during_gc)
+        memcpy(&ruby.exports.during_gc_code, (const void *)during_gc, sizeof ruby.exports.during_gc_code);
     *runtime = (struct walk_runtime){.language = "Ruby", .tier = "JIT", .folds_image = true};
     return true;
 }

@@ -22,7 +22,7 @@ BUSY = "import time\ndef busy():\n  while time.process_time() < 0.3: sum(range(9
 
 def test_stacks_are_those_of_the_program(box):
     result = score(box, RUNS["python-debian"])
-    assert result.stack >= 97 and result.false <= 0.5 and result.line >= 90, result
+    assert result.stack >= 0.99 * result.function >= 92 and result.false <= 0.5 and result.line >= 90, result
 
 
 @pytest.mark.parametrize(

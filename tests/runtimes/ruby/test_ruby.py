@@ -20,7 +20,7 @@ RELEASES = {
 
 def test_stacks_are_those_of_the_program(box):
     result = score(box, RUNS["ruby-yjit"])
-    assert result.stack >= 97 and result.false <= 0.5 and result.line >= 90, result
+    assert result.stack >= 0.99 * result.function >= 92 and result.false <= 0.5 and result.line >= 90, result
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -29,10 +29,16 @@ def test_each_kind_of_call(box, release):
     found = record_scenarios(box, command, "rb", sampler)
     found.expect("#parse;Object#burn", "<main>;Shop::Orders#parse;Object#burn")
     found.expect_place("Shop::Orders#parse", "# in Orders.parse")
-    found.expect("Orders.load;.*burn", r"<main>;Shop::Orders\.load;Enumerable#each_slice;.*block in Shop::Orders\.load;")
+    found.expect(
+        "Orders.load;.*burn",
+        r"<main>;Shop::Orders\.load;Enumerable#each_slice;.*block in Shop::Orders\.load;",
+    )
     found.expect("größe", "<main>;Object#größe;Object#burn")
     found.expect("in_fiber;Object#burn", "block in <main>;Object#in_fiber;Object#burn")
-    found.expect("Comparer#call", r"<main>;Object#sorts;Fiddle::Function#call;.*ffi_call.*sort.*;Comparer#call;Object#burn")
+    found.expect(
+        "Comparer#call",
+        r"<main>;Object#sorts;Fiddle::Function#call;.*ffi_call.*sort.*;Comparer#call;Object#burn",
+    )
     found.expect("in_thread", "block in <main>;Object#in_thread;Object#burn")
     found.expect("in_child", r"<main>;Kernel#fork;block in <main>;Object#in_child;Object#burn")
     found.expect("collects;GC", r"<main>;Object#collects;GC\.start;\[garbage collector\]")
