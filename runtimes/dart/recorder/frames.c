@@ -32,7 +32,7 @@ struct dart {
     struct recorded_process *process;
     struct dart_heap heap;
     struct rangemap codes;  /* to a struct known_code */
-    struct hashmap scripts; /* by a hash of their path, to a struct dart_script */
+    struct hashmap scripts; /* by object and path, to a struct dart_script */
     struct hashmap natives; /* addresses in files at which no Dart code is */
     unsigned failures;
     const struct mapped_file *vm;
@@ -47,11 +47,12 @@ static const struct dart_script *script_at(struct dart *dart, uint64_t value)
         mem_free(script);
         return NULL;
     }
-    uint64_t key = hash_bytes(script->path.items, script->path.count) +
-                   hash_bytes(script->line_starts.items, script->line_starts.count * sizeof(uint32_t));
-    struct hashmap_entry *entry = hashmap_add(&dart->scripts, key);
-    if (entry && !entry->pointer)
+    struct hashmap_entry *entry =
+        hashmap_add(&dart->scripts, hash_bytes(script->path.items, script->path.count) + value);
+    if (entry && !entry->pointer) {
+        dart_read_lines(&dart->heap, value, script);
         return entry->pointer = script;
+    }
     dart_script_free(script);
     mem_free(script);
     return entry ? entry->pointer : NULL;

@@ -333,10 +333,10 @@ static void url_to_path(struct bytes *url)
 
 bool dart_read_script(struct dart_heap *heap, uint64_t value, struct dart_script *script)
 {
-    enum { URL = 1, RESOLVED_URL = 2, LAST_PLACE = 4 };
+    enum { URL = 1, RESOLVED_URL = 2 };
     *script = (struct dart_script){0};
     struct dart_object object;
-    if (!read_object(heap, value, &object) || object.count <= LAST_PLACE)
+    if (!read_object(heap, value, &object) || object.count <= RESOLVED_URL)
         return false;
     bool is_file = read_string(heap, object.words[RESOLVED_URL], &script->path) &&
                    !strncmp((const char *)script->path.items, "file:///", 8);
@@ -346,10 +346,17 @@ bool dart_read_script(struct dart_heap *heap, uint64_t value, struct dart_script
         vec_free(&script->path);
         return false;
     }
-    for (size_t i = RESOLVED_URL + 1; i <= LAST_PLACE && !read_line_starts(heap, object.words[i], script);
-         i++)
-        continue;
     return true;
+}
+
+void dart_read_lines(struct dart_heap *heap, uint64_t value, struct dart_script *script)
+{
+    enum { FIRST_PLACE = 3, LAST_PLACE = 4 };
+    struct dart_object object;
+    bool is_read = read_object(heap, value, &object);
+    for (size_t i = FIRST_PLACE; is_read && i <= LAST_PLACE && i < object.count; i++)
+        if (read_line_starts(heap, object.words[i], script))
+            return;
 }
 
 uint32_t dart_script_line(const struct dart_script *script, int32_t offset)

@@ -37,6 +37,9 @@ bool dart_read_code(struct dart_heap *heap, uint64_t value, uint64_t address, st
 bool dart_read_function(struct dart_heap *heap, uint64_t value, struct dart_function *function);
 bool dart_read_script(struct dart_heap *heap, uint64_t value, struct dart_script *script);
 
+/* Adds the lines to a script that was read from `value`, if the VM has loaded them. */
+void dart_read_lines(struct dart_heap *heap, uint64_t value, struct dart_script *script);
+
 /* Whether `value` is still, or again, the object that `code` was read from. */
 bool dart_code_is_at(struct dart_heap *heap, uint64_t value, const struct dart_code *code);
 

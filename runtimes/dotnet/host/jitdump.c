@@ -11,7 +11,6 @@
 #include <linux/memfd.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* 2 is the jitdump without the map. */
@@ -28,7 +27,6 @@ struct dotnet_load {
 
 static atomic_bool is_recognised, is_in_environment, awaits_dump;
 static _Atomic int dump = -1;
-static struct stat dump_status;
 
 /* Unlike setenv it frees nothing that another thread may be reading. */
 static bool add_switches(bool with_dump, bool with_inlining)
@@ -89,18 +87,7 @@ static int open_instead(const char *prefix)
         return (int)sys(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY | O_CLOEXEC);
     awaits_dump = false;
     /* The runtime writes a header to it, and maps that. */
-    int descriptor = (int)sys(SYS_memfd_create, "dotnet-jitdump", MFD_CLOEXEC);
-    if (descriptor >= 0 && !sys(SYS_fstat, descriptor, &dump_status))
-        dump = descriptor;
-    return descriptor;
-}
-
-/* The runtime closes the descriptor after a failure, and then the program may get its number. */
-static bool is_dump(int descriptor)
-{
-    struct stat status;
-    return descriptor >= 0 && descriptor == dump && !sys(SYS_fstat, descriptor, &status) &&
-           status.st_ino == dump_status.st_ino && status.st_dev == dump_status.st_dev;
+    return dump = (int)sys(SYS_memfd_create, "dotnet-jitdump", MFD_CLOEXEC);
 }
 
 static void report(const struct dotnet_load *load, const char *name)
@@ -115,18 +102,20 @@ static void report(const struct dotnet_load *load, const char *name)
     host_report(&symbol);
 }
 
-/* Each record comes in one call, with its fixed part and its name as the first two pieces. */
+/* A load comes in one call, with its fixed part and its name as the first two pieces. The descriptor alone
+ * does not tell: the runtime closes it after a failure, and then the program may get its number. */
 static size_t write_instead(int descriptor, const struct iovec *pieces, int count)
 {
-    if (!is_dump(descriptor))
+    if (descriptor < 0 || descriptor != dump || count < 2 || pieces[0].iov_len != sizeof(struct dotnet_load))
         return 0;
-    const struct dotnet_load *load =
-        count > 1 && pieces[0].iov_len == sizeof *load ? pieces[0].iov_base : NULL;
-    if (load && load->kind == JITDUMP_LOAD && memchr(pieces[1].iov_base, '\0', pieces[1].iov_len))
-        report(load, pieces[1].iov_base);
+    const struct dotnet_load *load = pieces[0].iov_base;
     size_t size = 0;
     for (int i = 0; i < count; i++)
         size += pieces[i].iov_len;
+    if (load->kind != JITDUMP_LOAD || load->size != size || load->mapped_at != load->address ||
+        !memchr(pieces[1].iov_base, '\0', pieces[1].iov_len))
+        return 0;
+    report(load, pieces[1].iov_base);
     return size;
 }
 

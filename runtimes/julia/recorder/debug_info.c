@@ -8,6 +8,9 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
+/* In a row. An image may have a few of the C runtime's; a file with more is none. */
+enum { MOST_FOREIGN_UNITS = 16 };
+
 struct debug_info {
     uint8_t *own_bytes;
     Elf *elf;
@@ -63,9 +66,12 @@ static bool prepare_sections(struct debug_info *info)
 static void index_units(struct debug_info *info)
 {
     Dwarf_Die unit;
-    for (Dwarf_CU *at = NULL; !dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit, NULL);) {
+    unsigned foreign = 0;
+    for (Dwarf_CU *at = NULL;
+         foreign < MOST_FOREIGN_UNITS && !dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit, NULL);) {
         Dwarf_Addr base, start, end;
-        if (dwarf_srclang(&unit) != DW_LANG_Julia)
+        foreign = dwarf_srclang(&unit) == DW_LANG_Julia ? 0 : foreign + 1;
+        if (foreign)
             continue;
         for (ptrdiff_t next = 0; (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
             if (start && start < end)
@@ -85,11 +91,12 @@ static struct debug_info *open_bytes(const uint8_t *bytes, size_t size, uint8_t 
     info->own_bytes = own_bytes;
     info->elf = elf_memory((char *)bytes, size);
     info->dwarf = info->elf && prepare_sections(info) ? dwarf_begin_elf(info->elf, DWARF_C_READ, NULL) : NULL;
-    if (!info->dwarf) {
+    if (info->dwarf)
+        index_units(info);
+    if (!info->units.count) {
         debug_info_close(info);
         return NULL;
     }
-    index_units(info);
     return info;
 }
 

@@ -11,7 +11,7 @@ struct source_position {
     uint32_t line;
 };
 
-/* Both return NULL if there is no DWARF. The bytes of a linked file must outlive the result. */
+/* Both return NULL if there is no DWARF of Julia code. The bytes of a linked file must outlive the result. */
 struct debug_info *debug_info_open_file(struct code bytes);
 /* Takes over `bytes`, from mem_alloc: an object that is not relocated, but whose sections have addresses. */
 struct debug_info *debug_info_open_object(uint8_t *bytes, size_t size);

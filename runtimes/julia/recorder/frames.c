@@ -28,9 +28,7 @@ static struct debug_info *image_info(const struct mapped_file *file)
     const struct hashmap_entry *known = hashmap_find(&images, (uintptr_t)bytes.bytes);
     if (known)
         return known->pointer;
-    struct file_symbol symbol;
-    struct debug_info *info =
-        mapped_file_symbol(file, "jl_system_image_data", &symbol) ? debug_info_open_file(bytes) : NULL;
+    struct debug_info *info = debug_info_open_file(bytes);
     hashmap_put(&images, (struct hashmap_entry){(uintptr_t)bytes.bytes, .pointer = info});
     return info;
 }
