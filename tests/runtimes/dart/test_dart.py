@@ -1,0 +1,40 @@
+"""The names, stacks and lines of Dart."""
+
+import pytest
+
+from harness import need_program
+from harness.recorder import jitspy_record
+from runtimes.batch import RUNS, score
+from runtimes.table import HOME
+
+pytestmark = pytest.mark.slow
+
+DART = HOME / "dart-sdk/bin/dart"
+
+
+def test_stacks_have_inlined_functions_and_lines(box, sampler):
+    result = score(box, RUNS["dart"], sampler)
+    assert result.stack >= 95 and result.false <= 0.5 and result.line >= 90, result
+
+
+def test_stacks_are_whole_on_an_older_release(box):
+    result = score(box, RUNS["dart"].using(HOME / "dart-sdk2.18/bin/dart"))
+    assert result.stack >= 95 and result.false <= 0.5, result
+
+
+def test_names_are_qualified_after_an_await_and_the_collector_has_its_own(box):
+    need_program(DART)
+    (box.dir / "main.dart").write_text("""
+        class _Orders {
+          final kept = <List<int>>[];
+          Future<void> _fill() async {
+            await null;
+            Iterable.generate(3000000).forEach((i) { final all = [i as int]; if (i % 4 == 0) kept.add(all); });
+          }
+        }
+        void main() => _Orders()._fill();""")
+    stacks = jitspy_record(box, [DART, "main.dart"]).stacks()
+    closure = "_Orders._fill.<anonymous closure>"
+    inside = [stack for stack in stacks if closure in stack]
+    assert inside and all("_Orders._fill" in stack for stack in inside)
+    assert any("Scavenge" in name for stack in inside for name in stack)
