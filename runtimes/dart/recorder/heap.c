@@ -152,6 +152,7 @@ bool dart_read_function(struct dart_heap *heap, uint64_t value, struct dart_func
         whole = at && (depth > 1 || read_owner(heap, object.words[at + 1], &class, &function->script));
         value = whole ? find_parent(heap, &object, at) : 0;
     }
+    whole = whole && depth;
     if (whole) {
         const char *own = (const char *)names[0].items, *outermost = (const char *)names[depth - 1].items;
         bool is_tear_off = depth == 2 && !strcmp(own, outermost);

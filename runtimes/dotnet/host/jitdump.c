@@ -1,21 +1,16 @@
 /* Has .NET write its jitdump, which unlike its perf map names ReadyToRun code too, and takes the records as
- * they are written, so that no file exists. The runtime reads a copy of the environment that it makes as it
- * starts: the switches are in the real one from its loading until then, before any managed code runs. */
+ * they are written, so that no file exists. */
 #include "jitdump.h"
 
 #include "os/loaded.h"
 #include "os/sys.h"
+#include "runtimes/dotnet/host/switches.h"
 #include "runtimes/host.h"
 
 #include <fcntl.h>
 #include <linux/memfd.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <unistd.h>
-
-/* 2 is the jitdump without the map. */
-static char dump_switch[] = "DOTNET_PerfMapEnabled=2";
-static char inlining_switch[] = "DOTNET_RichDebugInfo=1";
 
 /* A load's record, before the name and the code. */
 struct dotnet_load {
@@ -25,55 +20,23 @@ struct dotnet_load {
     uint64_t mapped_at, address, code_size, index;
 };
 
-static atomic_bool is_recognised, is_in_environment, awaits_dump;
+static atomic_bool is_recognised, awaits_dump;
 static _Atomic int dump = -1;
 
-/* Unlike setenv it frees nothing that another thread may be reading. */
-static bool add_switches(bool with_dump, bool with_inlining)
-{
-    size_t count = 0;
-    while (environ && environ[count])
-        count++;
-    char **longer = sys_map((count + 3) * sizeof *longer);
-    if (!longer)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        longer[i] = environ[i];
-    if (with_dump)
-        longer[count++] = dump_switch;
-    if (with_inlining)
-        longer[count] = inlining_switch;
-    __atomic_store_n(&environ, longer, __ATOMIC_RELEASE);
-    return true;
-}
-
-/* In place, since the host may have changed other entries meanwhile. */
-static void remove_switches(void)
-{
-    if (!atomic_exchange(&is_in_environment, false) || !environ)
-        return;
-    char **kept = environ;
-    for (char **entry = environ; *entry; entry++)
-        if (*entry != dump_switch && *entry != inlining_switch)
-            *kept++ = *entry;
-    *kept = NULL;
-}
-
+/* The runtime asks for a few variables of its own before it copies the environment. */
 static const char *notice_runtime(const char *name)
 {
-    struct loaded object;
+    struct loaded runtime;
     if (is_recognised || (strncmp(name, "DOTNET_", 7) != 0 && strncmp(name, "COMPlus_", 8) != 0))
         return NULL;
-    /* The second is what a program that is published as a single file exports. */
-    if (!loaded_find("coreclr_initialize", &object) && !loaded_find("DotNetRuntimeInfo", &object))
-        return NULL;
-    if (atomic_exchange(&is_recognised, true))
+    /* A program that is published as a single file exports the first. Releases that export neither, before 6,
+     * have no such switches. */
+    if (!loaded_find("DotNetRuntimeInfo", &runtime) && !loaded_find("g_dacTable", &runtime))
         return NULL;
     /* A map or a jitdump that the user asked for is read from its file. */
-    bool with_dump =
-        !variable_of_user("DOTNET_PerfMapEnabled") && !variable_of_user("COMPlus_PerfMapEnabled");
-    is_in_environment = add_switches(with_dump, host_is_recorded());
-    awaits_dump = with_dump && is_in_environment;
+    if (!atomic_exchange(&is_recognised, true) && !variable_of_user("DOTNET_PerfMapEnabled") &&
+        !variable_of_user("COMPlus_PerfMapEnabled"))
+        awaits_dump = switches_add(runtime.bias, host_is_recorded());
     return NULL;
 }
 
@@ -81,13 +44,16 @@ static int open_instead(const char *prefix)
 {
     if (!awaits_dump)
         return OPEN_AS_ASKED;
-    remove_switches();
+    switches_leave_environment();
     /* Before .NET 7 a map and a list of images come with the jitdump. */
     if (strcmp(prefix, "jit-") != 0)
         return (int)sys(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY | O_CLOEXEC);
     awaits_dump = false;
     /* The runtime writes a header to it, and maps that. */
-    return dump = (int)sys(SYS_memfd_create, "dotnet-jitdump", MFD_CLOEXEC);
+    dump = (int)sys(SYS_memfd_create, "dotnet-jitdump", MFD_CLOEXEC);
+    if (dump < 0)
+        switches_erase_copies();
+    return dump;
 }
 
 static void report(const struct dotnet_load *load, const char *name)
@@ -96,8 +62,12 @@ static void report(const struct dotnet_load *load, const char *name)
         .range = {load->address, load->address + load->code_size}, .name = name, .stamp = sys_now()};
     if (!is_function_range(symbol.range))
         return;
+    bool is_method = strncmp(name, "stub", 4) != 0;
+    /* The runtime has started its JIT by the time that it readies the program's first method. */
+    if (is_method && !strstr(name, "[System.Private.CoreLib] "))
+        switches_erase_copies();
     /* A block of stubs may not be readable yet, and precompiled code stays where it is. */
-    if (strncmp(name, "stub", 4) != 0 && !strstr(name, ")[PreJ"))
+    if (is_method && !strstr(name, ")[PreJ"))
         symbol.code = (const uint8_t *)load->address;
     host_report(&symbol);
 }
@@ -119,5 +89,5 @@ static size_t write_instead(int descriptor, const struct iovec *pieces, int coun
     return size;
 }
 
-RUNTIME_HOST(dotnet, .variable = notice_runtime, .maker_seen = remove_switches, .open_instead = open_instead,
-             .write_instead = write_instead);
+RUNTIME_HOST(dotnet, .variable = notice_runtime, .maker_seen = switches_leave_environment,
+             .open_instead = open_instead, .write_instead = write_instead);

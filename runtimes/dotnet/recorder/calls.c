@@ -25,26 +25,33 @@ static struct range find_body(struct target *target, struct dotnet_method method
     return (struct range){header + FAT_HEADER_SIZE, header + FAT_HEADER_SIZE + size};
 }
 
-bool dotnet_method_may_call(struct target *target, struct dotnet_method method, const char *callee)
+static void add_site(struct call_sites *sites, uint32_t il_offset)
+{
+    sites->is_known &= sites->count < MOST_CALL_SITES;
+    if (sites->is_known)
+        sites->il_offsets[sites->count++] = il_offset;
+}
+
+struct call_sites dotnet_find_calls(struct target *target, struct dotnet_method method, const char *callee)
 {
     struct range body = method.assembly ? find_body(target, method) : (struct range){0};
     uint8_t il[LONGEST_BODY];
     size_t size = range_size(body);
-    if (!size || size > sizeof il || !target_read_all(target, body.start, il, size))
-        return true;
-    for (size_t at = 0; at + sizeof(uint32_t) < size; at++) {
+    struct call_sites named = {.is_known = size && size <= sizeof il &&
+                                           target_read_all(target, body.start, il, size)};
+    struct call_sites indirect = named;
+    for (size_t at = 0; named.is_known && at + sizeof(uint32_t) < size; at++) {
         uint32_t token;
         memcpy(&token, il + at + 1, sizeof token);
         unsigned table = token >> TOKEN_TABLE_SHIFT;
-        if (il[at] == OP_CALLI && table == TABLE_STAND_ALONE_SIG)
-            return true;
         const char *name =
             il[at] == OP_CALL || il[at] == OP_CALLVIRT || il[at] == OP_NEWOBJ
                 ? metadata_called_name(&method.assembly->metadata, table, token % (1 << TOKEN_TABLE_SHIFT))
                 : NULL;
-        /* A delegate can lead anywhere. */
-        if (name && (!strcmp(name, "Invoke") || !strcmp(last_part(name), last_part(callee))))
-            return true;
+        if (name && !strcmp(last_part(name), last_part(callee)))
+            add_site(&named, at);
+        else if (name ? !strcmp(name, "Invoke") : il[at] == OP_CALLI && table == TABLE_STAND_ALONE_SIG)
+            add_site(&indirect, at);
     }
-    return false;
+    return named.count ? named : indirect;
 }

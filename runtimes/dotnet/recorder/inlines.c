@@ -8,9 +8,10 @@ enum {
     INFO_SLACK = 4096,
     INFO_PER_CODE_BYTE = 8,
     LARGEST_INFO = 1 << 20,
-    NO_PARENT = UINT32_MAX,
-    PROLOGUE = UINT32_MAX - 1, /* where the differences between IL offsets start from */
 };
+
+#define NO_PARENT UINT32_MAX
+#define PROLOGUE (UINT32_MAX - 1) /* where the differences between IL offsets start from */
 
 /* The low half of each byte comes first. */
 struct nibbles {
@@ -70,12 +71,13 @@ static bool take_nodes(struct inline_tree *tree, struct nibbles *in, uint32_t co
         return false;
     for (tree->nodes.count = 0; tree->nodes.count < count; tree->nodes.count++)
         tree->nodes.items[tree->nodes.count].parent = tree->nodes.count ? NO_PARENT : 0;
-    uint32_t il_offset = PROLOGUE, child = 0, sibling = 0;
+    uint32_t child = 0, sibling = 0;
     struct VEC(uint32_t) siblings = {0};
     bool whole = true;
     for (uint32_t i = 0; whole && i < count; i++) {
         tree->nodes.items[i].method = take_address(in);
-        tree->nodes.items[i].il_offset = il_offset += take_difference(in);
+        take_difference(
+            in); /* meant for the call's place in its parent, but released JITs leave that unset */
         child += take_difference(in);
         sibling += take_difference(in);
         whole = !in->failed && adopt(tree, child, i, i) && !vec_push(&siblings, sibling);

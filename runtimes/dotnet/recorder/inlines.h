@@ -6,12 +6,12 @@
 #include "vec.h"
 
 /* An offset in a method's IL, or a special value above this. */
-enum { LAST_IL_OFFSET = INT32_MAX };
+#define LAST_IL_OFFSET UINT32_C(0x7fffffff)
 
 struct inline_node {
-    uint64_t method;    /* the address of the runtime's MethodDesc */
-    uint32_t il_offset; /* of the call, in the parent */
-    uint32_t parent;    /* lower than the node's own index. Node 0 is the method that was compiled. */
+    uint64_t method; /* the address of the runtime's MethodDesc */
+
+    uint32_t parent; /* lower than the node's own index. Node 0 is the method that was compiled. */
 };
 
 /* From `offset` in the code on, until the next. */

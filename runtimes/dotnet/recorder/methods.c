@@ -166,7 +166,7 @@ static bool is_text_at(struct target *target, uint64_t address, struct text text
            !memcmp(found, text.at, text.size) && !found[text.size];
 }
 
-static bool gives_name(struct dotnet_methods *methods, uint64_t address, const char *name)
+bool dotnet_methods_is_named(struct dotnet_methods *methods, uint64_t address, const char *name)
 {
     struct dotnet_method method = dotnet_methods_find(methods, address);
     struct bytes found = {0};
@@ -190,7 +190,7 @@ bool dotnet_methods_learn(struct dotnet_methods *methods, uint64_t method, struc
         if (!is_text_at(methods->target, module[methods->name_offset / sizeof *module], assembly))
             continue;
         for (methods->type_row_shift = 8; methods->type_row_shift <= 16; methods->type_row_shift += 8)
-            if (gives_name(methods, method, name))
+            if (dotnet_methods_is_named(methods, method, name))
                 return true;
     }
     return methods->is_learned = false;

@@ -33,4 +33,6 @@ bool dotnet_methods_learn(struct dotnet_methods *methods, uint64_t method, struc
 
 struct dotnet_method dotnet_methods_find(struct dotnet_methods *methods, uint64_t method);
 
+bool dotnet_methods_is_named(struct dotnet_methods *methods, uint64_t address, const char *name);
+
 void dotnet_methods_free(struct dotnet_methods *methods);
