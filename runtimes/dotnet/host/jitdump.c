@@ -29,9 +29,9 @@ static const char *notice_runtime(const char *name)
     struct loaded runtime;
     if (is_recognised || (strncmp(name, "DOTNET_", 7) != 0 && strncmp(name, "COMPlus_", 8) != 0))
         return NULL;
-    /* A program that is published as a single file exports the first. Releases that export neither, before 6,
-     * have no such switches. */
-    if (!loaded_find("DotNetRuntimeInfo", &runtime) && !loaded_find("g_dacTable", &runtime))
+    /* The runtime exports the one as a library, and the other in a program that is published as a single
+     * file. */
+    if (!loaded_find("coreclr_initialize", &runtime) && !loaded_find("DotNetRuntimeInfo", &runtime))
         return NULL;
     /* A map or a jitdump that the user asked for is read from its file. */
     if (!atomic_exchange(&is_recognised, true) && !variable_of_user("DOTNET_PerfMapEnabled") &&

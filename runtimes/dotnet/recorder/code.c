@@ -40,6 +40,31 @@ static struct named_method *method_of(struct dotnet_process *dotnet, struct dotn
     return named;
 }
 
+static uint32_t parent_of(const struct dotnet_code *code, uint32_t node)
+{
+    return code->tree.nodes.items[node].parent;
+}
+
+static struct call_sites calls_in(struct dotnet_process *dotnet, struct dotnet_code *code, uint32_t node,
+                                  const char *callee)
+{
+    return dotnet_find_calls(dotnet->methods.target, method_of(dotnet, code, node)->method, callee);
+}
+
+/* Calls are inlined depth first, so a node's parent is the node before it, or one of that one's callers. */
+static void find_lost_parents(struct dotnet_process *dotnet, struct dotnet_code *code)
+{
+    for (uint32_t node = 1; node < code->tree.nodes.count; node++) {
+        if (parent_of(code, node) != NO_PARENT)
+            continue;
+        const char *name = name_of(method_of(dotnet, code, node));
+        uint32_t parent = name ? node - 1 : 0;
+        while (parent && !calls_in(dotnet, code, parent, name).count)
+            parent = parent_of(code, parent);
+        code->tree.nodes.items[node].parent = parent;
+    }
+}
+
 static void read_tree(struct dotnet_process *dotnet, struct dotnet_code *code, struct range range,
                       struct text assembly)
 {
@@ -55,10 +80,12 @@ static void read_tree(struct dotnet_process *dotnet, struct dotnet_code *code, s
     /* The runtime may have freed the code since the sample, and put another method there. */
     if (dotnet_methods_is_named(&dotnet->methods, root, name_of(&code->root)))
         code->inlined = mem_zalloc(code->tree.nodes.count * sizeof *code->inlined);
-    if (code->inlined)
-        code->root.method = dotnet_methods_find(&dotnet->methods, root);
-    else
+    if (!code->inlined) {
         inline_tree_free(&code->tree);
+        return;
+    }
+    code->root.method = dotnet_methods_find(&dotnet->methods, root);
+    find_lost_parents(dotnet, code);
 }
 
 struct dotnet_code dotnet_code_read(struct dotnet_process *dotnet, const struct generated_function *function)
@@ -72,17 +99,6 @@ struct dotnet_code dotnet_code_read(struct dotnet_process *dotnet, const struct 
     if (is_method)
         number_function(dotnet, &code.root);
     return code;
-}
-
-static uint32_t parent_of(const struct dotnet_code *code, uint32_t node)
-{
-    return code->tree.nodes.items[node].parent;
-}
-
-static struct call_sites calls_in(struct dotnet_process *dotnet, struct dotnet_code *code, uint32_t node,
-                                  const char *callee)
-{
-    return dotnet_find_calls(dotnet->methods.target, method_of(dotnet, code, node)->method, callee);
 }
 
 /* The one method that is inlined into `outer`, however deep, and calls `callee`; or 0. */

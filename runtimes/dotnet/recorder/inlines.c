@@ -10,7 +10,6 @@ enum {
     LARGEST_INFO = 1 << 20,
 };
 
-#define NO_PARENT UINT32_MAX
 #define PROLOGUE (UINT32_MAX - 1) /* where the differences between IL offsets start from */
 
 /* The low half of each byte comes first. */
@@ -93,8 +92,7 @@ static bool take_nodes(struct inline_tree *tree, struct nibbles *in, uint32_t co
         }
     }
     vec_free(&siblings);
-    vec_each (node, &tree->nodes)
-        whole &= node->parent != NO_PARENT;
+
     return whole;
 }
 

@@ -8,10 +8,14 @@
 /* An offset in a method's IL, or a special value above this. */
 #define LAST_IL_OFFSET UINT32_C(0x7fffffff)
 
+/* .NET 8 loses the links that lead through a call that it did not inline. */
+#define NO_PARENT UINT32_MAX
+
 struct inline_node {
     uint64_t method; /* the address of the runtime's MethodDesc */
 
-    uint32_t parent; /* lower than the node's own index. Node 0 is the method that was compiled. */
+    uint32_t
+        parent; /* lower than the node's own index, or NO_PARENT. Node 0 is the method that was compiled. */
 };
 
 /* From `offset` in the code on, until the next. */

@@ -12,8 +12,8 @@ pytestmark = pytest.mark.slow
 DART = HOME / "dart-sdk/bin/dart"
 
 
-def test_stacks_have_inlined_functions_and_lines(box, sampler):
-    result = score(box, RUNS["dart"], sampler)
+def test_stacks_have_inlined_functions_and_lines(box):
+    result = score(box, RUNS["dart"])
     assert result.stack >= 95 and result.false <= 0.5 and result.line >= 90, result
 
 

@@ -87,7 +87,7 @@ START_TEST(tree_of_longer_code_is_refused)
     ck_assert_uint_eq(tree.nodes.count, 0);
 }
 
-START_TEST(spoilt_tree_still_leads_to_its_root)
+START_TEST(spoilt_tree_has_no_cycle)
 {
     uint64_t seed = 1;
     size_t accepted = 0;
@@ -97,7 +97,7 @@ START_TEST(spoilt_tree_still_leads_to_its_root)
         memory[INFO + unit_random(&seed) % 64] = unit_random(&seed);
         accepted += read_tree(&tree, CODE_SIZE);
         for (size_t i = 1; i < tree.nodes.count; i++)
-            ck_assert_uint_lt(tree.nodes.items[i].parent, i);
+            ck_assert(tree.nodes.items[i].parent < i || tree.nodes.items[i].parent == NO_PARENT);
         vec_each (stretch, &tree.stretches)
             ck_assert_uint_lt(stretch->node, tree.nodes.count);
         inline_tree_free(&tree);
@@ -109,5 +109,5 @@ void unit_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, tree_is_found_behind_whatever_comes_first, 0, 8);
     tcase_add_test(tests, tree_of_longer_code_is_refused);
-    tcase_add_test(tests, spoilt_tree_still_leads_to_its_root);
+    tcase_add_test(tests, spoilt_tree_has_no_cycle);
 }

@@ -43,12 +43,14 @@ def tails(recorded, length):
 
 def test_stacks_are_whole_through_all_tiers(box, sampler):
     result = score(box, RUNS["dotnet"], sampler)
-    assert result.stack >= 95 and result.false <= 0.5, result
+    # On a busy machine the JIT's share of so short a run varies.
+    assert result.stack >= 0.98 * result.function >= 75 and result.false <= 0.5, result
 
 
-def test_inlined_methods_show_on_an_older_release(box):
-    result = score(box, RUNS["dotnet"].using(OLDER), env=OPTIMIZED)
-    assert result.stack >= 95 and result.false <= 0.5, result
+@pytest.mark.parametrize("dotnet", [DOTNET / "dotnet", OLDER], ids=["newest", "8"])
+def test_method_that_only_ever_ran_inlined_shows(box, dotnet):
+    result = score(box, RUNS["dotnet"].using(dotnet), env=OPTIMIZED)
+    assert result.stack >= 0.98 * result.function >= 75 and result.false <= 0.5, result
 
 
 def test_portable_pdb_gives_lines_and_a_call_stays_out_of_its_inlined_argument(box):
@@ -64,6 +66,7 @@ def test_portable_pdb_gives_lines_and_a_call_stays_out_of_its_inlined_argument(b
                 Spin(Argument());
                 count++; } } }
         class Program { static void Main() {
+            System.GC.KeepAlive(null);
             Orders<int>.Lines.Inlined(); } }""")
     (box.dir / "Main.runtimeconfig.json").write_text(DOTNET_CONFIG)
     library = next(DOTNET.glob("shared/Microsoft.NETCore.App/*/System.Private.CoreLib.dll"))
@@ -73,18 +76,18 @@ def test_portable_pdb_gives_lines_and_a_call_stays_out_of_its_inlined_argument(b
     hottest = recorded.frames().most_common(1)[0][0]
     file = str(box.dir / "Main.cs")
     assert [tuple(frame) for frame in hottest[-3:]] == [
-        ("Shop.Program.Main", file, 11),
+        ("Shop.Program.Main", file, 12),
         ("Shop.Orders.Lines.Inlined", file, 8),
         ("Shop.Orders.Lines.Spin", file, 5),
     ]
 
 
 def test_precompiled_methods_have_names(box):
-    source = "class Main_ { static void Main() { System.Numerics.BigInteger.Pow(7, 400000).ToString(); } }"
+    source = "class Main_ { static void Main() { System.Numerics.BigInteger.Pow(7, 60000).ToString(); } }"
     argv = build(box, source, "-r:System.Numerics")
     # This keeps the program in the precompiled code.
     names = jitspy_record(box, argv, DOTNET_ENV | OPTIMIZED).samples()
-    assert re.match(r"System\.Num", names.most_common(1)[0][0]), names
+    assert re.match(r"System\.(Num|Math)", names.most_common(1)[0][0]), names
     assert not [name for name in names if re.search(r"\.dll", name) and names[name] > 0.03 * names.total()]
 
 

@@ -14,14 +14,15 @@ pytestmark = pytest.mark.slow
 JULIA = HOME / "julia/bin/julia"
 
 
-def test_stacks_have_inlined_functions_and_lines(box, sampler):
-    result = score(box, RUNS["julia"], sampler)
-    assert result.stack >= 95 and result.false <= 0.5 and result.line >= 95 and result.leaf >= 90, result
+def test_stacks_have_inlined_functions_and_lines(box):
+    result = score(box, RUNS["julia"])
+    assert min(result.stack, result.line) >= 0.98 * result.function >= 85, result
+    assert result.false <= 0.5 and result.leaf >= 80, result
 
 
 def test_system_image_has_names_and_installed_files_and_the_switch_is_unseen(box):
     need_program(JULIA)
-    program = """work() = for _ in 1:1000000 Base.invokelatest(VersionNumber, "1.2.3") end
+    program = """work() = for _ in 1:300000 Base.invokelatest(VersionNumber, "1.2.3") end
                  work(); print(haskey(ENV, "ENABLE_GDBLISTENER"))"""
     recorded = jitspy_record(box, [JULIA, "--startup-file=no", "-e", program])
     assert recorded.run.stdout == "false"

@@ -29,8 +29,8 @@ def collecting(box):
     return ["mono", "Main.exe"]
 
 
-def test_stacks_are_whole(box, sampler):
-    result = score(box, RUNS["mono"], sampler)
+def test_stacks_are_whole(box):
+    result = score(box, RUNS["mono"])
     assert result.stack >= 97 and result.false <= 0.5, result
 
 
