@@ -38,10 +38,10 @@ def test_separate_debug_file_gives_the_names(box):
     assert jitspy_record(box, ["./app"]).hottest() == "shop::spin<double>"
 
 
-def test_program_replaced_during_the_run_gets_no_wrong_names(box):
+def test_program_replaced_during_the_run_keeps_its_own_names(box):
     copy_of_native(box)
     recorded = jitspy_record(box, ["sh", "-c", f"./app && cp {program('toys/ways')} app"])
-    assert recorded.hottest() == "[app]"
+    assert recorded.hottest() == "shop::spin<double>"
 
 
 def test_perf_map_of_a_process_without_the_library_travels_along(box):
