@@ -22,7 +22,7 @@ struct hint_file {
     uint64_t finish_at;   /* when to take an unfinished line, or 0 */
     unsigned refusals;
     long error; /* the last, to tell it once */
-    bool is_per_process, seen, has_shapes;
+    bool is_per_process, has_shapes;
 };
 
 static int take(void *context, const struct hint *hint)
@@ -87,7 +87,6 @@ static void add_file(struct followed_hints *hints, struct text pattern)
 void followed_hints_start(struct followed_hints *hints)
 {
     vec_each (file, &hints->files) {
-        (*file)->seen = true; /* a missing file is the parent's to tell */
         if ((*file)->is_per_process) {
             (*file)->known_lines = 0;
             open_file(*file);
@@ -136,7 +135,6 @@ static void note_error(struct hint_file *file, long error)
         log_warn(error == -ESPIPE ? "cannot read hints from %s: it is not a regular file"
                                   : "cannot read hints from %s: %E",
                  file->follow.path, (int)error);
-    file->seen |= error != -ENOENT;
     file->error = error;
 }
 
@@ -187,16 +185,6 @@ uint64_t followed_hints_poll(struct followed_hints *hints, uint64_t now, bool fi
         hints->has_new_shapes = true;
     }
     return more ? now : due;
-}
-
-void followed_hints_report_missing(struct followed_hints *hints)
-{
-    vec_each (each, &hints->files) {
-        struct hint_file *file = *each;
-        if (!file->seen && file->follow.path && !file->is_per_process)
-            log_warn("cannot read hints from %s: %E", file->follow.path, -ENOENT);
-        file->seen = true;
-    }
 }
 
 void followed_hints_free(struct followed_hints *hints)

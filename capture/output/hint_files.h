@@ -19,6 +19,3 @@ void followed_hints_free(struct followed_hints *hints);
 
 /* Reads what is new, and applies address hints. Returns when to call again at the latest, or NEVER. */
 uint64_t followed_hints_poll(struct followed_hints *hints, uint64_t now, bool final);
-
-/* Warns of the files that never came. */
-void followed_hints_report_missing(struct followed_hints *hints);

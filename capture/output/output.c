@@ -173,12 +173,8 @@ uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t no
         return MIN(MIN(due, hints_due), map_due);
     }
     map_finish(&output->records.map);
-    if (flush == FLUSH_EXIT) {
+    if (flush == FLUSH_EXIT)
         fill_hosts_map(output);
-        /* The recorder tells of them, once. */
-        if (!output->records.settings->recorder[0])
-            followed_hints_report_missing(&output->hints);
-    }
     return NEVER;
 }
 

@@ -18,6 +18,7 @@
 #include "preload/hooks/code_pages.h"
 #include "preload/hooks/preload_variable.h"
 #include "preload/hooks/rebind.h"
+#include "preload/missing_hints.h"
 #include "preload/walk/walk.h"
 
 #include <errno.h>
@@ -180,7 +181,7 @@ static bool is_brief_child(void)
            sys_clock(CLOCK_PROCESS_CPUTIME_ID) < life.cpu_at_fork + CHILD_GRACE;
 }
 
-void life_exit(void)
+static void finish_capture(void)
 {
     if (life.awake)
         log_catch_up();
@@ -193,6 +194,13 @@ void life_exit(void)
     log_catch_up();
     if (life.has_code)
         log_stats("the host waited %lu us for us", post_waited() / MICROSECOND);
+}
+
+void life_exit(void)
+{
+    finish_capture();
+    if (*settings.hints && is_our_process())
+        missing_hints_warn();
 }
 
 bool life_exec(void)
@@ -271,6 +279,7 @@ static void after_fork_in_child(void)
     }
     engine_lock_forked();
     rebind_forked();
+    missing_hints_forked();
     recorder_forked(life.has_code || (post_ring && post_ring->found_count));
     code_pages_forked();
     life.head_at_fork = post_ring ? post_ring->head : NEVER;
@@ -316,6 +325,7 @@ __attribute__((constructor)) static void load(void)
     register_fork_handlers();
     thread_at_end(main_thread_ends);
     parts_load();
+    missing_hints_note();
     if (settings.recorder[0])
         preload_variable_learn();
     life.loaded = true;

@@ -7,6 +7,7 @@
 #include "preload/engine/recorder.h"
 #include "preload/engine/worker.h"
 
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -52,6 +53,9 @@ static bool wait_for(uint64_t ticket, uint64_t deadline)
             return false;
         if (ring_wait(post_ring, ticket, MIN(now + step, deadline)))
             return true;
+        /* A recorder that finished before it took our greeting has marked nothing. */
+        if (home == HOME_RECORDER && !post_ring->recorder && recorder_has_finished())
+            post_ring->recorder = FUTEX_OWNER_DIED;
     }
     stuck_until = recorder_home() == HOME_RECORDER || worker_is_running() ? ticket : 0;
     return false;

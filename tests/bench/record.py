@@ -14,7 +14,8 @@ from harness import JITSPY, Box, Missing, need_perf
 from runtimes.table import RUNTIMES, TSC, WORK, Runtime
 
 ROUNDS = re.compile(
-    r"(round < |round in 1:|_ <- lists:seq\(1, |print \(loop repeat |^(?=\d+\.times)|^for _ = 1, |for _ in range\()(\d+)",
+    r"(round < |round in 1:|_ <- lists:seq\(1, |print \(loop repeat "
+    r"|^(?=\d+\.times)|^for _ = 1, |for _ in range\()(\d+)",
     re.M,
 )
 # These two are real programs, and get more input.
@@ -44,7 +45,7 @@ def lengthened(box: Box, name: str, seconds: float) -> Runtime:
 
 
 def ours_in_kib(pid: int) -> int:
-    """What is resident of the library and its mappings, which lie 192 to 256 GiB below it, but for the shared rings."""
+    """What is resident of the library and its mappings, 192 to 256 GiB below it, less the shared rings."""
     try:
         text = Path(f"/proc/{pid}/smaps").read_text()
     except OSError:

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from harness import JITSPY, ROOT, need_program, read_dump, read_spans, record
+from harness import JITSPY, ROOT, need_program, program, read_dump, read_spans, record
 from harness.formats import map_path
 from harness.puppetry import play, shares, start, tell, wait_until
 
@@ -196,3 +196,9 @@ def test_sbcl_script_follows_code_that_a_collection_moves(box):
         print(file=process.stdin, flush=True)
     process.finish()
     assert len(places) > 1
+
+
+def test_missing_file_is_told_once_by_a_tree_of_processes(box):
+    toy = f"{program('toys/ways')} rwx 1 1"
+    run = box.run(["sh", "-c", f"{toy}; {toy}; :"], {"JITSPY_HINTS": "absent.hints"})
+    assert len(run.warnings) == 1 and "absent.hints" in run.warnings[0]

@@ -24,7 +24,7 @@ def host(name: str) -> Path:
 def recorded(
     box: Box, argv: Sequence[object], env: Mapping[str, object], sampler: str, **options: Any
 ) -> Run:
-    """Runs under `jitspy record`. The result has the recording's dumps, and none of the command's own messages."""
+    """Runs under `jitspy record`. The result has the recording's dumps, and not the summary."""
     folder = box.dir / f"recording{len(box.pids)}"
     launcher = ["env", f"LD_PRELOAD={preload}"] if (preload := options.pop("preload", None)) else []
     run = box.bare(record_argv(folder, [*launcher, *argv], sampler), env, **options)
@@ -40,7 +40,7 @@ def as_bare(
     sampler: str | None = None,
     **options: Any,
 ) -> Run:
-    """Asserts that status and output are those of the bare run, but for our warnings. With a `sampler`, under `record`."""
+    """Asserts that status and output are as bare, but for our warnings. A `sampler` means `record`."""
     options = {"check": False, "timeout": HANG, **options}
     bare = box.run(argv, env, **options | {"preload": None})
     assert 0 <= bare.status < 99 and not bare.stderr, f"the host fails by itself: {bare}"

@@ -44,7 +44,7 @@ class Truth:
         ]
 
     def unrecorded(self, run: Run) -> list[str]:
-        """As `missed`, for a recording: there a child's code may be in its parent's dump, under another pid."""
+        """As `missed`, for a recording: there a child's code may be in its parent's dump."""
         dumps = [run.dump(pid) for pid in run.dumped_pids]
         return [
             f"function {ran.id} of {ran.pid} at {ran.start:#x}"

@@ -8,7 +8,7 @@ from harness.hosts import as_bare
 
 @pytest.fixture(params=["host", "recorder"])
 def captured(request: pytest.FixtureRequest, box: object, watch: dict[str, str]) -> object:
-    """Runs a host bare, and with its engine in each home and under each watcher. Asserts that no code is missed."""
+    """Runs a host bare, and in each home under each watcher. Asserts that no code is missed."""
     # Each sampler gets its turn, with no further runs.
     sampler = (
         {"uffd": "perf", "poll": "builtin"}[watch["JITSPY_WATCH"]] if request.param == "recorder" else None

@@ -88,10 +88,8 @@ def test_hosts_own_jitdump_wins_and_no_sample_counts_twice(box):
     "variable", ["DOTNET_PerfMapEnabled", "ENABLE_GDBLISTENER", "INTEL_JIT_PROFILER64", "PYTHONPERFSUPPORT"]
 )
 def test_other_programs_see_no_variable_of_ours(box, variable):
-    assert (
-        box.run([program("capture/sources/asker"), "DOTNET_ROOT", variable, variable], {"DOTNET_ROOT": None}).stdout
-        == ""
-    )
+    argv = [program("capture/sources/asker"), "DOTNET_ROOT", variable, variable]
+    assert box.run(argv, {"DOTNET_ROOT": None}).stdout == ""
 
 
 def test_scanner_names_native_callees_that_are_static_or_chosen_for_the_processor(box):

@@ -182,7 +182,8 @@ def test_process_with_a_folder_of_its_own_is_not_the_recorders(box):
 def test_chromium_starts(box):
     need_program("chromium")
     (box.dir / "page.html").write_text('<body><script>document.body.textContent = "R" + 6 * 7</script>')
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += " disable-sync user-data-dir=profile dump-dom" + " no-sandbox" * (os.geteuid() == 0)
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync user-data-dir=profile dump-dom"
+    flags += " no-sandbox" * (os.geteuid() == 0)
     command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"file://{box.dir}/page.html"]
     assert "R42" in jitspy_record(box, command).run.stdout

@@ -4,6 +4,7 @@ import platform
 from pathlib import Path
 
 import pytest
+
 from harness import need, need_program
 from harness.recorder import jitspy_record
 
