@@ -27,7 +27,7 @@ RELEASES = {
 
 
 def test_stacks_are_those_of_the_program(box):
-    result = score(box, RUNS["php"].using(shlex.join(["php", *JIT])), seconds=0.5)
+    result = score(box, RUNS["php"].using(shlex.join(["php", *JIT])))
     assert result.stack >= 97 and result.false <= 0.5 and result.line >= 97, result
     stack = result.recorded.frames("--frames", "all").most_common(1)[0][0]
     assert stack[0].name == "_start" and stack[-1].name.startswith("jit_")
