@@ -26,6 +26,8 @@ def test_system_image_has_names_and_installed_files_and_the_switch_is_unseen(box
                  work(); print(haskey(ENV, "ENABLE_GDBLISTENER"))"""
     recorded = jitspy_record(box, [JULIA, "--startup-file=no", "-e", program])
     assert recorded.run.stdout == "false"
-    frames = {frame for stack in recorded.frames() for frame in stack if frame.name == "tryparse" and frame.line}
+    frames = {
+        frame for stack in recorded.frames() for frame in stack if frame.name == "tryparse" and frame.line
+    }
     assert "version.jl" in {Path(frame.file).name for frame in frames}
     assert all(Path(frame.file).is_file() for frame in frames)

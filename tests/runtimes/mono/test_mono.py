@@ -41,7 +41,12 @@ def test_debug_option_gives_lines(box):
 
 def test_collector_shows_under_the_method_that_called_it(box, collecting):
     hottest = jitspy_record(box, collecting).stacks().most_common(1)[0][0]
-    assert hottest == ("Shop.Program.Main", "Shop.Orders.Line.Collect", "System.GC.Collect", "[garbage collector]")
+    assert hottest == (
+        "Shop.Program.Main",
+        "Shop.Orders.Line.Collect",
+        "System.GC.Collect",
+        "[garbage collector]",
+    )
 
 
 def test_perf_gets_the_names_unless_they_are_turned_off(box, collecting):
