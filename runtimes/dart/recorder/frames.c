@@ -3,6 +3,7 @@
 #include "runtimes/frames.h"
 
 #include "hash.h"
+#include "os/machine.h"
 #include "rangemap.h"
 #include "runtimes/dart/recorder/heap.h"
 #include "runtimes/dart/recorder/source_map.h"
@@ -82,10 +83,10 @@ static void forget(struct known_code *known)
 }
 
 /* All functions are read at once, since the collector may move them later. */
-static struct known_code *learn(struct dart *dart, uint64_t value, const struct machine_frame *frame)
+static struct known_code *learn(struct dart *dart, uint64_t value, uint64_t address, uint64_t stamp)
 {
     struct dart_code code;
-    if (!dart_read_code(&dart->heap, value, frame->address, &code))
+    if (!dart_read_code(&dart->heap, value, address, &code))
         return NULL;
     for (struct range_entry *old; (old = rangemap_overlap(&dart->codes, code.range));) {
         forget(old->pointer);
@@ -97,7 +98,7 @@ static struct known_code *learn(struct dart *dart, uint64_t value, const struct 
         mem_free(known);
         return NULL;
     }
-    *known = (struct known_code){code, value, frame->sample->stamp, .root = function_at(dart, code.owner)};
+    *known = (struct known_code){code, value, stamp, .root = function_at(dart, code.owner)};
     if (known->root.number == FUNCTION_BY_ADDRESS) {
         struct source_function stub = {.name = "[Dart stub]", .language = "Dart", .role = ROLE_PLUMBING};
         known->root.number = process_function(dart->process, &stub);
@@ -120,24 +121,44 @@ static bool is_current(struct dart *dart, struct known_code *known, uint64_t sta
     return true;
 }
 
+static struct known_code *known_at(struct dart *dart, uint64_t address, uint64_t stamp)
+{
+    const struct range_entry *entry = rangemap_at(&dart->codes, address);
+    return entry && is_current(dart, entry->pointer, stamp) ? entry->pointer : NULL;
+}
+
 /* Until a function has built its frame, and in a stub that builds none, a register holds the object. */
 static struct known_code *find_code(struct dart *dart, const struct machine_frame *frame, uint64_t marker)
 {
-    const struct range_entry *entry = rangemap_at(&dart->codes, frame->address);
-    if (entry && is_current(dart, entry->pointer, frame->sample->stamp))
-        return entry->pointer;
-    if (frame->file && hashmap_find(&dart->natives, frame->address))
-        return NULL;
-    struct known_code *known = learn(dart, marker, frame);
-    for (size_t i = 0; !known && frame->is_interrupted && !frame->file && i < REGISTER_COUNT; i++)
-        known = learn(dart, frame->registers[i], frame);
-    if (!known && frame->file && !frame->is_interrupted && dart->heap.class_shift)
+    uint64_t stamp = frame->sample->stamp;
+    struct known_code *known = known_at(dart, frame->address, stamp);
+    if (known || (frame->is_native && hashmap_find(&dart->natives, frame->address)))
+        return known;
+    known = learn(dart, marker, frame->address, stamp);
+    for (size_t i = 0; !known && frame->is_interrupted && !frame->is_native && i < REGISTER_COUNT; i++)
+        known = learn(dart, frame->registers[i], frame->address, stamp);
+    if (!known && frame->is_native && !frame->is_interrupted)
         hashmap_add(&dart->natives, frame->address);
     if (!known && !frame->file && !dart->heap.class_shift && ++dart->failures == FAILURES_BEFORE_WARNING)
-        process_warn(
-            dart->process,
-            "this Dart VM lays out its objects in a way that is new to us, so its functions have no names");
+        process_warn(dart->process,
+                     "cannot verify how this Dart VM lays out its objects, so its functions have no names");
     return known;
+}
+
+/* On x86-64, code with no frame has a return address on top, which leads into the code whose frame it is. */
+static bool step_without_frame(struct dart *dart, struct machine_frame *frame, uint64_t marker)
+{
+    uint64_t stamp = frame->sample->stamp, address;
+    if (HOST_MACHINE != EM_X86_64 || !frame->is_interrupted || frame->is_native ||
+        !frame_read(frame, frame->registers[REGISTER_SP], &address))
+        return false;
+    const struct known_code *caller =
+        known_at(dart, address - 1, stamp) ?: learn(dart, marker, address - 1, stamp);
+    if (!caller || caller->value != marker)
+        return false;
+    frame->caller[REGISTER_PC] = address;
+    frame->caller[REGISTER_SP] += sizeof address;
+    return true;
 }
 
 static void look_up(struct known_code *known, uint64_t address)
@@ -195,13 +216,18 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
     uint64_t marker = 0, slot = frame->registers[REGISTER_FP] - sizeof marker;
     if (slot >= frame->registers[REGISTER_SP] && slot < code_range(frame->sample->stack).end)
         frame_read(frame, slot, &marker);
+    /* First, since learning of one stretch of code may end another. */
+    bool is_frameless = step_without_frame(dart, frame, marker);
     struct known_code *known = find_code(dart, frame, marker);
-    if (!known)
-        return STEP_PASS;
-    if (!frame_cache_has(&known->cache, frame->address))
+    if (known && !frame_cache_has(&known->cache, frame->address))
         look_up(known, frame->address);
-    frame_cache_emit(&known->cache, frame);
-    return marker == known->value && !frame->is_interrupted ? frame_step_by_pointer(frame) : STEP_DEFAULT;
+    if (known)
+        frame_cache_emit(&known->cache, frame);
+    if (is_frameless) {
+        frame->is_plumbing = true;
+        return STEP_CALLER;
+    }
+    return !known ? STEP_PASS : marker == known->value ? frame_step_by_pointer(frame) : STEP_DEFAULT;
 }
 
 static void *attach(struct recorded_process *process)

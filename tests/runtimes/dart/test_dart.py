@@ -45,7 +45,10 @@ def test_names_are_qualified_after_an_await_and_the_collector_has_its_own(box):
           final kept = <List<int>>[];
           Future<void> _fill() async {
             await null;
-            Iterable.generate(3000000).forEach((i) { final all = [i as int]; if (i % 4 == 0) kept.add(all); });
+            Iterable.generate(3000000).forEach((i) {
+              final all = [i as int];
+              if (i % 4 == 0) kept.add(all);
+            });
           }
         }
         void main() => _Orders()._fill();""")

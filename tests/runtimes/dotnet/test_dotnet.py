@@ -20,7 +20,9 @@ OPTIMIZED = {"DOTNET_TieredCompilation": "0"}
 REPLACED = """class Main_ {
     static long sum;
     static void Returns() { for (int i = 0; i < 40000000; i++) sum = (sum + i) % 1009; }
-    static void Exits() { for (int i = 0;; i++) if ((sum = (sum + i) % 1009) < 0 || i == 40000000) System.Environment.Exit(0); }
+    static void Exits() {
+        for (int i = 0;; i++) if ((sum = (sum + i) % 1009) < 0 || i == 40000000) System.Environment.Exit(0);
+    }
     static void Caller() { Returns(); Exits(); }
     static void Main() { Caller(); }
 }"""
