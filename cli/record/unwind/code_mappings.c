@@ -4,6 +4,8 @@
 #include "cli/record/unwind/native_file.h"
 #include "cli/terminal.h"
 
+enum { SITE_BITS = 10 };
+
 static struct mapped_file *add_file(struct code_mappings *mappings, const struct mapped_file *wanted)
 {
     vec_each (known, &mappings->files) {
@@ -49,6 +51,8 @@ bool code_mappings_add(struct code_mappings *mappings, struct range range, uint6
     if (known == range_size(range))
         return false;
     must(rangemap_assign(&mappings->by_address, (struct range_entry){range, .number = id}));
+    mem_free(mappings->sites);
+    mappings->sites = NULL;
     return true;
 }
 
@@ -64,7 +68,23 @@ void code_mappings_free(struct code_mappings *mappings)
 {
     vec_each (file, &mappings->files)
         mem_free(*file);
+    mem_free(mappings->sites);
     vec_free(&mappings->files);
     vec_free(&mappings->placements);
     rangemap_free(&mappings->by_address);
+}
+
+struct code_site *code_mappings_site(struct code_mappings *mappings, uint64_t address)
+{
+    if (!mappings->sites)
+        mappings->sites = must_have(mem_zalloc(sizeof *mappings->sites << SITE_BITS));
+    struct code_site *site = &mappings->sites[(address ^ address >> SITE_BITS) % (1 << SITE_BITS)];
+    if (site->address == address)
+        return site;
+    const struct range_entry *entry = rangemap_at(&mappings->by_address, address);
+    struct file_placement placement =
+        entry ? mappings->placements.items[entry->number] : (struct file_placement){0};
+    *site = (struct code_site){address, address - placement.origin, placement.file, .is_executable = entry};
+    site->is_native = site->file && native_file_has_code(site->file->contents, site->file_offset);
+    return site;
 }

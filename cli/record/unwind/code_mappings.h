@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/record/held_files.h"
+#include "cli/record/unwind/cfi.h"
 #include "rangemap.h"
-#include "runtimes/frames.h"
 
 /* Where one mapping has its file. */
 struct file_placement {
@@ -11,11 +11,20 @@ struct file_placement {
     uint64_t origin;          /* where the file's first byte would be */
 };
 
+/* What the mappings say of one address. */
+struct code_site {
+    uint64_t address, file_offset;
+    const struct mapped_file *file;
+    const struct cfi_rule *rule; /* once `has_rule` is set; NULL if there is none */
+    bool is_executable, is_native, has_rule;
+};
+
 /* A zeroed one is empty. */
 struct code_mappings {
     struct mapped_files VEC(struct mapped_file *) files; /* also those that are mapped no more */
     struct file_placements VEC(struct file_placement) placements;
     struct rangemap by_address; /* to the index of a placement */
+    struct code_site *sites;    /* a cache by address: the same return addresses are in most stacks */
 };
 
 /* Returns whether that changes anything. `held` may be NULL. */
@@ -26,10 +35,5 @@ bool code_mappings_add(struct code_mappings *mappings, struct range range, uint6
 void code_mappings_inherit(struct code_mappings *child, const struct code_mappings *parent);
 void code_mappings_free(struct code_mappings *mappings);
 
-/* NULL where nothing is executable. Valid until the next change. */
-static inline const struct file_placement *code_mappings_at(const struct code_mappings *mappings,
-                                                            uint64_t address)
-{
-    const struct range_entry *entry = rangemap_at(&mappings->by_address, address);
-    return entry ? &mappings->placements.items[entry->number] : NULL;
-}
+/* Valid until the next call. */
+struct code_site *code_mappings_site(struct code_mappings *mappings, uint64_t address);

@@ -140,21 +140,23 @@ void process_record_sample(struct recorded_process *process, const struct thread
 
 enum code_evidence process_locate(struct recorded_process *process, struct machine_frame *frame)
 {
-    const struct file_placement *placement = code_mappings_at(&process->mappings, frame->address);
-    frame->file = placement ? placement->file : NULL;
-    frame->file_offset = placement ? frame->address - placement->origin : 0;
+    const struct code_site *site = code_mappings_site(&process->mappings, frame->address);
+    frame->file = site->file;
+    frame->file_offset = site->file_offset;
+    frame->is_native = site->is_native;
     frame->code = jit_code_at(&process->jit, frame->address);
-    frame->is_native = frame->file && native_file_has_code(frame->file->contents, frame->file_offset);
     if (frame->code || frame->is_native || (frame->file && !native_file_is_elf(frame->file->contents)))
         return CODE_KNOWN;
-    return placement ? CODE_POSSIBLE : CODE_NONE;
+    return site->is_executable ? CODE_POSSIBLE : CODE_NONE;
 }
 
 const struct cfi_rule *frame_rule(const struct machine_frame *frame)
 {
-    const struct cfi_rule *rule =
-        frame->is_native ? native_file_rule(frame->file->contents, frame->file_offset) : NULL;
-    return rule || !frame->code ? rule : generated_function_rule(frame->code, frame->address);
+    struct code_site *site = code_mappings_site(&frame->process->mappings, frame->address);
+    if (site->is_native && !site->has_rule)
+        site->rule = native_file_rule(site->file->contents, site->file_offset);
+    site->has_rule = true;
+    return site->rule || !frame->code ? site->rule : generated_function_rule(frame->code, frame->address);
 }
 
 uint32_t process_code_line(struct recorded_process *process, const struct generated_function *code,
@@ -177,8 +179,7 @@ struct generated_function *process_code_at(struct recorded_process *process, uin
 
 const struct mapped_file *process_file_at(struct recorded_process *process, uint64_t address)
 {
-    const struct file_placement *placement = code_mappings_at(&process->mappings, address);
-    return placement ? placement->file : NULL;
+    return code_mappings_site(&process->mappings, address)->file;
 }
 
 const struct mapped_file *process_file(struct recorded_process *process, size_t index)

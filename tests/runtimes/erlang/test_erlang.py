@@ -1,6 +1,7 @@
 """Erlang's stacks under `jitspy record`."""
 
 import pytest
+
 from harness import need_program
 from harness.recorder import jitspy_record
 from runtimes.batch import RUNS, score
@@ -42,7 +43,11 @@ def test_c_code_shows_under_its_erlang_callers(box, erl):
     box.bare(["erlc", "in_c.erl"])
     argv = [erl, "+S", 1, "-noshell", "-s", "in_c", "main"]
     stacks = jitspy_record(box, argv, sampler="perf", flags=["-F", 2000]).frames("--frames", "all")
-    callees = {"in_c:store/2": "ets_insert_2", "in_c:update/2": "erts_hashmap_insert", "in_c:collect/2": "erts_garbage_collect"}
+    callees = {
+        "in_c:store/2": "ets_insert_2",
+        "in_c:update/2": "erts_hashmap_insert",
+        "in_c:collect/2": "erts_garbage_collect",
+    }
     named = {tuple(frame.name for frame in stack) for stack in stacks}
     for caller, callee in callees.items():
         assert any(caller in names and callee in names and "in_c:main/0" in names for names in named), caller

@@ -1,6 +1,7 @@
 """SBCL's stacks under `jitspy record`, with no script."""
 
 import pytest
+
 from harness import need_program
 from harness.recorder import jitspy_record
 from runtimes.batch import RUNS, score
@@ -28,8 +29,7 @@ KINDS = """
 
 # Each function takes the place of the one before it, and only its own caller calls it.
 CHURN = """
-(macrolet ((callers () `(progn ,@(loop for i below 6 collect `(defun ,(intern (format nil "CALLER-~d" i)) (f) (list (funcall f)))))))
-  (callers))
+(dotimes (i 6) (eval `(defun ,(intern (format nil "CALLER-~d" i)) (f) (list (funcall f)))))
 (dotimes (i 6)
   (funcall (intern (format nil "CALLER-~d" i))
            (compile nil `(sb-int:named-lambda ,(intern (format nil "CALLEE-~d" i)) () (burn 150))))

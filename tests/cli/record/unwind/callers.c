@@ -8,13 +8,15 @@
 
 #define KEPT __attribute__((noinline, used))
 
-enum { LOOPS = 1000000, CODE_PAGE = 4096 };
+enum { LOOPS = 1000000, CODE_PAGE = 4096, BUSY_NANOSECONDS = 100000000 };
 
 static volatile long sink;
 
 static int has_time(void)
 {
-    return clock() < CLOCKS_PER_SEC / 10;
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return !used.tv_sec && used.tv_nsec < BUSY_NANOSECONDS;
 }
 
 KEPT void work(void)
