@@ -125,10 +125,16 @@ static enum walk_result leave_sub(struct perl_walker *walker, uint64_t context, 
     if (!perl_learn_sub(perl, walk, context))
         return WALK_LEARNING;
     uint64_t address = walk_word(walk, context + perl->layout.sub);
+    /* A sub that returns is taken out of its context first. */
+    if (!address && !walker->has_passed_callee) {
+        walker->statement = caller;
+        return WALK_WHOLE;
+    }
     struct recent_sub *sub = &walker->recent[walk_mix(0, address) % RECENT_SUBS];
     enum walk_result result = sub->id && sub->address == address ? WALK_WHOLE : meet_sub(walker, address, sub);
-    if (result != WALK_WHOLE || (result = push_frame(walker, sub->id)) != WALK_WHOLE)
+    if (result != WALK_WHOLE)
         return result;
+    result = push_frame(walker, sub->id);
     walker->has_left_loop = perl_learn_return_op(perl, walk, context) && !walk_word(walk, context + perl->layout.return_op);
     /* The caller of BEGIN is the compiler, whose place has since moved on to the files that it loads. */
     walker->is_in_begin = sub->begin;
