@@ -38,9 +38,8 @@ static bool is_in_runtime(const struct splicing *splicing, size_t index)
             kind_at(splicing, index) == NATIVE_GENERATED);
 }
 
-static void find_sites(struct splicing *splicing)
+static void find_sites(struct splicing *splicing, struct range loop)
 {
-    struct range loop = splicing->walked->runtime->loop;
     /* Where the runtime is the program, its entry point is in the image, but runs no code of the user's. */
     size_t count = splicing->stack->count - (splicing->stack->is_complete && splicing->stack->count);
     for (size_t i = 0; i < count; i++)
@@ -200,7 +199,10 @@ static void merge(struct splicing *splicing)
 void splice_frames(const struct walked_stack *walked, struct unwound_stack *stack)
 {
     struct splicing splicing = {.walked = walked, .stack = stack};
-    find_sites(&splicing);
+    find_sites(&splicing, walked->runtime->loop);
+    /* A runtime may have frames while no loop runs, as when it compiles the main program. */
+    if (!splicing.site_count && stack->is_complete)
+        find_sites(&splicing, (struct range){0});
     if (has_anchor(walked))
         host_by_anchor(&splicing);
     else

@@ -86,9 +86,27 @@ size_t walk_sample(int tid, const uint64_t *registers, uint64_t stack_top, void 
     return size;
 }
 
+struct export_search {
+    const char *name;
+    struct range found;
+};
+
+static bool search_program(const struct object *program, void *context)
+{
+    struct export_search *search = context;
+    struct range copy = object_symbol(program, search->name);
+    if (copy.start)
+        search->found = copy;
+    return false;
+}
+
+/* A program that refers to a library's variable has a copy of it, which the library uses too. */
 static struct range find_export(const struct walk_image *image, const char *name)
 {
-    return object_symbol(((const struct loaded_image *)image)->object, name);
+    struct export_search search = {name, object_symbol(((const struct loaded_image *)image)->object, name)};
+    if (range_holds(image->data, search.found.start))
+        objects_each(search_program, &search);
+    return search.found;
 }
 
 static void widen(struct range *range, struct range more)

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { LONGEST_CODE_SEARCHED = 64 << 10, PIECE = WALK_TEXT_SIZE - 1 };
+enum { LONGEST_CHUNK_NAME = 128, LONGEST_CODE_SEARCHED = 64 << 10, PIECE = WALK_TEXT_SIZE - 1 };
 
 static bool read_piece(struct walk *walk, uint64_t address, char *piece)
 {
@@ -56,9 +56,16 @@ static bool describe(struct walk *walk, const struct lua_chunk *chunk, uint64_t 
         return walk_describe(walk, id, unnamed, NULL, first_line);
     if (text[0] == '@' || text[0] == '=')
         return walk_describe(walk, id, unnamed, text + 1, first_line);
+    /* Any other text is the code, unless it is one word: a name that was given to `load`. */
+    char file[WALK_TEXT_SIZE] = "[string";
+    if (strlen(text) <= LONGEST_CHUNK_NAME && !strpbrk(text, "\n =(")) {
+        walk_append_text(file, " ");
+        walk_append_text(file, text);
+    }
+    walk_append_text(file, "]");
     bool is_named =
         first_line && read_line(walk, chunk->source, first_line, text) && lua_defined_name(text, name);
-    return walk_describe(walk, id, is_named ? name : unnamed, "[string]", first_line);
+    return walk_describe(walk, id, is_named ? name : unnamed, file, first_line);
 }
 
 bool lua_chunk_push(struct walk *walk, const struct lua_chunk *chunk, uint32_t first_line,

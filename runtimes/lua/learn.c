@@ -207,7 +207,8 @@ static bool have_same_code_fields(const struct lua_layout *a, const struct lua_l
            a->proto.source == b->proto.source;
 }
 
-enum lua_lesson lua_learn(struct walk *walk, const struct lua_thread *thread, const struct lua_layout *draft, struct lua_layout *layout)
+enum lua_lesson lua_learn(struct walk *walk, const struct lua_thread *thread, const struct lua_layout *draft,
+                          struct lua_layout *layout)
 {
     *layout = (struct lua_layout){0};
     if (!learn_calls(walk, thread, layout))
@@ -235,7 +236,8 @@ enum lua_lesson lua_learn(struct walk *walk, const struct lua_thread *thread, co
     }
     if (!witnesses.count)
         return functions ? LUA_NOTHING_LEARNED : LUA_THREAD_IS_IDLE;
-    if (functions == 1 && draft && have_same_code_fields(layout, draft) && all_fit(walk, &witnesses, &draft->proto)) {
+    if (functions == 1 && draft && have_same_code_fields(layout, draft) &&
+        all_fit(walk, &witnesses, &draft->proto)) {
         *layout = *draft;
         return LUA_GOOD_FOR_NOW;
     }

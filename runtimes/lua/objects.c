@@ -39,7 +39,8 @@ bool lua_read_call(struct walk *walk, const struct lua_layout *layout, const str
                    uint64_t address, struct lua_call *call)
 {
     *call = (struct lua_call){.address = address};
-    if (!walk_is_pointer(address) || !walk_read(walk, address, call->words, layout->first_call ? ARRAY_CALL_SIZE : sizeof call->words))
+    if (!walk_is_pointer(address) ||
+        !walk_read(walk, address, call->words, layout->first_call ? ARRAY_CALL_SIZE : sizeof call->words))
         return false;
     if (!layout->first_call) {
         call->slot = call->words[LISTED_CALL_SLOT];

@@ -57,7 +57,8 @@ enum lua_lesson {
 };
 
 /* Finds the layout in the stack of a thread. `draft` is one that was good before, or NULL. */
-enum lua_lesson lua_learn(struct walk *walk, const struct lua_thread *thread, const struct lua_layout *draft, struct lua_layout *layout);
+enum lua_lesson lua_learn(struct walk *walk, const struct lua_thread *thread, const struct lua_layout *draft,
+                          struct lua_layout *layout);
 
 /* The name under which the standard library lists a C function, as "table.sort". Returns false if it has
  * none. `name` has room for WALK_TEXT_SIZE. */

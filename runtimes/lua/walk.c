@@ -53,7 +53,8 @@ static bool is_main(const struct lua_walker *walker, const struct lua_thread *th
     if (thread->address - global > LARGEST_GLOBAL_STATE)
         return false;
     for (uint64_t before = global - LARGEST_STATE; before < global; before += 8)
-        if (walk_word(walker->walk, before + field) == global && lua_type_at(walker->walk, before) == LUA_TTHREAD)
+        if (walk_word(walker->walk, before + field) == global &&
+            lua_type_at(walker->walk, before) == LUA_TTHREAD)
             return false;
     return true;
 }
@@ -127,10 +128,12 @@ static enum walk_result find_layout(struct lua_walker *walker)
     struct running_states tried = {0};
     size_t failures = 0, successes = 0;
     for (uint64_t address; pointer_search_next(&search, &address);) {
-        if (!lua_read_thread(walker->walk, address, &thread) || !add_state(&tried, (struct running_state){address, 0}))
+        if (!lua_read_thread(walker->walk, address, &thread) ||
+            !add_state(&tried, (struct running_state){address, 0}))
             continue;
         struct lua_layout layout;
-        enum lua_lesson lesson = lua_learn(walker->walk, &thread, walk_lesson_is_kept(&lua->draft_lesson) ? &lua->draft : NULL, &layout);
+        enum lua_lesson lesson = lua_learn(
+            walker->walk, &thread, walk_lesson_is_kept(&lua->draft_lesson) ? &lua->draft : NULL, &layout);
         failures += lesson == LUA_NOTHING_LEARNED && jump_of(walker->walk, &thread) != UINT64_MAX;
         if (lesson >= LUA_GOOD_FOR_NOW) {
             walker->layout = layout;

@@ -73,8 +73,10 @@ bool perl_is_statement(const struct perl_runtime *perl, struct walk *walk, uint6
 
 static enum perl_context context_named(const char *name)
 {
-    static const char *const names[] = {
-        [CONTEXT_BLOCK] = "BLOCK", [CONTEXT_SUB] = "SUB", [CONTEXT_EVAL] = "EVAL", [CONTEXT_SUBSTITUTION] = "SUBST"};
+    static const char *const names[] = {[CONTEXT_BLOCK] = "BLOCK",
+                                        [CONTEXT_SUB] = "SUB",
+                                        [CONTEXT_EVAL] = "EVAL",
+                                        [CONTEXT_SUBSTITUTION] = "SUBST"};
     for (enum perl_context type = CONTEXT_BLOCK; type < COUNT_OF(names); type++)
         if (!strcmp(name, names[type]))
             return type;

@@ -9,7 +9,7 @@ struct perl_layout {
     _Atomic uint16_t file;                 /* in a statement */
     _Atomic uint16_t context_size;
     _Atomic uint16_t caller, sub, return_op; /* in a context */
-    _Atomic uint8_t context_types[16]; /* an enum perl_context, by the low bits of its first byte */
+    _Atomic uint8_t context_types[16];       /* an enum perl_context, by the low bits of its first byte */
 };
 
 struct perl_runtime {

@@ -93,9 +93,11 @@ static enum walk_result meet_sub(const struct perl_walker *walker, uint64_t addr
     if (!read_file(walker, has_start ? sub.start : walker->statement, file))
         return WALK_NONE;
     uint32_t first_line = has_start ? perl_line(walk, sub.start) : 0;
-    *met = (struct recent_sub){address, walk_mix(walk_mix(sub.hash, first_line), hash_bytes(file, strlen(file))),
-                               has_start && is_begin_block(walk, &sub) ? sub.start : 0};
-    return walk_knows(walk, met->id) || describe_sub(walk, met->id, &sub, file, first_line) ? WALK_WHOLE : WALK_CUT;
+    *met =
+        (struct recent_sub){address, walk_mix(walk_mix(sub.hash, first_line), hash_bytes(file, strlen(file))),
+                            has_start && is_begin_block(walk, &sub) ? sub.start : 0};
+    return walk_knows(walk, met->id) || describe_sub(walk, met->id, &sub, file, first_line) ? WALK_WHOLE
+                                                                                            : WALK_CUT;
 }
 
 static enum walk_result push_frame(struct perl_walker *walker, uint64_t id)
@@ -131,11 +133,13 @@ static enum walk_result leave_sub(struct perl_walker *walker, uint64_t context, 
         return WALK_WHOLE;
     }
     struct recent_sub *sub = &walker->recent[walk_mix(0, address) % RECENT_SUBS];
-    enum walk_result result = sub->id && sub->address == address ? WALK_WHOLE : meet_sub(walker, address, sub);
+    enum walk_result result =
+        sub->id && sub->address == address ? WALK_WHOLE : meet_sub(walker, address, sub);
     if (result != WALK_WHOLE)
         return result;
     result = push_frame(walker, sub->id);
-    walker->has_left_loop = perl_learn_return_op(perl, walk, context) && !walk_word(walk, context + perl->layout.return_op);
+    walker->has_left_loop =
+        perl_learn_return_op(perl, walk, context) && !walk_word(walk, context + perl->layout.return_op);
     /* The caller of BEGIN is the compiler, whose place has since moved on to the files that it loads. */
     walker->is_in_begin = sub->begin;
     walker->statement = sub->begin ?: caller;

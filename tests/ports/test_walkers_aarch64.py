@@ -19,8 +19,12 @@ pytestmark = pytest.mark.slow
             "rb",
             ["<main>", "Integer#times", "block in <main>", "Object#fibonacci"],
         ),
+        (["lua5.4"], "lua", ["(main chunk)", "fibonacci"]),
+        (["luajit", "-joff"], "lua", ["(main chunk)", "fibonacci"]),
+        (["php8.2", "-n"], "php", ["{main}", "fibonacci"]),
+        (["perl"], "pl", ["(top level)", "main::fibonacci"]),
     ],
-    ids=["python", "ruby"],
+    ids=["python", "ruby", "lua", "luajit", "php", "perl"],
 )
 def test_functions_and_lines(box, command, suffix, names):
     interpreter, source = ARM64_ROOT / "usr/bin" / command[0], WORK / f"calls/calls.{suffix}"

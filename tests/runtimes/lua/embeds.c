@@ -32,7 +32,8 @@ static int each_order(void *state)
 __attribute__((noinline)) static void *run_script(void *unused)
 {
     void *state = LUA(void *, "luaL_newstate", void)();
-    int (*load)(void *, const char *, const char *) = dlsym(library, "luaL_loadfilex") ?: dlsym(library, "luaL_loadfile");
+    int (*load)(void *, const char *, const char *) =
+        dlsym(library, "luaL_loadfilex") ?: dlsym(library, "luaL_loadfile");
     LUA(void, "luaL_openlibs", void *)(state);
     load(state, script, NULL);
     LUA(void, "lua_pushcclosure", void *, int (*)(void *), int)(state, each_order, 0);

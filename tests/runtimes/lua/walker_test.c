@@ -30,7 +30,8 @@ static uint64_t add_call(uint64_t caller, uint64_t slot, uint32_t first_line)
     uint64_t lines = fake_copy(&heap, (int8_t[]){1, 1, 1, 1}, CODE_SIZE);
     inner_code = fake_words(&heap, UINT64_MAX, UINT64_MAX);
     uint64_t proto = fake_words(&heap, 0, PROTO, source, pair(1, 2), pair(CODE_SIZE, CODE_SIZE), pair(1, 3),
-                                pair(0, first_line), first_line ? first_line + CODE_SIZE : 0, lines, 0, inner_code, 0, 0, 0, 0);
+                                pair(0, first_line), first_line ? first_line + CODE_SIZE : 0, lines, 0,
+                                inner_code, 0, 0, 0, 0);
     fake_set(&heap, slot, fake_words(&heap, 0, LUA_CLOSURE & 15, 0, proto));
     fake_set(&heap, slot + 8, LUA_CLOSURE);
     return fake_words(&heap, slot, slot + 64, caller, 0, inner_code + 12, 0, 0, 0);

@@ -51,7 +51,9 @@ def test_a_trace_shows_what_it_inlined_and_its_native_callers(box):
     need_program("luajit")
     script = box.dir / "inlines.lua"
     script.write_text(INLINES_AND_CALLS_BACK)
-    found = Scenarios(jitspy_record(box, ["luajit", script], sampler="perf", flags=["-F", 2000]).frames(), script)
+    found = Scenarios(
+        jitspy_record(box, ["luajit", script], sampler="perf", flags=["-F", 2000]).frames(), script
+    )
     found.expect("sin", MAIN + ".*sort.*;compares;inlined;")
 
 

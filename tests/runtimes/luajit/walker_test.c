@@ -23,8 +23,14 @@ static uint64_t add_proto(uint32_t first_line)
 {
     uint64_t lines = fake_copy(&heap, (uint8_t[]){1, 2, 3}, CODE_SIZE - 1);
     uint64_t address = fake_alloc(&heap, 128), code = address + sizeof(struct luajit_proto);
-    struct luajit_proto proto = {.type = LJ_PROTO, .code_size = CODE_SIZE, .constants = address + 128, .size = 128,
-                                 .chunk_name = chunk_name, .first_line = first_line, .line_count = 3, .lines = lines};
+    struct luajit_proto proto = {.type = LJ_PROTO,
+                                 .code_size = CODE_SIZE,
+                                 .constants = address + 128,
+                                 .size = 128,
+                                 .chunk_name = chunk_name,
+                                 .first_line = first_line,
+                                 .line_count = 3,
+                                 .lines = lines};
     memcpy(fake_bytes(&heap, address), &proto, sizeof proto);
     for (size_t i = 0; i < CODE_SIZE; i++)
         *fake_bytes(&heap, code + i * LJ_INSTRUCTION + 1) = CALLEE_SLOT;
@@ -49,7 +55,8 @@ static void setup(void)
     add_frame(outer_code, (2 + CALLEE_SLOT) * LJ_SLOT | LJ_FRAME_PROTECTED_C);
     add_frame(inner_code = add_proto(10), outer_code + 12);
 
-    struct luajit_state state = {.type = LJ_THREAD, .base = base, .stack = stack, .stack_size = 32, .c_frame = c_frame};
+    struct luajit_state state = {
+        .type = LJ_THREAD, .base = base, .stack = stack, .stack_size = 32, .c_frame = c_frame};
     uint64_t address = fake_alloc(&heap, sizeof state + 512);
     global = state.global = address + sizeof state;
     memcpy(fake_bytes(&heap, address), &state, sizeof state);
@@ -67,10 +74,11 @@ static void enter_trace(void)
     enum { LINK_SLOT = 4, CONSTANT = 2, TRACE_CODE = 0x5000 };
     uint64_t constants = fake_words(&heap, 0, 0, 0, inner_code + 12);
     uint64_t pc_and_slot = (add_proto(20) + 4) << 8 | (2 + CALLEE_SLOT);
-    uint64_t entries = fake_copy(&heap, (uint32_t[]){LINK_SLOT << 24 | CONSTANT, pc_and_slot, pc_and_slot >> 32}, 12);
+    uint64_t entries =
+        fake_copy(&heap, (uint32_t[]){LINK_SLOT << 24 | CONSTANT, pc_and_slot, pc_and_slot >> 32}, 12);
     uint64_t snapshots = fake_words(&heap, 0, 1 << 16);
-    uint64_t trace = fake_words(&heap, 0, LJ_TRACE << 8 | 1 << 16, 0, 0, constants, 0, snapshots, entries, 0, 0,
-                                UINT64_C(64) << 32, TRACE_CODE);
+    uint64_t trace = fake_words(&heap, 0, LJ_TRACE << 8 | 1 << 16, 0, 0, constants, 0, snapshots, entries, 0,
+                                0, UINT64_C(64) << 32, TRACE_CODE);
     fake_set(&heap, global + TRACES, fake_words(&heap, 0, trace));
     fake_set(&heap, global + VM_STATE, 1);
     fake_set(&heap, global + CURRENT_STATE + 8, base);
@@ -85,7 +93,8 @@ START_TEST(a_new_layout_is_learned)
 START_TEST(a_trace_shows_the_function_that_it_inlined)
 {
     enter_trace();
-    ck_assert_str_eq(fake_walk(&heap, walk), "^(main chunk)@app.lua:2|(anonymous)@app.lua:12|(anonymous)@app.lua:21");
+    ck_assert_str_eq(fake_walk(&heap, walk),
+                     "^(main chunk)@app.lua:2|(anonymous)@app.lua:12|(anonymous)@app.lua:21");
 }
 
 START_TEST(a_link_into_another_function_drops_the_stack)

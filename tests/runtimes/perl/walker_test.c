@@ -2,7 +2,15 @@
 #include "runtimes/perl/objects.h"
 #include "tests/support/fake_walk.h"
 
-enum { BLOCK = 1, SUB = 2, NEXTSTATE = 1, CONTEXT_SIZE = 120, CALLER = 24, SUB_FIELD = 88, HAS_EXTRAS = 0x02000000 };
+enum {
+    BLOCK = 1,
+    SUB = 2,
+    NEXTSTATE = 1,
+    CONTEXT_SIZE = 120,
+    CALLER = 24,
+    SUB_FIELD = 88,
+    HAS_EXTRAS = 0x02000000
+};
 #define EXPECTED "(top level)@app.pl:30|Orders::parse@app.pl:12"
 
 static struct fake_heap heap;
@@ -50,7 +58,8 @@ static void make_heap(bool has_threads)
     uint64_t statement = fake_words(&heap, 0, 0, 1, 0, UINT64_C(12) << 32 | NEXTSTATE, 0, 0, file);
     caller = fake_words(&heap, 0, 0, 1, 0, UINT64_C(30) << 32 | NEXTSTATE, 0, 0, file);
     uint64_t package = add_value(SVT_HV | HAS_EXTRAS, fake_words(&heap, 0, 0, 0, 0, add_key("Orders")));
-    uint64_t sub = add_value(SVT_CV, fake_words(&heap, 0, 0, 0, 0, 0, statement, 0, add_glob("parse", package)));
+    uint64_t sub =
+        add_value(SVT_CV, fake_words(&heap, 0, 0, 0, 0, 0, statement, 0, add_glob("parse", package)));
 
     contexts = fake_alloc(&heap, 4 * CONTEXT_SIZE);
     for (uint64_t type = BLOCK, at = contexts; type <= SUB; type++, at += CONTEXT_SIZE) {

@@ -3,10 +3,11 @@
 import shlex
 import socket
 import struct
+from pathlib import Path
 
 import pytest
 
-from harness import need_program
+from harness import need, need_program
 from harness.recorder import jitspy_record
 from runtimes.batch import RUNS, score
 from runtimes.scenarios import Scenarios, record_scenarios
@@ -54,7 +55,9 @@ def test_each_kind_of_call(box, release):
 def fastcgi_request(script):
     begin, parameters, stdin = 1, 4, 5
     pairs = {b"SCRIPT_FILENAME": bytes(script), b"REQUEST_METHOD": b"GET"}
-    encoded = b"".join(struct.pack(">II", len(k) | 1 << 31, len(v) | 1 << 31) + k + v for k, v in pairs.items())
+    encoded = b"".join(
+        struct.pack(">II", len(k) | 1 << 31, len(v) | 1 << 31) + k + v for k, v in pairs.items()
+    )
     records = [(begin, struct.pack(">H6x", 1)), (parameters, encoded), (parameters, b""), (stdin, b"")]
     return b"".join(struct.pack(">BBHH2x", 1, kind, 1, len(body)) + body for kind, body in records)
 
@@ -67,7 +70,9 @@ def test_a_worker_of_php_fpm(box):
         "<?php function render() { for ($i = $x = 0; $i < 2e7; $i++) $x += $i; return $x; }\n"
         "echo render(); posix_kill(posix_getppid(), 3);"
     )
-    (box.dir / "fpm.conf").write_text(f"error_log = {box.dir}/log\n[www]\nlisten = {address}\npm = static\npm.max_children = 1\n")
+    (box.dir / "fpm.conf").write_text(
+        f"error_log = {box.dir}/log\n[www]\nlisten = {address}\npm = static\npm.max_children = 1\n"
+    )
     with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:
         server.bind(address)
         server.listen()
@@ -76,5 +81,29 @@ def test_a_worker_of_php_fpm(box):
         client.shutdown(socket.SHUT_WR)
         argv = ["php-fpm8.2", "--nodaemonize", "--allow-to-run-as-root", "--fpm-config", "fpm.conf"]
         env = {"FPM_SOCKETS": f"{address}={server.fileno()}"}
-        recorded = jitspy_record(box, argv, env, sampler="perf", flags=["-F", 2000], pass_fds=[server.fileno()])
+        recorded = jitspy_record(
+            box, argv, env, sampler="perf", flags=["-F", 2000], pass_fds=[server.fileno()]
+        )
     Scenarios(recorded.frames(), script).expect("render", r"\{main\};render")
+
+
+EMBEDS = """
+int php_embed_init(int, char **), zend_eval_string(const char *, void *, const char *);
+extern char executor_globals[];
+int main(void)
+{
+    php_embed_init(0, 0);
+    zend_eval_string("function render() { for ($i = 0; $i < 2e7; $i++); } render();", 0, "page");
+    return executor_globals[15];
+}
+"""
+
+
+def test_embedded_in_a_program_that_has_a_copy_of_its_globals(box):
+    library = Path("/usr/lib/libphp8.2.so")
+    need(library.exists(), str(library))
+    box.bare(
+        ["cc", "-no-pie", "-fno-pic", "-o", "embeds", "-x", "c", "-", "-x", "none", library], stdin=EMBEDS
+    )
+    recorded = jitspy_record(box, ["./embeds"], sampler="perf", flags=["-F", 2000])
+    Scenarios(recorded.frames(), box.dir).expect("render", r".*\{eval\};render")

@@ -30,9 +30,11 @@ static uint64_t add_string(const char *text)
 /* Returns a frame that is on the function's second line. */
 static uint64_t add_frame(uint64_t caller, uint64_t name, uint64_t scope, uint32_t line, uint8_t last_opcode)
 {
-    struct zend_opline code[] = {{.line = line}, {.line = line + 1}, {.line = line + 2, .opcode = last_opcode}};
+    struct zend_opline code[] = {
+        {.line = line}, {.line = line + 1}, {.line = line + 2, .opcode = last_opcode}};
     uint64_t opcodes = fake_copy(&heap, code, sizeof code), file = add_string("/app.php");
-    struct zend_frame frame = {.opline = opcodes + sizeof *code, .call_info = ZEND_CALL_TOP, .previous = caller};
+    struct zend_frame frame = {
+        .opline = opcodes + sizeof *code, .call_info = ZEND_CALL_TOP, .previous = caller};
     frame.function = fake_words(&heap, ZEND_USER_FUNCTION, name, scope, 0, COUNT_OF(code), opcodes, 0, file,
                                 (uint64_t)(line + 2) << 32 | line);
     fake_alloc(&heap, 256);
@@ -51,7 +53,8 @@ static void make_heap(uint8_t last_opcode)
     uint64_t page = fake_alloc(&heap, 256);
     fake_set(&heap, page + 8, page + 256);
     storage = fake_alloc(&heap, GLOBALS_OFFSET + 1024);
-    memcpy(fake_bytes(&heap, storage + GLOBALS_OFFSET + 80), (uint64_t[]){page + 128, page + 256, page, 0, 0, innermost}, 48);
+    memcpy(fake_bytes(&heap, storage + GLOBALS_OFFSET + 80),
+           (uint64_t[]){page + 128, page + 256, page, 0, 0, innermost}, 48);
     forget();
 }
 
