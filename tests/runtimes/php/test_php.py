@@ -63,7 +63,7 @@ def fastcgi_request(script):
 
 
 def test_a_worker_of_php_fpm(box):
-    """The request waits in a socket that the server inherits, and stops the server once it has done its work."""
+    """The request waits in a socket that the server inherits, and stops the server when it is done."""
     need_program("php-fpm8.2")
     script, address = box.dir / "page.php", str(box.dir / "socket")
     script.write_text(
