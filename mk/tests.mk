@@ -29,7 +29,7 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(UNIT_SUPPORT) $(CLI_ARCHIVE) $(SHA
 		$(CAPSTONE_LIBS) $(CLI_LIBS) $(shell $(PKG_CONFIG) --libs check)
 
 $(BUILD)/tests/preload/heap_test: $(call objects,preload/heap.c)
-$(BUILD)/tests/preload/walk/probed_memory_test: $(call objects,preload/walk/probed_memory.c)
+$(BUILD)/tests/preload/walk/probed_memory_test: $(call objects,preload/walk/probed_memory.c preload/walk/removals.c)
 $(BUILD)/tests/preload/page_set_test: $(call objects,preload/hooks/page_set.c)
 
 unit-programs: $(UNIT_TESTS)

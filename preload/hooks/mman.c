@@ -3,6 +3,7 @@
 #include "preload/engine/life.h"
 #include "preload/hooks/code_pages.h"
 #include "preload/hooks/memory.h"
+#include "preload/walk/removals.h"
 
 #include <stdarg.h>
 #include <sys/mman.h>
@@ -60,9 +61,22 @@ SLOW_PATH int unmap_code(void *address, size_t size)
     return result;
 }
 
-HOOK int munmap(void *address, size_t size)
+static inline int unmap(void *address, size_t size)
 {
     return touches_code(address, size) ? unmap_code(address, size) : NEXT(munmap)(address, size);
+}
+
+SLOW_PATH int unmap_beside_walks(void *address, size_t size)
+{
+    int ticket = removal_begin((struct range){(uintptr_t)address, (uintptr_t)address + size});
+    int result = unmap(address, size);
+    removal_end(ticket);
+    return result;
+}
+
+HOOK int munmap(void *address, size_t size)
+{
+    return removals_matter ? unmap_beside_walks(address, size) : unmap(address, size);
 }
 
 SLOW_PATH int protect_code(void *address, size_t size, int prot, uint64_t caller)
@@ -75,11 +89,26 @@ SLOW_PATH int protect_code(void *address, size_t size, int prot, uint64_t caller
     return result;
 }
 
-HOOK int mprotect(void *address, size_t size, int prot)
+static inline int protect(void *address, size_t size, int prot, uint64_t caller)
 {
     if ((prot & PROT_EXEC) || touches_code(address, size))
-        return protect_code(address, size, prot, HOOK_CALLER);
+        return protect_code(address, size, prot, caller);
     return NEXT(mprotect)(address, size, prot);
+}
+
+SLOW_PATH int protect_beside_walks(void *address, size_t size, int prot, uint64_t caller)
+{
+    int ticket = removal_begin((struct range){(uintptr_t)address, (uintptr_t)address + size});
+    int result = protect(address, size, prot, caller);
+    removal_end(ticket);
+    return result;
+}
+
+HOOK int mprotect(void *address, size_t size, int prot)
+{
+    if (!(prot & PROT_READ) && removals_matter)
+        return protect_beside_walks(address, size, prot, HOOK_CALLER);
+    return protect(address, size, prot, HOOK_CALLER);
 }
 
 HOOK void *mremap(void *address, size_t size, size_t new_size, int flags, ...)

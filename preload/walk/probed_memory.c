@@ -5,6 +5,7 @@
 #include "os/safe_read.h"
 #include "os/sys.h"
 #include "preload/sampler/outbox.h"
+#include "preload/walk/removals.h"
 #include "runtimes/host.h"
 
 #include <stdatomic.h>
@@ -13,7 +14,7 @@
 enum {
     PAGE = 4096, /* or a part of a larger one */
     SLOT_BITS = 10,
-    MOST_FAILURES = 512, /* learning a layout tries many numbers that only look like pointers */
+    MOST_FAILURES = 512,    /* learning a layout tries many numbers that only look like pointers */
     OLDEST_LIKELY_PAGE = 4, /* in samples */
     SMALLEST_BATCH = 4,
 };
@@ -34,6 +35,12 @@ static void take_slot(struct probed_memory *memory, uint16_t *slot, uint64_t pag
     memory->pages[*slot - 1] = page_and_age;
 }
 
+static bool is_going(uint64_t page)
+{
+    page = align_down(page, sys_page_size());
+    return removals_touch((struct range){page, page + sys_page_size()});
+}
+
 /* The kernel stops at the first byte that it cannot fetch. It only writes to `bytes`. */
 static void probe_likely_pages(struct probed_memory *memory)
 {
@@ -42,7 +49,7 @@ static void probe_likely_pages(struct probed_memory *memory)
     size_t count = 0;
     for (; count < LIKELY_PAGES; count++) {
         uint64_t page = atomic_load_explicit(&memory->likely->pages[count], memory_order_relaxed);
-        if (!page)
+        if (!page || is_going(page))
             break;
         pages[count] = (struct iovec){(void *)page, 1};
     }
@@ -60,7 +67,8 @@ static bool is_readable(struct probed_memory *memory, uint64_t page)
 {
     uint16_t *slot = find_slot(memory, page);
     if (!*slot) {
-        if (!page || memory->count == MOST_PROBED_PAGES || memory->failures == MOST_FAILURES)
+        if (!page || is_going(page) || memory->count == MOST_PROBED_PAGES ||
+            memory->failures == MOST_FAILURES)
             return false;
         if (safe_read_probe(page)) {
             memory->failures++;
@@ -96,10 +104,12 @@ void probed_memory_open(struct probed_memory *memory, struct likely_pages *likel
     memory->likely = likely;
     memory->count = memory->failures = 0;
     memory->has_begun = false;
+    removals_hold();
 }
 
 void probed_memory_close(struct probed_memory *memory)
 {
+    removals_release();
     if (!memory->has_begun)
         return;
     size_t kept = 0;

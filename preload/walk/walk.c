@@ -5,6 +5,7 @@
 #include "os/sys.h"
 #include "preload/sampler/sampler.h"
 #include "preload/walk/probed_memory.h"
+#include "preload/walk/removals.h"
 #include "preload/walk/thread_block.h"
 #include "runtimes/host.h"
 #include "runtimes/walk_report.h"
@@ -132,7 +133,7 @@ static void attach(struct found_runtime *runtime, const struct walker *walker, c
         !sys_map_once(&tables, sizeof(struct walk_tables)))
         return;
     runtime->runtime.image = loaded.image.code;
-    runtime->is_loaded = true;
+    removals_matter = runtime->is_loaded = true;
     if (runtime == &found[found_count])
         found_count++;
 }
@@ -217,6 +218,8 @@ void walk_forked(void)
     struct walk_tables *shared = tables;
     /* The loader's lock may have stayed with another thread. */
     is_searching = expects_library = is_loading = false;
-    if (shared)
+    if (shared) {
         walk_names_forget(&shared->names);
+        removals_forked();
+    }
 }
