@@ -27,7 +27,7 @@ struct live_dump *live_dump_open(const char *folder, uint32_t pid, uint64_t sinc
     *dump = (struct live_dump){.path = format_text("%s/jit-%u.dump", folder, pid),
                                .references = 1,
                                .since = since,
-                               .timeline = {keep_note, dump},
+                               .timeline = {.observe = keep_note, .context = dump},
                                .parent = parent};
     if (parent)
         parent->references++;
