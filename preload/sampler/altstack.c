@@ -15,7 +15,8 @@
 
 enum {
     /* Roomy, since a host's SA_ONSTACK handler now runs here rather than on the thread's stack. */
-    ALTSTACK_SIZE = 256 * 1024,
+    HALF_SIZE = 256 * 1024,
+    ALTSTACK_SIZE = 2 * HALF_SIZE,
     /* The kernel's frame with AVX-512 or 512-bit SVE, for kernels that do not tell. */
     USUAL_FRAME_SIZE = 5 * 1024,
     HANDLER_SIZE = 1536,
@@ -31,6 +32,9 @@ struct handler_call {
 };
 
 static THREAD_LOCAL void *own;
+/* The kernel has one half. The other may hold the frame of a handler that has left it, and may yet return. */
+static THREAD_LOCAL bool uses_upper_half;
+static THREAD_LOCAL bool handler_is_out;
 /* What the host asked for. */
 static THREAD_LOCAL stack_t hosts;
 /* Set while all signals are blocked. */
@@ -59,12 +63,17 @@ void altstack_unmap(void *memory)
 
 static stack_t ours(void)
 {
-    return (stack_t){.ss_sp = own, .ss_size = ALTSTACK_SIZE};
+    return (stack_t){.ss_sp = (char *)own + (uses_upper_half ? HALF_SIZE : 0), .ss_size = HALF_SIZE};
 }
 
 static bool holds(stack_t stack, const void *address)
 {
     return (uintptr_t)address - (uintptr_t)stack.ss_sp < stack.ss_size;
+}
+
+static bool is_on_ours(const void *address)
+{
+    return own && holds((stack_t){.ss_sp = own, .ss_size = ALTSTACK_SIZE}, address);
 }
 
 static void install_ours(void)
@@ -79,23 +88,12 @@ static bool can_be_hidden(stack_t stack)
     return stack.ss_flags == 0 || stack.ss_flags & SS_DISABLE;
 }
 
-static bool hosts_is_adequate(void)
+static size_t adequate_size(void)
 {
     static size_t adequate;
     if (!adequate)
         adequate = MAX(getauxval(AT_MINSIGSTKSZ), USUAL_FRAME_SIZE) + HANDLER_SIZE;
-    return !hosts.ss_flags && hosts.ss_size >= adequate;
-}
-
-/* A handler of the host's that leaves by longjmp leaves the kernel with the host's stack. This must run on
- * another, since the kernel refuses to change the one that the thread stands on. */
-static void reclaim(ucontext_t *context)
-{
-    if (hosts.ss_flags || context->uc_stack.ss_sp != hosts.ss_sp ||
-        holds(hosts, (const void *)capture_stack_pointer(context)))
-        return;
-    install_ours();
-    context->uc_stack = ours();
+    return adequate;
 }
 
 bool altstack_is_ours(void)
@@ -119,10 +117,11 @@ void altstack_end(void)
 {
     stack_t current;
     void *memory = own;
+    bool is_known = memory && !sys(SYS_sigaltstack, NULL, &current),
+         is_installed = is_known && is_on_ours(current.ss_sp);
     own = NULL;
     /* A thread that ends while it stands on the stack keeps it. */
-    if (memory && !sys(SYS_sigaltstack, NULL, &current) &&
-        (current.ss_sp != memory || !sys(SYS_sigaltstack, &hosts, NULL)))
+    if (is_known && (!is_installed || !sys(SYS_sigaltstack, &hosts, NULL)))
         altstack_unmap(memory);
 }
 
@@ -139,9 +138,9 @@ int altstack_change(int (*next)(const stack_t *, stack_t *), const stack_t *want
     sys_restore_signals(mask);
     if (result || !old)
         return result;
-    if (was.ss_sp == own && hidden.ss_size)
+    if (is_on_ours(was.ss_sp) && hidden.ss_size)
         hidden.ss_flags = was.ss_flags;
-    *old = was.ss_sp == own ? hidden : was;
+    *old = is_on_ours(was.ss_sp) ? hidden : was;
     return 0;
 }
 
@@ -153,40 +152,68 @@ static void call_on_hosts_stack(void)
     call.handler(call.signal, call.info, call.context);
 }
 
-void altstack_run_handler(signal_handler *handler, int signal, siginfo_t *info, ucontext_t *context)
+static void move_handler(struct handler_call call)
 {
-    if (!own || !holds(ours(), __builtin_frame_address(0)) || !holds(ours(), context) ||
-        !hosts_is_adequate()) {
-        handler(signal, info, context);
-        return;
-    }
-    struct handler_call call = {handler, signal, info, context, sys_block_signals()};
-    stack_t restored = context->uc_stack;
+    call.mask = sys_block_signals();
     uintptr_t top = align_down((uintptr_t)hosts.ss_sp + hosts.ss_size, 16);
     pending_call = &call;
-    context->uc_stack = hosts;
+    uses_upper_half = !uses_upper_half;
+    call.context->uc_stack = hosts;
     stack_call(&(struct stack){hosts.ss_sp, top - (uintptr_t)hosts.ss_sp}, call_on_hosts_stack);
     pending_call = NULL;
-    /* The return from the signal puts it back. */
-    context->uc_stack = restored;
+    /* The return from the signal installs it. */
+    call.context->uc_stack = ours();
 }
 
+void altstack_run_handler(signal_handler *handler, int signal, siginfo_t *info, ucontext_t *context)
+{
+    bool was_out = handler_is_out;
+    handler_is_out = own;
+    if (is_on_ours(__builtin_frame_address(0)) && is_on_ours(context) && !hosts.ss_flags &&
+        hosts.ss_size >= adequate_size())
+        move_handler((struct handler_call){handler, signal, info, context, 0});
+    else
+        handler(signal, info, context);
+    handler_is_out = was_out;
+}
+
+bool altstack_handler_leaves(void)
+{
+    if (!handler_is_out)
+        return false;
+    const char *here = __builtin_frame_address(0);
+    stack_t current;
+    if (sys(SYS_sigaltstack, NULL, &current))
+        return false;
+    if (current.ss_flags & SS_ONSTACK)
+        return (size_t)(here - (char *)current.ss_sp) >= adequate_size();
+    if (!hosts.ss_flags && current.ss_sp == hosts.ss_sp)
+        install_ours();
+    handler_is_out = false;
+    return true;
+}
+
+/* A handler of the host's that leaves by longjmp leaves the kernel with the host's stack. We put ours back
+ * from here, since the kernel refuses to change the one that the thread stands on. */
 static void call_on_our_stack(void)
 {
     struct handler_call call = *pending_call;
-    reclaim(call.context);
+    if (!hosts.ss_flags && call.context->uc_stack.ss_sp == hosts.ss_sp &&
+        !holds(hosts, (const void *)capture_stack_pointer(call.context))) {
+        install_ours();
+        call.context->uc_stack = ours();
+    }
     call.handler(call.signal, call.info, call.context);
 }
 
 void altstack_run_ours(signal_handler *handler, int signal, siginfo_t *info, ucontext_t *context)
 {
-    if (!own || holds(ours(), context)) {
+    if (!own || is_on_ours(context)) {
         handler(signal, info, context);
         return;
     }
-    /* The upper half may hold the frame of a handler that we have moved. */
     struct handler_call call = {handler, signal, info, context, sys_block_signals()};
     pending_call = &call;
-    stack_call(&(struct stack){own, ALTSTACK_SIZE / 2}, call_on_our_stack);
+    stack_call(&(struct stack){ours().ss_sp, HALF_SIZE}, call_on_our_stack);
     pending_call = NULL;
 }

@@ -153,6 +153,10 @@ int altstack_change(int (*next)(const stack_t *, stack_t *), const stack_t *want
 /* Calls a handler of the host's on the signal stack that the host believes in. */
 void altstack_run_handler(signal_handler *handler, int signal, siginfo_t *info, ucontext_t *context);
 
+/* The host unblocks signals. Returns whether that is to undo the mask of such a handler, which will not
+ * return, and a sample is safe from here on. */
+bool altstack_handler_leaves(void);
+
 /* Calls ours on our stack, wherever the kernel has put its frame. */
 void altstack_run_ours(signal_handler *handler, int signal, siginfo_t *info, ucontext_t *context);
 

@@ -173,6 +173,8 @@ int timer_change_mask(int (*next)(int, const sigset_t *, sigset_t *), int how, c
     int result = next(how, set, old);
     if (!result && old)
         signal_set_bits(old, signal_bits(old) | hidden);
+    if (!result && set && how == SIG_UNBLOCK && altstack_handler_leaves())
+        sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &bit, NULL, sizeof bit);
     /* The timer has ended or moved meanwhile, and left the signal to the host. */
     if (!result && timer.signal != signal && set == &open)
         sys(SYS_rt_sigprocmask, SIG_BLOCK, &bit, NULL, sizeof bit);

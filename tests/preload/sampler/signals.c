@@ -296,6 +296,18 @@ static void freed_altstack_after_longjmp(void)
     say_altstack(handler_stack);
 }
 
+/* As .NET turns a fault into an exception. */
+static void freed_altstack_after_unblocking(void)
+{
+    use_roomy_stack();
+    if (!sigsetjmp(recovery, false))
+        raise(SIGUSR2);
+    sigset_t handled;
+    MUST(!sigemptyset(&handled) && !sigaddset(&handled, SIGUSR2) &&
+         !pthread_sigmask(SIG_UNBLOCK, &handled, NULL));
+    burn_with_stack_reused();
+}
+
 static void *run_on_tiny_stack(void *unused)
 {
 #ifdef __GLIBC__
@@ -354,5 +366,5 @@ static void forbids_sigreturn(void)
 SCENARIO_MAIN(PLAY(own_profiler), PLAY(handles_every_signal), PLAY(resets_every_signal),
               PLAY(resets_behind_libc), PLAY(blocks_every_signal), PLAY(waits_for_every_signal),
               PLAY(signals_itself_with_urg), PLAY(never_retries), PLAY(tiny_altstack), PLAY(full_altstack),
-              PLAY(freed_altstack), PLAY(freed_altstack_after_longjmp), PLAY(tiny_stack),
-              PLAY(vfork_child_resets), PLAY(forbids_sigreturn))
+              PLAY(freed_altstack), PLAY(freed_altstack_after_unblocking), PLAY(freed_altstack_after_longjmp),
+              PLAY(tiny_stack), PLAY(vfork_child_resets), PLAY(forbids_sigreturn))

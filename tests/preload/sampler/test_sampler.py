@@ -24,6 +24,7 @@ SIGNAL_HOSTS = [
     "tiny_altstack",
     "full_altstack",
     "freed_altstack",
+    "freed_altstack_after_unblocking",
     "freed_altstack_after_longjmp",
     "tiny_stack",
     "vfork_child_resets",
