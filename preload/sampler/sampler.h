@@ -170,7 +170,7 @@ struct launch {
     bool blocks;
 };
 
-/* NULL if the new thread is not to sample itself. If it cannot be created, altstack_unmap frees the result.
+/* NULL unless the process is being recorded. If it cannot be created, altstack_unmap frees the result.
  */
 struct launch *thread_prepare(void *argument);
 void *thread_run_posix(void *launch);

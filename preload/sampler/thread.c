@@ -58,10 +58,16 @@ static bool make_key(void)
 static void begin_thread(void *altstack, bool blocks, ucontext_t *context)
 {
     int host_errno = errno;
-    if (altstack && have_key)
-        NEXT(pthread_setspecific)(end_key, altstack);
-    if (altstack)
+    /* A call may come at any moment, and do the same. */
+    uint64_t mask = sys_block_signals();
+    if (altstack && altstack_is_ours()) {
+        altstack_unmap(altstack);
+    } else if (altstack) {
+        if (have_key)
+            NEXT(pthread_setspecific)(end_key, altstack);
         altstack_begin(altstack, context);
+    }
+    sys_restore_signals(mask);
     timer_begin(blocks, context ? &context->uc_sigmask : NULL);
     errno = host_errno;
 }
@@ -81,22 +87,27 @@ void thread_adopt(void)
     adopt(NULL);
 }
 
-/* A thread that blocks the signal or waits for any would take our call for the host's. */
-static bool is_open_to_call(int tasks, const char *name)
+static void read_task_file(int tasks, const char *task, const char *file, char *text, size_t room)
 {
-    char path[32], text[2048];
-    size_t length = strnlen(name, sizeof path - sizeof "/status");
-    memcpy(path, name, length);
-    memcpy(path + length, "/status", sizeof "/status");
-    long status = sys(SYS_openat, tasks, path, O_RDONLY | O_CLOEXEC);
-    if (status < 0)
-        return false;
-    long size = sys(SYS_read, status, text, sizeof text - 1);
-    sys(SYS_close, status);
+    char path[48];
+    memcpy(mempcpy(path, task, strnlen(task, sizeof path / 2)), file, strlen(file) + 1);
+    long descriptor = sys(SYS_openat, tasks, path, O_RDONLY | O_CLOEXEC);
+    long size = descriptor < 0 ? 0 : sys(SYS_read, descriptor, text, room - 1);
     text[MAX(size, 0)] = '\0';
+    if (descriptor >= 0)
+        sys(SYS_close, descriptor);
+}
+
+/* A thread that blocks the signal could take our call for the host's. One in sigwait shows it as open. */
+static bool is_open_to_call(int tasks, const char *task)
+{
+    char text[2048];
+    read_task_file(tasks, task, "/syscall", text, sizeof text);
+    if (strtol(text, NULL, 10) == SYS_rt_sigtimedwait)
+        return false;
+    read_task_file(tasks, task, "/status", text, sizeof text);
     const char *blocked = strstr(text, "\nSigBlk:");
-    /* sigwait shows the signals that it waits for as open, so any sign of a mask counts. */
-    return blocked && !strtoull(blocked + strlen("\nSigBlk:"), NULL, 16);
+    return blocked && !(strtoull(blocked + strlen("\nSigBlk:"), NULL, 16) & signal_bit(action_signal()));
 }
 
 void thread_call_others(void)
@@ -129,7 +140,11 @@ bool thread_answer_call(const siginfo_t *info, ucontext_t *context)
 __attribute__((noinline)) static void enter(struct launch *launch)
 {
     stack_top = (uint64_t)__builtin_frame_address(0) + ENTRY_FRAMES_SIZE;
-    begin_thread(launch, launch->blocks, NULL);
+    /* Only now, as a walker may have come while the thread was starting, deaf to a call. */
+    if (sampler_wants_thread(false))
+        begin_thread(launch, launch->blocks, NULL);
+    else
+        altstack_unmap(launch);
 }
 
 void *thread_run_posix(void *launch)
@@ -151,11 +166,11 @@ struct launch *thread_prepare(void *argument)
 {
     if (!sampler_start())
         return NULL;
-    struct launch *launch = NULL;
-    if (sampler_wants_thread(false) && !(launch = make_key() ? altstack_map() : NULL))
+    struct launch *launch = make_key() ? altstack_map() : NULL;
+    if (!launch) {
         outbox_count_drops(DROP_THREAD, 1);
-    if (!launch)
         return NULL;
+    }
     timer_follow(NULL);
     launch->argument = argument;
     launch->blocks = timer_hides_block(action_signal());

@@ -143,7 +143,7 @@ void timer_expired(int signal, siginfo_t *info, void *interrupted)
 
 bool timer_hides_block(int signal)
 {
-    return hidden_blocks() == signal_bit(signal);
+    return signal && hidden_blocks() == signal_bit(signal);
 }
 
 bool timer_sent(const siginfo_t *info)
