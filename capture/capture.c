@@ -84,6 +84,11 @@ static void take_function(void *context, const struct found *found)
     output_found(capture->output, found, generators_origin(&capture->generators, generator));
 }
 
+static size_t read_fixed(void *context, uint64_t address, void *out, size_t size)
+{
+    return target_read(((struct capture *)context)->setup.target, address, out, size);
+}
+
 static void take_unhooked(void *context)
 {
     start_files(context);
@@ -120,9 +125,10 @@ static void apply_symbol(struct capture *capture, const struct reported_symbol *
         watcher_ignore(capture->watcher, symbol->range);
         return;
     }
+    bool is_fed = symbol->is_fixed ? !tracker_add_fixed(capture->tracker, symbol->range)
+                                   : watcher_feed(capture->watcher, code, symbol->stamp ?: posted);
     /* Code that has just been unmapped is still in the tracker's shadow. */
-    if (!watcher_feed(capture->watcher, code, symbol->stamp ?: posted) &&
-        !tracker_has_code(capture->tracker, symbol->range))
+    if (!is_fed && !tracker_has_code(capture->tracker, symbol->range))
         return;
     if (symbol->is_one_of_all)
         watcher_expect_reports(capture->watcher, symbol->range.start);
@@ -181,7 +187,8 @@ struct capture *capture_open(const struct capture_setup *setup)
                                        setup->ring,
                                        .generators = &capture->generators};
     capture->decoder = decoder_open(HOST_MACHINE);
-    capture->tracker = tracker_open(capture->decoder, (struct tracker_sink){capture, take_function});
+    capture->tracker =
+        tracker_open(capture->decoder, (struct tracker_sink){capture, take_function, read_fixed});
     if (capture->tracker)
         capture->symbols = symbols_open(setup->target, capture->tracker, setup->ring, &capture->generators);
     if (capture->symbols)

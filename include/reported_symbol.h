@@ -28,6 +28,8 @@ struct reported_symbol {
     /* There is nothing to find in `range`, such as a compiler's buffer: no scan reads it until code is
      * reported there. */
     bool is_scratch;
+    /* The code has been there from the start, and never changes or moves. */
+    bool is_fixed;
 };
 
 /* From any thread of the host. Copies the claim and all it points to, the code too, into the ring, and

@@ -26,6 +26,8 @@ struct found {
 struct tracker_sink {
     void *context;
     void (*found)(void *context, const struct found *found);
+    /* Copies memory. Only tracker_add_fixed needs it. */
+    size_t (*read)(void *context, uint64_t address, void *out, size_t size);
 };
 
 /* What a snapshot changed, least first. */
@@ -52,6 +54,10 @@ uint64_t tracker_settle(struct tracker *tracker, uint64_t now, bool final);
  * function there until other code overwrites it, and cuts its neighbours at its edges. Returns when
  * its bytes were written, or 0 if that is not known. */
 uint64_t tracker_state(struct tracker *tracker, struct range range);
+
+/* Stands in for feeding `range`, whose bytes will not change: the tracker keeps no copy of them, and reads
+ * them through the sink when it needs them. Returns 0 or -ENOMEM. */
+int tracker_add_fixed(struct tracker *tracker, struct range range);
 
 /* Reports the new code that waits in `range`, then drops all it knows there: the memory is gone. */
 void tracker_forget(struct tracker *tracker, struct range range);

@@ -226,7 +226,8 @@ bool generated_rescan(const struct routine *routine, struct decoder *decoder, ui
         code.address > INT64_MAX || name_to_fingerprint(text_of(routine->name), fingerprint))
         return false;
     struct rescan rescan = {decoder, code.size / 2 + 1, false, 0};
-    struct tracker *tracker = must_have(tracker_open(decoder, (struct tracker_sink){&rescan, take_found}));
+    struct tracker *tracker =
+        must_have(tracker_open(decoder, (struct tracker_sink){&rescan, .found = take_found}));
     must(tracker_feed(tracker, code, 1));
     tracker_settle(tracker, 2, true);
     tracker_close(tracker);

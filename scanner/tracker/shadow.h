@@ -6,12 +6,15 @@
 
 struct shadow {
     struct rangemap pages;
+    /* Bytes that never change need no copy: where no page is kept, they are read through `sink`. */
+    struct rangemap fixed;
+    struct tracker_sink sink;
 };
 
 /* The TRACKER_PAGE bytes around `address`, or NULL if they are not kept. */
 uint8_t *shadow_page(const struct shadow *shadow, uint64_t address);
 
-/* As shadow_page, but adds a page of zeros if need be. Returns NULL when memory is short. */
+/* As shadow_page, but adds a page if need be. Returns NULL when memory is short. */
 uint8_t *shadow_keep(struct shadow *shadow, uint64_t address);
 
 void shadow_read(const struct shadow *shadow, struct range range, uint8_t *out);

@@ -28,7 +28,7 @@ struct tracker *tracker_open(struct decoder *decoder, struct tracker_sink sink)
 {
     struct tracker *tracker = mem_zalloc(sizeof *tracker);
     if (tracker) {
-        tracker->ledger.sink = sink;
+        tracker->ledger.sink = tracker->shadow.sink = sink;
         tracker->reader = (struct reader){decoder, decoder_evidence(decoder)};
         tracker->growth = (struct growth){.ledger = &tracker->ledger, .sweep = &tracker->cutter.sweep};
         tracker->cutter = (struct cutter){&tracker->ledger, &tracker->shadow, &tracker->growth,
@@ -286,6 +286,11 @@ uint64_t tracker_state(struct tracker *tracker, struct range range)
     rangemap_erase(&tracker->ledger.waits, range);
     rangemap_assign(&tracker->ledger.live, entry_of(range, stamp, IS_SYMBOL));
     return stamp;
+}
+
+int tracker_add_fixed(struct tracker *tracker, struct range range)
+{
+    return rangemap_assign(&tracker->shadow.fixed, (struct range_entry){.range = range});
 }
 
 void tracker_forget(struct tracker *tracker, struct range range)

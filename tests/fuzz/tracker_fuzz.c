@@ -80,7 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!decoders[machine])
         decoders[machine] = decoder_open(machines[machine]);
     model = (struct model){.decoder = decoders[machine], .now = SECOND};
-    model.tracker = tracker_open(model.decoder, (struct tracker_sink){&model, check_found});
+    model.tracker = tracker_open(model.decoder, (struct tracker_sink){&model, .found = check_found});
     for (size_t at = 0; size - at >= OPERATION;) {
         enum kind kind = data[at] % KINDS;
         size_t start = (data[at + 1] | data[at + 2] << 8) % SIZE;

@@ -61,6 +61,13 @@ static inline void note_found(void *context, const struct found *found)
         (struct sighting){range.start - BASE, range.end - BASE, found->stamp, found->tag, function};
 }
 
+static inline size_t read_scene(void *context, uint64_t address, void *out, size_t size)
+{
+    (void)context;
+    memcpy(out, scene.memory + (address - BASE), size);
+    return size;
+}
+
 static inline void scene_close(void)
 {
     tracker_close(scene.tracker);
@@ -74,7 +81,7 @@ static inline void scene_open(unsigned machine)
     scene_close();
     scene.decoder = decoder_open(machine);
     ck_assert(scene.decoder || machine == EM_NONE);
-    scene.tracker = tracker_open(scene.decoder, (struct tracker_sink){NULL, note_found});
+    scene.tracker = tracker_open(scene.decoder, (struct tracker_sink){NULL, note_found, read_scene});
     scene.now = UINT64_C(1) << 40;
 }
 

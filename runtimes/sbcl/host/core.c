@@ -10,6 +10,7 @@
 
 /* In a code object's header. Those of the core have one of their own, which is never collected. */
 enum { GENERATION_SHIFT = 24, GENERATION_MASK = 0x0f, CORE_GENERATION = 6 };
+enum { SMALLEST_HEAP_PAGE = 16 << 10 };
 
 /* The names in SBCL's own core are spread over 1400 pages. */
 enum { CACHED_PAGE = 4096, MOST_CACHED_PAGES = 2048 };
@@ -77,8 +78,8 @@ static bool report(struct core_reader *reader, const struct lisp_code *code, str
         return false;
     struct reported_symbol symbol = {entry.range, (const char *)reader->name.items,
                                      .code = code->bytes + (entry.range.start - code->range.start),
-                                     .frame =
-                                         code->is_assembly ? REPORTED_ANY_FRAME : REPORTED_FRAME_POINTER};
+                                     .frame = code->is_assembly ? REPORTED_ANY_FRAME : REPORTED_FRAME_POINTER,
+                                     .is_fixed = true};
     reader->sink.take(reader->sink.context, &symbol);
     return true;
 }
@@ -127,6 +128,21 @@ static void report_objects(struct core_reader *reader)
     leave_unscanned(reader, named);
 }
 
+/* The rest of the core is the start of the collected heap, where nothing is ever allocated again. Code has
+ * pages of its own there, so if none starts with a code object, there is no code. */
+static void pass_over_data(struct core_reader *reader, uint64_t heap_start)
+{
+    struct mapping core;
+    if (target_refresh_mappings(reader->target) ||
+        !target_find_mapping(reader->target, heap_start, 0, &core) || core.range.start != heap_start ||
+        !core.inode)
+        return;
+    for (uint64_t page = core.range.start; page < core.range.end; page += SMALLEST_HEAP_PAGE)
+        if (lisp_code_size(&reader->heap, target_get(reader->target, uint64_t, page)))
+            return;
+    leave_unscanned(reader, core.range);
+}
+
 static uint64_t variable_of(const struct loaded *runtime, const char *name)
 {
     return target_get(runtime->target, uint64_t, loaded_lookup(runtime, name));
@@ -152,10 +168,12 @@ static bool list_core(struct target *target, struct symbol_sink sink)
                                   variable_of(&runtime, "text_space_highwatermark")};
     reader->heap =
         (struct lisp_heap){&reader->cached, .packages = loaded_lookup(&runtime, "lisp_package_vector")};
-    if (lisp_heap_learn(&reader->heap, widetag_names, loaded_lookup(&runtime, "asm_routines_start")))
+    if (lisp_heap_learn(&reader->heap, widetag_names, loaded_lookup(&runtime, "asm_routines_start"))) {
         report_objects(reader);
-    else
+        pass_over_data(reader, variable_of(&runtime, "DYNAMIC_SPACE_START"));
+    } else {
         log_debug("sbcl: the heap has a layout that we do not know, so the scanner names its code");
+    }
     drop_pages(reader);
     vec_free(&reader->name);
     mem_free(reader);

@@ -69,7 +69,7 @@ static void play(const struct bytes *calls, struct replay *replay,
                  void (*found)(void *, const struct found *))
 {
     replay->decoder = decoder_open(replay->machine);
-    struct tracker *tracker = tracker_open(replay->decoder, (struct tracker_sink){replay, found});
+    struct tracker *tracker = tracker_open(replay->decoder, (struct tracker_sink){replay, .found = found});
     must(tracker ? 0 : -ENOMEM);
     struct call call = {0};
     for (size_t at = 0; calls->count - at >= sizeof call;) {

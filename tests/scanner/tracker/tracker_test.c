@@ -166,6 +166,24 @@ START_TEST(symbol_is_not_reported_and_bounds_its_neighbours)
     ck_assert_uint_eq(tracker_state(scene.tracker, addresses(9000, 9010)), 0);
 }
 
+START_TEST(fixed_code_is_read_in_place_and_is_no_change_when_its_page_is_fed)
+{
+    uint8_t copy[64];
+    put(ENTER WORK LEAVE);
+    struct range fixed = addresses(0, scene.at);
+    ck_assert_int_eq(tracker_add_fixed(scene.tracker, fixed), 0);
+    tracker_state(scene.tracker, fixed);
+    tracker_read(scene.tracker, addresses(0, sizeof copy), copy);
+    ck_assert_mem_eq(copy, scene.memory, sizeof copy);
+    size_t neighbour = put(ENTER OTHER_WORK LEAVE);
+    scan();
+    ck_assert_uint_eq(scene.count, 1);
+    assert_found(0, neighbour, scene.at);
+    tracker_forget(scene.tracker, addresses(0, TRACKER_PAGE));
+    tracker_read(scene.tracker, addresses(0, 1), copy);
+    ck_assert_uint_eq(copy[0], 0);
+}
+
 START_TEST(symbol_keeps_its_name_while_a_collector_moves_its_pointers)
 {
     uint64_t seed = 9;
@@ -327,6 +345,7 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, second_page_seen_first_is_one_function);
     tcase_add_test(tests, new_code_takes_its_earliest_stamp_and_an_overwrite_its_latest);
     tcase_add_test(tests, symbol_is_not_reported_and_bounds_its_neighbours);
+    tcase_add_test(tests, fixed_code_is_read_in_place_and_is_no_change_when_its_page_is_fed);
     tcase_add_test(tests, symbol_keeps_its_name_while_a_collector_moves_its_pointers);
     tcase_add_test(tests, symbol_that_calls_nothing_loses_its_name_to_any_other);
     tcase_add_test(tests, part_of_a_page_is_kept_whatever_it_holds);
