@@ -33,7 +33,9 @@ bool switches_add(uint64_t bias, bool with_inlining)
     runtime_bias = bias;
     first_index = count;
     __atomic_store_n(&environ, longer, __ATOMIC_RELEASE);
-    return is_in_environment = is_in_copy = true;
+    is_in_environment = true;
+    is_in_copy = true;
+    return true;
 }
 
 /* In place, since the host may have changed other entries meanwhile. */

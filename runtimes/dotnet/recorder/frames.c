@@ -39,12 +39,14 @@ static enum frame_step step_over_replaced(struct machine_frame *frame)
     return STEP_TRUNCATED;
 }
 
-/* The stubs between a call and its method only jump. The runtime names them by the block, and the scanner
- * those that it adds to a block later. */
+/* The stubs between a call and its method build no frame. The runtime names them by the block, and the
+ * scanner those that it adds to a block later. */
 static enum frame_step step_out_of_stub(struct machine_frame *frame)
 {
-    enum { AARCH64_LINK_REGISTER = 30 };
-    if (strncmp(frame->code->name, "stub ", 5) != 0 && !strstr(frame->code->name, " [stub]"))
+    enum { AARCH64_LINK_REGISTER = 30, LARGEST_HELPER = 128 };
+    const char *name = frame->code->name;
+    bool is_helper = !strncmp(name, "jit_", 4) && range_size(frame->code->range) <= LARGEST_HELPER;
+    if (!is_helper && strncmp(name, "stub ", 5) != 0 && !strstr(name, " [stub]"))
         return STEP_PASS;
     uint64_t *caller = frame->caller,
              return_address = frame->registers[AARCH64_LINK_REGISTER % REGISTER_COUNT];

@@ -58,9 +58,9 @@ START_TEST(address_gives_the_calls_that_are_inlined_there)
     struct code_map map = build();
     ck_assert(!find_head(&map, LATER_CODE + 0x100));
     ck_assert(find_head(&map, LATER_CODE));
-    uint64_t ids[4];
+    uint64_t ids[4] = {0};
     ck_assert_uint_eq(code_map_look_up(&map, LATER_CODE + 0x2f, 0, ids, 4), 3);
-    ck_assert_mem_eq(ids, ((uint64_t[]){8, 12, 16}), 3 * sizeof *ids);
+    ck_assert(ids[0] == 8 && ids[1] == 12 && ids[2] == 16);
     ck_assert_uint_eq(code_map_look_up(&map, LATER_CODE + 0x50, 0, ids, 4), 2);
     ck_assert_uint_eq(ids[1], 20);
     ck_assert_uint_eq(code_map_look_up(&map, FIRST_CODE + 0x10, 0, ids, 4), 0);
