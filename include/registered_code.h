@@ -16,7 +16,7 @@ struct symbol_sink {
 int gdb_elf_parse(const uint8_t *bytes, size_t size, struct symbol_sink sink);
 
 /* An entry in a runtime's own format, which its folder in runtimes/ parses. Returns 0, -ENOMEM, or -ENOEXEC,
- * with nothing handed over, unless every byte fits the format. For the engine only. */
+ * with nothing handed over, unless every byte fits the format. It allocates. */
 int runtimes_parse_gdb_entry(const uint8_t *bytes, size_t size, struct symbol_sink sink);
 
 /* How eh_frame_parse gets at a section, whose size is not known beforehand. */
