@@ -70,7 +70,9 @@ static int take_function(struct module *module, struct cursor *cursor, struct sy
     bool wanted = sink.take && start < end && claim.name[0];
     if (wanted)
         join_prologue(module, &claim, sink);
-    module->lines.count = module->files.count = 0;
+    /* A prologue has the line of its function's head. */
+    if (claim.range.start == module->base + start)
+        module->lines.count = module->files.count = 0;
     for (; line_count && !cursor->failed; line_count--)
         if (take_line(module, cursor, wanted ? claim.range : (struct range){0}))
             return -ENOMEM;

@@ -28,7 +28,7 @@ union erlang_memo {
     struct {
         uint32_t function;
         uint8_t kind; /* enum erlang_code */
-        bool has_kind;
+        bool has_kind, has_lines;
     };
 };
 
@@ -45,7 +45,7 @@ static enum erlang_code kind_of(struct generated_function *code)
     return memo.kind;
 }
 
-/* The line of the function's head, which is its first. */
+/* That of the function's head. OTP 25 gives none there, and starts with the first line that can fail. */
 static uint32_t first_line(struct recorded_process *process, const struct generated_function *code,
                            const char **file)
 {
@@ -64,9 +64,12 @@ static void emit_function(struct machine_frame *frame)
                                            .language = "Erlang"};
         function.first_line = first_line(frame->process, frame->code, &function.file);
         memo.function = process_function(frame->process, &function);
+        memo.has_lines = function.first_line;
         frame->code->memo = memo.bits;
     }
     uint32_t line = process_code_line(frame->process, frame->code, frame->address, &file);
+    if (!line && memo.has_lines)
+        line = first_line(frame->process, frame->code, &file);
     frame_emit(frame, (struct source_frame){
                           .function = memo.function, .line = line, .execution = EXECUTION_COMPILED});
 }

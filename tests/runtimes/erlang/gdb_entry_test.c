@@ -25,7 +25,8 @@ static void build(uint32_t last_end)
     put(&(uint64_t){0x9000}, 8);
     put_record((uint32_t[]){4, 0x100}, 2, "work", 6);
     put_record((uint32_t[]){0, 0, 0}, 3, "work::empty", 2);
-    put_record((uint32_t[]){8, 0x10, 0}, 3, "work:fib/1-CodeInfoPrologue", 2);
+    put_record((uint32_t[]){8, 0x10, 1}, 3, "work:fib/1-CodeInfoPrologue", 2);
+    put_record((uint32_t[]){8, 3}, 2, "work.erl", 2);
     put_record((uint32_t[]){0x10, 0x80, 4}, 3, "work:fib/1", 2);
     put_record((uint32_t[]){0x18, 4}, 2, "work.erl", 2);
     put_record((uint32_t[]){0x20, 9}, 2, "work.hrl", 2);
@@ -38,8 +39,9 @@ START_TEST(module_gives_functions_with_their_prologues_and_lines)
 {
     build(0x100);
     ck_assert_int_eq(runtimes_parse_gdb_entry(entry.items, entry.count, spelling()), 0);
-    ck_assert_str_eq(SPELT, "9008-9080 work:fib/1 +16=work.erl:4 +24=work.hrl:9 +40=work.hrl:10\n"
-                            "9080-9100 work:main/0\n");
+    ck_assert_str_eq(SPELT,
+                     "9008-9080 work:fib/1 +0=work.erl:3 +16=work.erl:4 +24=work.hrl:9 +40=work.hrl:10\n"
+                     "9080-9100 work:main/0\n");
 }
 
 START_TEST(one_function_outside_its_module_refuses_all)

@@ -33,7 +33,7 @@ def test_stacks_and_lines(box, erl, sampler):
     result = score(box, RUNS["erlang"].using(erl), sampler, seconds=2)
     # The rest is the scheduler's own time, which grows with the machine's load.
     assert result.function >= 85 and result.stack >= 0.99 * result.function and result.false <= 0.5, result
-    assert result.line >= 0.93 * result.function, result
+    assert result.line >= 0.98 * result.function, result
 
 
 @releases
