@@ -47,7 +47,7 @@ START_TEST(cfi_that_assumes_something_else_is_left_out)
     frames.common[DATA_FACTOR_AT] = 0x7c;
     ck_assert_str_eq(parsed(EM_X86_64), "5000-5040 -\n");
     reset();
-    frames.rules[3] = DW_CFA_def_cfa_expression;
+    frames.cfi[3] = DW_CFA_def_cfa_expression;
     ck_assert_str_eq(parsed(EM_X86_64), "5000-5040 -\n");
 }
 

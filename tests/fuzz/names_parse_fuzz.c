@@ -17,19 +17,19 @@ static size_t read_memory(uint64_t address, void *out, size_t size)
     return size;
 }
 
-static void check_claim(void *context, const struct reported_symbol *claim)
+static void check_claim(void *context, const struct reported_symbol *symbol)
 {
     (void)context;
-    if (claim->range.start >= claim->range.end || (claim->name && !strlen(claim->name)))
+    if (symbol->range.start >= symbol->range.end || (symbol->name && !strlen(symbol->name)))
         abort();
-    for (size_t i = 0; i < claim->line_count; i++) {
-        const struct reported_line *line = &claim->lines[i];
-        if (line->offset >= range_size(claim->range) || (i && line->offset < line[-1].offset) ||
-            line->file + strlen(claim->files + line->file) >= claim->files_size)
+    for (size_t i = 0; i < symbol->line_count; i++) {
+        const struct reported_line *line = &symbol->lines[i];
+        if (line->offset >= range_size(symbol->range) || (i && line->offset < line[-1].offset) ||
+            line->file + strlen(symbol->files + line->file) >= symbol->files_size)
             abort();
     }
-    if (claim->rules_size)
-        mem_free(mem_copy(claim->rules, claim->rules_size));
+    if (symbol->rules_size)
+        mem_free(mem_copy(symbol->rules, symbol->rules_size));
 }
 
 static void parse_java(const uint8_t *bytes, size_t size)

@@ -45,7 +45,7 @@ struct __attribute__((packed)) sample_frames {
     uint8_t common[24];
     uint32_t length, back;
     uint64_t start, size;
-    uint8_t augmentation_size, rules[7];
+    uint8_t augmentation_size, cfi[7];
     uint32_t end;
 };
 
@@ -57,6 +57,6 @@ static inline struct sample_frames sample_frames(uint64_t start, uint64_t size)
         .back = 28,
         .start = start,
         .size = size,
-        .rules = {0x41, 0x0e, 16}, /* after one byte, the frame has 16 */
+        .cfi = {0x41, 0x0e, 16}, /* after one byte, the frame has 16 */
     };
 }
