@@ -153,7 +153,8 @@ enum frame_step jvm_step_from_stub(struct jvm *jvm, struct machine_frame *frame,
         return frame->code && strstr(frame->code->name, "adapter") ? jvm_step_from_entry(jvm, frame)
                                                                   : search_for_caller(jvm, frame, frame_size);
     /* A virtual thread returns to a barrier where the rest of its frames are still on the heap. */
-    if (!is_return_address(jvm, frame, frame->registers[REGISTER_PC]))
+    frame->is_plumbing = !is_return_address(jvm, frame, frame->registers[REGISTER_PC]);
+    if (frame->is_plumbing)
         return STEP_TRUNCATED;
     if (frame_size && has_found_caller(jvm, frame, step_from_end(frame, frame->registers[REGISTER_SP] + frame_size)))
         return STEP_CALLER;
