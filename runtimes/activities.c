@@ -37,6 +37,8 @@ void activity_finder_mark(struct activity_finder *finder, struct unwound_stack *
         }
     }
     if (found)
-        stack_mark_activity(stack, count,
-                            process_function(finder->process, &(struct source_function){.name = found->name, .language = finder->language}));
+        stack_mark_activity(
+            stack, count,
+            process_function(finder->process,
+                             &(struct source_function){.name = found->name, .language = finder->language}));
 }

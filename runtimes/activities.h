@@ -1,4 +1,5 @@
-/* Tells from a runtime's own symbols when it collects or compiles, and says so in the stack. For the recorder. */
+/* Tells from a runtime's own symbols when it collects or compiles, and says so in the stack. For the
+ * recorder. */
 #pragma once
 
 #include "hashmap.h"

@@ -13,7 +13,8 @@ static bool take_prefix(struct text *text, const char *prefix)
 
 static bool take_tag(struct text *text)
 {
-    static const char *const tags[] = {"JS:", "LazyCompile:", "Function:", "Script:", "Eval:", "InterpretedFunction:"};
+    static const char *const tags[] = {
+        "JS:", "LazyCompile:", "Function:", "Script:", "Eval:", "InterpretedFunction:"};
     for (size_t i = 0; i < COUNT_OF(tags); i++)
         if (take_prefix(text, tags[i]))
             return true;
@@ -59,7 +60,8 @@ static const char *blank_by_length(struct text text, int64_t length)
     return !length && at > text.at && at[-1] == ' ' ? at - 1 : NULL;
 }
 
-/* A path or URL starts at the first word that looks like one, and any other script's name at the first blank. */
+/* A path or URL starts at the first word that looks like one, and any other script's name at the first blank.
+ */
 static const char *blank_by_looks(struct text text)
 {
     const char *end = text.at + text.size, *first = memchr(text.at, ' ', text.size), *blank = first;

@@ -3,9 +3,17 @@
 #include "runtimes/v8/machine.h"
 #include "runtimes/v8/positions.h"
 
-/* A point has four relocations in a row, whose modes count up. Each is its mode, a distance, and its data: the
- * place in the script, the inlining id, one byte for the reason, and the point's number. */
-enum { PLACE_AT = 0, INLINING_AT = 6, REASON_AT = 12, NUMBER_AT = 15, POINT_SIZE = 21, DATA_AT = 2, NEXT_MODE = 4 };
+/* A point has four relocations in a row, whose modes count up. Each is its mode, a distance, and its data:
+ * the place in the script, the inlining id, one byte for the reason, and the point's number. */
+enum {
+    PLACE_AT = 0,
+    INLINING_AT = 6,
+    REASON_AT = 12,
+    NUMBER_AT = 15,
+    POINT_SIZE = 21,
+    DATA_AT = 2,
+    NEXT_MODE = 4
+};
 
 enum { EXIT_SIZE = 4, LONGEST_ENTRY = 2 * V8_LONGEST_NUMBER };
 
@@ -95,10 +103,12 @@ static bool open_safepoints(const struct v8_deopt_points *points, struct safepoi
 static uint32_t check_before(const struct v8_deopt_points *points, uint32_t offset)
 {
     uint64_t distance = v8_branch_target(points->instructions, offset) - points->exits;
-    return distance % EXIT_SIZE == 0 && distance / EXIT_SIZE < points->check_count ? distance / EXIT_SIZE + 1 : 0;
+    return distance % EXIT_SIZE == 0 && distance / EXIT_SIZE < points->check_count ? distance / EXIT_SIZE + 1
+                                                                                   : 0;
 }
 
-size_t v8_deopt_points_tabulate(const struct v8_deopt_points *points, unsigned flag_bits, uint8_t *out, size_t room)
+size_t v8_deopt_points_tabulate(const struct v8_deopt_points *points, unsigned flag_bits, uint8_t *out,
+                                size_t room)
 {
     struct code relocations = points->relocations;
     size_t first = 0, size = 0;

@@ -13,4 +13,5 @@ struct v8_deopt_points {
 };
 
 /* Writes a position table with `flag_bits`, and returns its size. That is 0 unless all parts fit together. */
-size_t v8_deopt_points_tabulate(const struct v8_deopt_points *points, unsigned flag_bits, uint8_t *out, size_t room);
+size_t v8_deopt_points_tabulate(const struct v8_deopt_points *points, unsigned flag_bits, uint8_t *out,
+                                size_t room);

@@ -20,7 +20,8 @@ uint64_t v8_branch_target(struct code code, uint32_t offset)
     uint32_t word = 0;
     if (offset >= sizeof word && offset % sizeof word == 0)
         memcpy(&word, code.bytes + offset - sizeof word, sizeof word);
-    return (word & 0xff800010) == 0x54000000 ? offset - sizeof word + (word >> 5 & 0x3ffff) * sizeof word : UINT64_MAX;
+    return (word & 0xff800010) == 0x54000000 ? offset - sizeof word + (word >> 5 & 0x3ffff) * sizeof word
+                                             : UINT64_MAX;
 }
 
 bool v8_ends_loop(struct code code, uint32_t offset)
@@ -30,7 +31,7 @@ bool v8_ends_loop(struct code code, uint32_t offset)
 #else
 #define LINK "\x55\x48\x89\xe5" /* push rbp; mov rbp, rsp */
 #define OTHER_LINK "\x55\x48\x8b\xec"
-#define PUSH_FUNCTION "\x56\x57" /* the context first */
+#define PUSH_FUNCTION "\x56\x57"  /* the context first */
 #define UNLINK "\x48\x8b\xe5\x5d" /* mov rsp, rbp; pop rbp */
 enum { SET_POINTER_SIZE = 3, PUSHED = 8, LONGEST_EPILOGUE = 12 };
 
@@ -85,7 +86,8 @@ uint32_t v8_pushed_before_link(uint32_t offset, uint32_t linked)
 bool v8_has_unlinked(struct code code, uint64_t offset)
 {
     const size_t size = sizeof UNLINK - 1;
-    for (uint64_t end = offset; offset < code.size && end >= size && offset - end <= LONGEST_EPILOGUE; end -= RETURN_SIZE) {
+    for (uint64_t end = offset; offset < code.size && end >= size && offset - end <= LONGEST_EPILOGUE;
+         end -= RETURN_SIZE) {
         if (memcmp(code.bytes + end - size, UNLINK, size) == 0)
             return true;
         if (returns(code.bytes + end - RETURN_SIZE))

@@ -1,5 +1,6 @@
-/* What the host's part tells the recorder's. V8's objects move and die before a sample is decoded, so the host
- * copies what names and lines are made from, as it is. The recorder reads it if a sample shows the code. */
+/* What the host's part tells the recorder's. V8's objects move and die before a sample is decoded, so the
+ * host copies what names and lines are made from, as it is. The recorder reads it if a sample shows the code.
+ */
 #pragma once
 
 #include "basics.h"
@@ -37,8 +38,8 @@ struct v8_bytecode_message {
     uint32_t flag_bits;
 };
 
-/* The table holds Sparkplug's offsets or optimized code's positions. Only the first needs the bytecode, and only
- * the second is followed by a struct v8_inlined_call for each inlining id. */
+/* The table holds Sparkplug's offsets or optimized code's positions. Only the first needs the bytecode, and
+ * only the second is followed by a struct v8_inlined_call for each inlining id. */
 struct v8_code_message {
     struct range code;
     uint64_t bytecode; /* the object of its function, or 0 */

@@ -33,7 +33,8 @@ struct v8_position v8_position_unpack(uint64_t packed)
 
 uint64_t v8_position_pack(struct v8_position position)
 {
-    return (uint64_t)(position.in_script + 1) << PLACE_SHIFT | ((uint64_t)position.inlining_id + 1) << ID_SHIFT;
+    return (uint64_t)(position.in_script + 1) << PLACE_SHIFT | ((uint64_t)position.inlining_id + 1)
+                                                                   << ID_SHIFT;
 }
 
 unsigned v8_positions_fit(struct code table, uint64_t code_size)

@@ -41,7 +41,9 @@ def jfr_samples(box: Box, java: str) -> Counter:
     (box.dir / "only.jfc").write_text(JFR_SETTINGS)
     box.bare([java, *JFR, "-XX:StartFlightRecording=filename=run.jfr,settings=only.jfc", *JDEPS], timeout=600)
     jfr = re.sub("java$", "jfr", java)
-    text = box.bare([jfr, "print", "--events", "ExecutionSample", "--stack-depth", 1, "run.jfr"], timeout=600).stdout
+    text = box.bare(
+        [jfr, "print", "--events", "ExecutionSample", "--stack-depth", 1, "run.jfr"], timeout=600
+    ).stdout
     return Counter(re.findall(r"stackTrace = \[\s+([^\s(]+)\(", text))
 
 
@@ -65,7 +67,10 @@ def main() -> None:
         stacks = jitspy_record(box, tsc, sampler=args.sampler, check=False, timeout=600).frames()
         print(f"tsc:   {reach(stacks, 'tsc.js$', 'Module._compile'):.1f}% reach the entry", flush=True)
         stacks = jitspy_record(box, [args.java, *JDEPS], sampler=args.sampler, timeout=600).frames()
-        print(f"jdeps: {reach(stacks, '^com/sun/tools/', r'Main.main|Thread.run'):.1f}% reach the entry", flush=True)
+        print(
+            f"jdeps: {reach(stacks, '^com/sun/tools/', r'Main.main|Thread.run'):.1f}% reach the entry",
+            flush=True,
+        )
         first, second = jfr_samples(box, args.java), jfr_samples(box, args.java)
         print(f"JFR against JFR:    {agreement(first, second)}")
         print(f"jitspy against JFR: {agreement(self_samples(stacks), second)}")

@@ -1,5 +1,5 @@
-/* Turns JVMTI's events into reported symbols. They come on the JVM's service thread, some time after the code first
- * ran, and on ours while the existing code is listed. */
+/* Turns JVMTI's events into reported symbols. They come on the JVM's service thread, some time after the code
+ * first ran, and on ours while the existing code is listed. */
 #include "name.h"
 #include "os/sys.h"
 #include "runtimes/host.h"
@@ -33,10 +33,12 @@ static void method_loaded(struct java_interface *jvmti, void *method, int size, 
 {
     (void)location_count, (void)locations;
     char name[NAME_LIMIT], *signature = NULL, *simple = NULL, *descriptor = NULL;
-    struct reported_symbol symbol = {{(uintptr_t)code, (uintptr_t)code + size}, name, .code = code, .is_one_of_all = true};
+    struct reported_symbol symbol = {
+        {(uintptr_t)code, (uintptr_t)code + size}, name, .code = code, .is_one_of_all = true};
     void *class;
     if (is_function_range(symbol.range) && !jvmti_method_class(jvmti, method, &class) &&
-        !jvmti_class_signature(jvmti, class, &signature) && !jvmti_method_name(jvmti, method, &simple, &descriptor)) {
+        !jvmti_class_signature(jvmti, class, &signature) &&
+        !jvmti_method_name(jvmti, method, &simple, &descriptor)) {
         java_method_name(signature, simple, descriptor, name, sizeof name);
         struct unload *unload = unload_of(code);
         symbol.stamp = unload->address == symbol.range.start ? unload->stamp : 0;

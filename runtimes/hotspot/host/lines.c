@@ -4,8 +4,8 @@
 #include "runtimes/host.h"
 #include "runtimes/hotspot/java_name.h"
 
-/* 42 KiB of the stack; the service thread has 1 MiB. A method with more changes of line gets no lines, and code
- * from further methods counts under its caller's line. */
+/* 42 KiB of the stack; the service thread has 1 MiB. A method with more changes of line gets no lines, and
+ * code from further methods counts under its caller's line. */
 enum { MOST_LINES = 2048, MOST_METHODS = 256, FILES_SIZE = 12 << 10 };
 
 struct jvm_line_collector {
@@ -36,8 +36,9 @@ static bool add_file(struct jvm_line_collector *collector, struct inlined_method
     struct java_interface *jvmti = collector->jvmti;
     char *signature = NULL, *file = NULL, *path = collector->files + collector->files_size;
     void *class;
-    bool has_file = FILES_SIZE - collector->files_size >= NAME_LIMIT && !jvmti_method_class(jvmti, method->id, &class) &&
-                    !jvmti_class_signature(jvmti, class, &signature) && !jvmti_source_file(jvmti, class, &file);
+    bool has_file =
+        FILES_SIZE - collector->files_size >= NAME_LIMIT && !jvmti_method_class(jvmti, method->id, &class) &&
+        !jvmti_class_signature(jvmti, class, &signature) && !jvmti_source_file(jvmti, class, &file);
     if (has_file) {
         java_source_path(signature, file, path, NAME_LIMIT);
         const char *known = collector->files;
@@ -60,7 +61,8 @@ static const struct inlined_method *find_method(struct jvm_line_collector *colle
         return NULL;
     struct inlined_method *method = &collector->methods[collector->method_count++];
     *method = (struct inlined_method){.id = id};
-    if (add_file(collector, method) && jvmti_line_table(collector->jvmti, id, &method->table_size, &method->table))
+    if (add_file(collector, method) &&
+        jvmti_line_table(collector->jvmti, id, &method->table_size, &method->table))
         method->table = NULL;
     return method;
 }
@@ -70,7 +72,8 @@ static struct reported_line line_of(struct jvm_line_collector *collector, const 
 {
     for (int i = 0; i < stack->depth; i++) {
         const struct inlined_method *method = find_method(collector, stack->methods[i]);
-        uint32_t line = method && method->table ? line_at(method->table, method->table_size, stack->bytecodes[i]) : 0;
+        uint32_t line =
+            method && method->table ? line_at(method->table, method->table_size, stack->bytecodes[i]) : 0;
         if (line)
             return (struct reported_line){.line = line, .file = method->file};
     }
@@ -78,7 +81,8 @@ static struct reported_line line_of(struct jvm_line_collector *collector, const 
 }
 
 /* A stack stands at the end of the instructions that it is for. */
-static void collect_lines(struct jvm_line_collector *collector, const struct jvmti_record *record, struct range code)
+static void collect_lines(struct jvm_line_collector *collector, const struct jvmti_record *record,
+                          struct range code)
 {
     struct reported_line last = {0};
     uint64_t offset = 0;
@@ -88,13 +92,15 @@ static void collect_lines(struct jvm_line_collector *collector, const struct jvm
             continue;
         struct reported_line line = line_of(collector, &record->stacks[i]);
         line.offset = offset;
-        if (line.line && (line.line != last.line || line.file != last.file) && collector->count++ < MOST_LINES)
+        if (line.line && (line.line != last.line || line.file != last.file) &&
+            collector->count++ < MOST_LINES)
             collector->lines[collector->count - 1] = last = line;
         offset = end;
     }
 }
 
-void jvm_report_with_lines(struct java_interface *jvmti, const struct jvmti_record *records, struct reported_symbol symbol)
+void jvm_report_with_lines(struct java_interface *jvmti, const struct jvmti_record *records,
+                           struct reported_symbol symbol)
 {
     struct jvm_line_collector collector;
     collector.jvmti = jvmti;

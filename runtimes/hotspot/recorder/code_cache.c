@@ -7,7 +7,7 @@ enum {
     MOST_HOPS = 4096,
     LARGEST_BLOB_HEADER = 1024,
     LARGEST_PC_TABLE = 4 << 20,
-    LONGEST_SCOPE = 15,    /* as far as we read it: three numbers */
+    LONGEST_SCOPE = 15,     /* as far as we read it: three numbers */
     DEEPEST_INLINING = 128, /* method handles go beyond the usual limit of 15 */
     TOP_LEVEL = 4,
 };
@@ -39,7 +39,7 @@ bool jvm_code_cache_open(struct jvm_code_cache *cache, struct jvm_methods *metho
 
 static void free_blob(struct jvm_blob *blob)
 {
-    hashmap_each(entry, &blob->chains)
+    hashmap_each (entry, &blob->chains)
         mem_free(entry->pointer);
     hashmap_free(&blob->chains);
     vec_free(&blob->pcs);
@@ -63,7 +63,7 @@ void jvm_code_cache_free(struct jvm_code_cache *cache)
 
 static const struct jvm_heap *heap_at(const struct jvm_code_cache *cache, uint64_t address)
 {
-    vec_each(heap, &cache->heaps)
+    vec_each (heap, &cache->heaps)
         if (range_holds(heap->memory, address))
             return heap;
     return NULL;
@@ -203,7 +203,8 @@ static struct jvm_chain *read_chain(struct jvm_methods *methods, const struct jv
     size_t count = 0;
     for (struct jvm_scope scope; offset; offset = scope.caller) {
         uint8_t bytes[LONGEST_SCOPE];
-        struct cursor stream = {.at = bytes, .left = target_read(target, blob->scopes + offset, bytes, sizeof bytes)};
+        struct cursor stream = {.at = bytes,
+                                .left = target_read(target, blob->scopes + offset, bytes, sizeof bytes)};
         if (count == DEEPEST_INLINING || !jvm_scope_parse(stream, encoding, &scope))
             return NULL;
         uint64_t address = target_get(target, uint64_t, blob->metadata + (scope.method - 1) * sizeof address);

@@ -4,7 +4,8 @@
 #include "runtimes/hotspot/recorder/naming.h"
 #include "runtimes/hotspot/recorder/steps.h"
 
-/* In words below an interpreted frame's pointer. The bytecode pointer's slot differs by release and machine. */
+/* In words below an interpreted frame's pointer. The bytecode pointer's slot differs by release and machine.
+ */
 enum { METHOD_SLOT = 3, FIRST_BYTECODE_SLOT = 7, LAST_BYTECODE_SLOT = 10 };
 
 static void emit(struct machine_frame *frame, struct jvm_method *method, struct source_frame source)
@@ -26,7 +27,8 @@ static void emit_interpreted(struct jvm *jvm, struct machine_frame *frame, uint6
     uint64_t bytecode = frame->is_interrupted ? frame->registers[JVM_REGISTER_BYTECODE] : 0;
     if (is_entering)
         bytecode = method->bytecode.start;
-    for (size_t slot = FIRST_BYTECODE_SLOT; slot <= LAST_BYTECODE_SLOT && !range_holds(method->bytecode, bytecode); slot++)
+    for (size_t slot = FIRST_BYTECODE_SLOT;
+         slot <= LAST_BYTECODE_SLOT && !range_holds(method->bytecode, bytecode); slot++)
         bytecode = jvm_stack_word(frame, frame->registers[REGISTER_FP] - slot * JVM_WORD);
     if (range_holds(method->bytecode, bytecode) || !range_size(method->bytecode))
         emit(frame, method,
@@ -71,7 +73,8 @@ static bool was_there(const struct jvm_blob *blob, struct generated_function *co
     return is_same;
 }
 
-static void emit_compiled(struct jvm *jvm, struct machine_frame *frame, struct jvm_blob *blob, bool is_in_body)
+static void emit_compiled(struct jvm *jvm, struct machine_frame *frame, struct jvm_blob *blob,
+                          bool is_in_body)
 {
     uint64_t address = frame->address;
     /* Deoptimization has a frame return to a handler. */
@@ -84,7 +87,8 @@ static void emit_compiled(struct jvm *jvm, struct machine_frame *frame, struct j
         emit(frame, chain->positions[i].method,
              (struct source_frame){.line = chain->positions[i].line,
                                    .tier = blob->tier,
-                                   .execution = i + 1 < chain->count ? EXECUTION_INLINED : EXECUTION_COMPILED});
+                                   .execution =
+                                       i + 1 < chain->count ? EXECUTION_INLINED : EXECUTION_COMPILED});
     if (!chain)
         emit(frame, blob->method, (struct source_frame){.tier = blob->tier, .execution = EXECUTION_COMPILED});
 }
@@ -104,7 +108,8 @@ static enum frame_step decode_compiled(struct jvm *jvm, struct machine_frame *fr
 static enum frame_step decode(void *state, struct machine_frame *frame)
 {
     struct jvm *jvm = state;
-    if (frame->file || !jvm_is_running(jvm, frame->process) || !jvm_code_cache_holds(&jvm->cache, frame->address))
+    if (frame->file || !jvm_is_running(jvm, frame->process) ||
+        !jvm_code_cache_holds(&jvm->cache, frame->address))
         return STEP_PASS;
     if (jvm->times.sampled != frame->sample->stamp)
         jvm->times = (struct jvm_times){frame->sample->stamp, sys_now()};
@@ -121,7 +126,9 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
         return decode_compiled(jvm, frame, blob);
     /* The dump names it. Its frame pointer register may hold anything. */
     enum frame_step step = frame_step_by_rules(frame);
-    return step == STEP_CALLER && jvm_code_cache_holds(&jvm->cache, frame->caller[REGISTER_PC]) ? step : STEP_TRUNCATED;
+    return step == STEP_CALLER && jvm_code_cache_holds(&jvm->cache, frame->caller[REGISTER_PC])
+               ? step
+               : STEP_TRUNCATED;
 }
 
 static void finish(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
@@ -130,4 +137,5 @@ static void finish(void *state, const struct thread_sample *sample, struct unwou
     activity_finder_mark(&((struct jvm *)state)->activities, stack);
 }
 
-RUNTIME_FRAMES(hotspot, .name = "hotspot", .attach = jvm_attach, .detach = jvm_detach, .frame = decode, .finish = finish);
+RUNTIME_FRAMES(hotspot, .name = "hotspot", .attach = jvm_attach, .detach = jvm_detach, .frame = decode,
+               .finish = finish);

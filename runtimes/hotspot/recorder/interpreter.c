@@ -4,20 +4,23 @@
 
 enum { LARGEST_INTERPRETER = 4 << 20 }; /* it takes 0.1 MiB */
 
-static void add_if_entry(struct jvm_interpreter *interpreter, const struct jvm_layout *layout, struct code codelet)
+static void add_if_entry(struct jvm_interpreter *interpreter, const struct jvm_layout *layout,
+                         struct code codelet)
 {
     static const char entry[] = "method entry point";
     char description[sizeof entry];
     jvm_read_text(layout->target, jvm_field_in(codelet, layout->codelet_description), description,
                   sizeof description);
     if (strcmp(description, entry) == 0)
-        vec_push(&interpreter->entries, (struct jvm_entry_codelet){code_range(codelet), jvm_find_link(codelet)});
+        vec_push(&interpreter->entries,
+                 (struct jvm_entry_codelet){code_range(codelet), jvm_find_link(codelet)});
 }
 
 bool jvm_interpreter_open(struct jvm_interpreter *interpreter, const struct jvm_layout *layout)
 {
     uint64_t queue = jvm_read(layout, 0, layout->interpreter);
-    uint64_t start = jvm_read(layout, queue, layout->queue_buffer), size = jvm_read(layout, queue, layout->queue_end);
+    uint64_t start = jvm_read(layout, queue, layout->queue_buffer),
+             size = jvm_read(layout, queue, layout->queue_end);
     uint8_t *bytes = size && size <= LARGEST_INTERPRETER ? mem_alloc(size) : NULL;
     bool is_read = bytes && target_read_all(layout->target, start, bytes, size);
     for (size_t at = 0, step; is_read && at < size; at += step) {
@@ -31,9 +34,10 @@ bool jvm_interpreter_open(struct jvm_interpreter *interpreter, const struct jvm_
     return is_read;
 }
 
-const struct jvm_entry_codelet *jvm_interpreter_entry(const struct jvm_interpreter *interpreter, uint64_t address)
+const struct jvm_entry_codelet *jvm_interpreter_entry(const struct jvm_interpreter *interpreter,
+                                                      uint64_t address)
 {
-    vec_each(entry, &interpreter->entries)
+    vec_each (entry, &interpreter->entries)
         if (range_holds(entry->code, address))
             return entry;
     return NULL;

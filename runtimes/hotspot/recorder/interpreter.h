@@ -18,4 +18,5 @@ struct jvm_interpreter {
 bool jvm_interpreter_open(struct jvm_interpreter *interpreter, const struct jvm_layout *layout);
 
 /* The entry codelet that holds `address`, or NULL. */
-const struct jvm_entry_codelet *jvm_interpreter_entry(const struct jvm_interpreter *interpreter, uint64_t address);
+const struct jvm_entry_codelet *jvm_interpreter_entry(const struct jvm_interpreter *interpreter,
+                                                      uint64_t address);

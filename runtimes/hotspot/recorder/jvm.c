@@ -12,7 +12,8 @@ void *jvm_attach(struct recorded_process *process)
     const struct mapped_file *file;
     struct jvm *jvm = process_export(process, "gHotSpotVMStructs", &file) ? mem_alloc(sizeof *jvm) : NULL;
     if (jvm)
-        *jvm = (struct jvm){.methods = {&jvm->layout}, .activities = {jvm_activities, JVM_LANGUAGE, process, file}};
+        *jvm = (struct jvm){.methods = {&jvm->layout},
+                            .activities = {jvm_activities, JVM_LANGUAGE, process, file}};
     return jvm;
 }
 
@@ -34,7 +35,8 @@ bool jvm_is_running(struct jvm *jvm, struct recorded_process *process)
         const char *lack = jvm_layout_read(&jvm->layout, target, (struct jvm_exports){find_export, process});
         jvm->state = lack ? JVM_UNKNOWN : JVM_STARTING;
         if (lack && target_get(target, uint64_t, find_export(process, "gHotSpotVMStructs")))
-            process_warn(process, "this JVM does not describe its %s, so its stacks show machine frames only", lack);
+            process_warn(process, "this JVM does not describe its %s, so its stacks show machine frames only",
+                         lack);
         else if (lack)
             process_warn(process, "cannot read a JVM's memory, so its stacks show machine frames only");
     }

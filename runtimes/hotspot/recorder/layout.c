@@ -12,7 +12,8 @@ static const struct wanted_field {
     size_t member;
     bool is_needed;
 } wanted_fields[] = {
-#define WANT_FIELD(name, classes, names, is_needed) {classes, names, offsetof(struct jvm_layout, name), is_needed},
+#define WANT_FIELD(name, classes, names, is_needed)                                                          \
+    {classes, names, offsetof(struct jvm_layout, name), is_needed},
     JVM_FIELDS(WANT_FIELD)
 #undef WANT_FIELD
 };
@@ -36,7 +37,8 @@ struct jvm_types {
 uint64_t jvm_read(const struct jvm_layout *layout, uint64_t object, struct jvm_field field)
 {
     uint64_t value = 0;
-    return field.size && target_read_all(layout->target, object + field.place, &value, field.size) ? value : 0;
+    return field.size && target_read_all(layout->target, object + field.place, &value, field.size) ? value
+                                                                                                   : 0;
 }
 
 uint64_t jvm_field_in(struct code object, struct jvm_field field)
@@ -87,7 +89,8 @@ static bool next_entry(struct jvm_table *table, uint64_t name_at, char name[LONG
 
 static void read_types(struct jvm_types *types, struct jvm_table table)
 {
-    uint64_t name_at = described(&table, "EntryTypeNameOffset"), size_at = described(&table, "EntrySizeOffset");
+    uint64_t name_at = described(&table, "EntryTypeNameOffset"),
+             size_at = described(&table, "EntrySizeOffset");
     for (char name[LONGEST_WORD]; next_entry(&table, name_at, name) && !vec_reserve(&types->sizes, 1);)
         if (intern_put(&types->names, name, strlen(name)) == types->sizes.count)
             types->sizes.items[types->sizes.count++] = column(&table, size_at);
@@ -120,9 +123,10 @@ static void read_fields(struct jvm_layout *layout, const struct jvm_types *types
     uint64_t type_at = described(&table, "EntryTypeStringOffset");
     uint64_t offset_at = described(&table, "EntryOffsetOffset");
     uint64_t address_at = described(&table, "EntryAddressOffset");
-    for (char name[LONGEST_WORD], class[LONGEST_WORD], type[LONGEST_WORD]; next_entry(&table, name_at, name);) {
-        for (const struct wanted_field *wanted = wanted_fields; wanted < wanted_fields + COUNT_OF(wanted_fields);
-             wanted++) {
+    for (char name[LONGEST_WORD], class[LONGEST_WORD], type[LONGEST_WORD];
+         next_entry(&table, name_at, name);) {
+        for (const struct wanted_field *wanted = wanted_fields;
+             wanted < wanted_fields + COUNT_OF(wanted_fields); wanted++) {
             if (!has_word(wanted->names, name))
                 continue;
             jvm_read_text(table.target, column(&table, class_at), class, sizeof class);

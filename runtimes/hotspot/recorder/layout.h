@@ -48,16 +48,17 @@
     X(pool_source_file, "ConstantPool", "_source_file_name_index", false)                                    \
     X(class_source_file, "InstanceKlass", "_source_file_name_index", false)                                  \
     X(class_name, "Klass", "_name", true)                                                                    \
-    X(class_loader, "Klass InstanceKlass", "_class_loader_data", false) \
-    X(loaders, "ClassLoaderDataGraph", "_head", false) \
-    X(loader_next, "ClassLoaderData", "_next", false) \
-    X(loader_is_hidden, "ClassLoaderData", "_has_class_mirror_holder _is_unsafe_anonymous _is_anonymous", false) \
-    X(counters, "PerfMemory", "_prologue", false) \
-    X(counters_offset, "PerfDataPrologue", "entry_offset", false) \
-    X(counters_count, "PerfDataPrologue", "num_entries", false) \
-    X(counter_size, "PerfDataEntry", "entry_length", false) \
-    X(counter_name, "PerfDataEntry", "name_offset", false) \
-    X(counter_value, "PerfDataEntry", "data_offset", false) \
+    X(class_loader, "Klass InstanceKlass", "_class_loader_data", false)                                      \
+    X(loaders, "ClassLoaderDataGraph", "_head", false)                                                       \
+    X(loader_next, "ClassLoaderData", "_next", false)                                                        \
+    X(loader_is_hidden, "ClassLoaderData", "_has_class_mirror_holder _is_unsafe_anonymous _is_anonymous",    \
+      false)                                                                                                 \
+    X(counters, "PerfMemory", "_prologue", false)                                                            \
+    X(counters_offset, "PerfDataPrologue", "entry_offset", false)                                            \
+    X(counters_count, "PerfDataPrologue", "num_entries", false)                                              \
+    X(counter_size, "PerfDataEntry", "entry_length", false)                                                  \
+    X(counter_name, "PerfDataEntry", "name_offset", false)                                                   \
+    X(counter_value, "PerfDataEntry", "data_offset", false)                                                  \
     X(symbol_length, "Symbol", "_length", true)                                                              \
     X(symbol_body, "Symbol", "_body", true)                                                                  \
     X(interpreter, "AbstractInterpreter", "_code", true)                                                     \
@@ -65,7 +66,7 @@
     X(queue_end, "StubQueue", "_queue_end", true)                                                            \
     X(codelet_size, "InterpreterCodelet", "_size", true)                                                     \
     X(codelet_description, "InterpreterCodelet", "_description", true)                                       \
-    X(thread_count, "Threads", "_number_of_threads", true) \
+    X(thread_count, "Threads", "_number_of_threads", true)                                                   \
     X(call_stub_return, "StubRoutines", "_call_stub_return_address", true)
 
 struct jvm_field {

@@ -52,7 +52,8 @@ bool jvm_follows_call(const struct jvm_window *window)
 
 size_t jvm_pushed_arguments(const struct jvm_window *window)
 {
-    return (instruction(window, 0) & 0xffff83e0) == 0xa8c103e0 ? 2 * sizeof(uint64_t) : 0; /* ldp from [sp], #16 */
+    return (instruction(window, 0) & 0xffff83e0) == 0xa8c103e0 ? 2 * sizeof(uint64_t)
+                                                               : 0; /* ldp from [sp], #16 */
 }
 
 bool jvm_has_unlinked(const struct jvm_window *window)
@@ -112,7 +113,8 @@ enum jvm_frame_state jvm_frame_state_at(const struct jvm_window *window, uint64_
     bool bangs = STARTS(pc, STACK_BANG) && pc[6] == 0xff;
     if (bangs || STARTS(pc, PUSH_FP) || STARTS(pc, RET) || moves_sp(pc, SUBTRACT_FROM_SP, frame_size - WORD))
         return JVM_FRAME_NONE;
-    if (STARTS(pc, POP_FP) || STARTS(pc - 1, PUSH_FP SET_FP) || moves_sp(pc, SUBTRACT_FROM_SP, frame_size - 2 * WORD))
+    if (STARTS(pc, POP_FP) || STARTS(pc - 1, PUSH_FP SET_FP) ||
+        moves_sp(pc, SUBTRACT_FROM_SP, frame_size - 2 * WORD))
         return JVM_FRAME_PUSHED;
     if (moves_sp(pc - 7, SUBTRACT_FROM_SP, frame_size - WORD) == 7)
         return JVM_FRAME_UNSAVED;

@@ -5,10 +5,20 @@
 
 /* By DWARF number. On entry to the interpreter, the return address passes through JVM_REGISTER_RETURN. */
 #if defined(__aarch64__)
-enum { JVM_REGISTER_METHOD = 12, JVM_REGISTER_BYTECODE = 22, JVM_REGISTER_SENDER_SP = 19, JVM_REGISTER_RETURN = 30 };
+enum {
+    JVM_REGISTER_METHOD = 12,
+    JVM_REGISTER_BYTECODE = 22,
+    JVM_REGISTER_SENDER_SP = 19,
+    JVM_REGISTER_RETURN = 30
+};
 enum { JVM_CALL_SIZE = 0 };
 #else
-enum { JVM_REGISTER_METHOD = 3, JVM_REGISTER_BYTECODE = 13, JVM_REGISTER_SENDER_SP = 13, JVM_REGISTER_RETURN = 0 };
+enum {
+    JVM_REGISTER_METHOD = 3,
+    JVM_REGISTER_BYTECODE = 13,
+    JVM_REGISTER_SENDER_SP = 13,
+    JVM_REGISTER_RETURN = 0
+};
 enum { JVM_CALL_SIZE = 8 }; /* what a call pushes */
 #endif
 

@@ -21,15 +21,18 @@ static bool read_symbol(const struct jvm_layout *layout, uint64_t address, char 
 {
     uint8_t bytes[LARGEST_HEADER + NAME_LIMIT];
     /* From JDK 9 on, the lowest bit of a constant pool's entry may be a flag. */
-    struct code symbol = {.bytes = bytes, .size = target_read(layout->target, address & ~1ULL, bytes, sizeof bytes)};
+    struct code symbol = {.bytes = bytes,
+                          .size = target_read(layout->target, address & ~1ULL, bytes, sizeof bytes)};
     size_t size = MIN(jvm_field_in(symbol, layout->symbol_length), NAME_LIMIT - 1U);
-    struct cursor body = cursor_slice((struct cursor){.at = bytes, .left = symbol.size}, layout->symbol_body.place, size);
+    struct cursor body =
+        cursor_slice((struct cursor){.at = bytes, .left = symbol.size}, layout->symbol_body.place, size);
     cursor_copy(&body, out, size);
     out[size] = '\0';
     return size && strlen(out) == size;
 }
 
-static bool read_constant(const struct jvm_layout *layout, uint64_t pool, uint64_t index, char out[NAME_LIMIT])
+static bool read_constant(const struct jvm_layout *layout, uint64_t pool, uint64_t index,
+                          char out[NAME_LIMIT])
 {
     uint64_t entry = pool + layout->pool_size + index * sizeof(uint64_t);
     return index && read_symbol(layout, target_get(layout->target, uint64_t, entry), out);
@@ -54,8 +57,8 @@ static bool read_parts(const struct jvm_layout *layout, uint64_t address, struct
 
 static uint64_t identity_of(const struct method_parts *parts)
 {
-    return hash_bytes(parts->class_name, strlen(parts->class_name)) * 3 + hash_bytes(parts->name, strlen(parts->name)) +
-           parts->const_method + parts->size;
+    return hash_bytes(parts->class_name, strlen(parts->class_name)) * 3 +
+           hash_bytes(parts->name, strlen(parts->name)) + parts->const_method + parts->size;
 }
 
 /* A path such as "java/util/Map.java", or NULL. */
@@ -67,12 +70,14 @@ static char *read_source_path(const struct jvm_layout *layout, const struct meth
     const char *slash = strrchr(parts->class_name, '/');
     struct bytes path = {0};
     if (read_constant(layout, parts->pool, index, file))
-        bytes_printf(&path, "%.*s%s", slash ? (int)(slash + 1 - parts->class_name) : 0, parts->class_name, file);
+        bytes_printf(&path, "%.*s%s", slash ? (int)(slash + 1 - parts->class_name) : 0, parts->class_name,
+                     file);
     return (char *)path.items;
 }
 
 /* The table follows the bytecode. */
-static void read_lines(const struct jvm_layout *layout, const struct method_parts *parts, struct jvm_method *method)
+static void read_lines(const struct jvm_layout *layout, const struct method_parts *parts,
+                       struct jvm_method *method)
 {
     size_t size = MIN(parts->const_method + parts->size - method->bytecode.end, (size_t)LARGEST_LINE_TABLE);
     uint8_t *table = parts->flags & HAS_LINE_TABLE ? mem_alloc(size) : NULL;
@@ -91,10 +96,11 @@ static struct jvm_method *make_method(const struct jvm_layout *layout, const str
         vec_free(&name);
         return NULL;
     }
-    method->source = (struct source_function){.name = (char *)name.items,
-                                              .file = read_source_path(layout, parts),
-                                              .language = JVM_LANGUAGE,
-                                              .role = jvm_is_glue((char *)name.items) ? ROLE_PLUMBING : ROLE_PROGRAM};
+    method->source =
+        (struct source_function){.name = (char *)name.items,
+                                 .file = read_source_path(layout, parts),
+                                 .language = JVM_LANGUAGE,
+                                 .role = jvm_is_glue((char *)name.items) ? ROLE_PLUMBING : ROLE_PROGRAM};
     method->bytecode.start = parts->const_method + layout->const_method_size;
     method->bytecode.end = method->bytecode.start + parts->code_size;
     method->identity = identity_of(parts);
@@ -109,8 +115,10 @@ static struct jvm_method *refresh(struct jvm_methods *methods, uint64_t address,
     struct method_parts parts;
     bool is_read = read_parts(methods->layout, address, &parts);
     bool is_same = known && is_read && known->identity == identity_of(&parts);
-    uint64_t loader = is_read && !is_same ? jvm_read(methods->layout, parts.class, methods->layout->class_loader)
-                      : known ? known->loader : 0;
+    uint64_t loader = is_read && !is_same
+                          ? jvm_read(methods->layout, parts.class, methods->layout->class_loader)
+                      : known ? known->loader
+                              : 0;
     uint64_t since = jvm_unloading_safe_since(&methods->unloading, methods->layout, loader, now);
     if (!is_read) /* the process may have ended */
         return known && since <= known->seen.end ? known : NULL;
@@ -128,10 +136,12 @@ static struct jvm_method *refresh(struct jvm_methods *methods, uint64_t address,
     return entry->pointer = method;
 }
 
-struct jvm_method *jvm_methods_find_alive(struct jvm_methods *methods, uint64_t address, struct jvm_times times)
+struct jvm_method *jvm_methods_find_alive(struct jvm_methods *methods, uint64_t address,
+                                          struct jvm_times times)
 {
     struct jvm_method *method = hashmap_pointer(&methods->by_address, address);
-    return method && times.sampled <= method->seen.end ? method : refresh(methods, address, method, times.now);
+    return method && times.sampled <= method->seen.end ? method
+                                                       : refresh(methods, address, method, times.now);
 }
 
 struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t address, struct jvm_times times)
@@ -142,7 +152,7 @@ struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t addres
 
 void jvm_methods_free(struct jvm_methods *methods)
 {
-    hashmap_each(entry, &methods->by_address) {
+    hashmap_each (entry, &methods->by_address) {
         for (struct jvm_method *method = entry->pointer, *next; method; method = next) {
             next = method->replaced;
             mem_free((char *)method->source.name);

@@ -35,6 +35,7 @@ struct jvm_methods {
 struct jvm_method *jvm_methods_find(struct jvm_methods *methods, uint64_t address, struct jvm_times times);
 
 /* The same for a method that the sampled code refers to, and so has kept alive ever since. */
-struct jvm_method *jvm_methods_find_alive(struct jvm_methods *methods, uint64_t address, struct jvm_times times);
+struct jvm_method *jvm_methods_find_alive(struct jvm_methods *methods, uint64_t address,
+                                          struct jvm_times times);
 
 void jvm_methods_free(struct jvm_methods *methods);

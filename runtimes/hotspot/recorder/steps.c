@@ -44,12 +44,14 @@ static enum frame_step step_to(struct machine_frame *frame, uint64_t pc, uint64_
 /* Every frame ends with the caller's frame pointer and the return address. */
 static enum frame_step step_from_end(struct machine_frame *frame, uint64_t end)
 {
-    return step_to(frame, jvm_stack_word(frame, end - JVM_WORD), end, jvm_stack_word(frame, end - 2 * JVM_WORD));
+    return step_to(frame, jvm_stack_word(frame, end - JVM_WORD), end,
+                   jvm_stack_word(frame, end - 2 * JVM_WORD));
 }
 
 static enum frame_step step_unsaved(struct machine_frame *frame, uint64_t end)
 {
-    uint64_t pc = JVM_CALL_SIZE ? jvm_stack_word(frame, end - JVM_WORD) : frame->registers[JVM_REGISTER_RETURN];
+    uint64_t pc =
+        JVM_CALL_SIZE ? jvm_stack_word(frame, end - JVM_WORD) : frame->registers[JVM_REGISTER_RETURN];
     return step_to(frame, pc, end, frame->registers[REGISTER_FP]);
 }
 
@@ -65,8 +67,8 @@ static bool has_found_caller(struct jvm *jvm, struct machine_frame *frame, enum 
         return true;
     struct jvm_window window = jvm_window_at(jvm, pc);
     frame->caller[REGISTER_SP] += jvm_pushed_arguments(&window);
-    return jvm_code_cache_holds(&jvm->cache,
-                                jvm_stack_word(frame, frame->caller[REGISTER_SP] + blob->frame_size - JVM_WORD));
+    return jvm_code_cache_holds(
+        &jvm->cache, jvm_stack_word(frame, frame->caller[REGISTER_SP] + blob->frame_size - JVM_WORD));
 }
 
 enum frame_step jvm_step_interpreted(struct machine_frame *frame)
@@ -92,8 +94,8 @@ enum frame_step jvm_step_from_entry(const struct jvm *jvm, struct machine_frame 
     return is_sure ? step_to(frame, pc, sp + JVM_CALL_SIZE, registers[REGISTER_FP]) : STEP_TRUNCATED;
 }
 
-/* On x86-64 a return pops its address into the bytecode pointer's register, and has the caller's stack pointer
- * in the method's. */
+/* On x86-64 a return pops its address into the bytecode pointer's register, and has the caller's stack
+ * pointer in the method's. */
 enum frame_step jvm_step_from_exit(const struct jvm *jvm, struct machine_frame *frame)
 {
     const uint64_t *registers = frame->registers;
@@ -144,19 +146,22 @@ enum frame_step jvm_step_compiled(struct jvm *jvm, struct machine_frame *frame, 
     for (size_t pushed = 1; pushed <= 2; pushed++)
         if (has_found_caller(jvm, frame, step_from_end(frame, sp + frame_size + pushed * JVM_WORD)))
             return STEP_CALLER;
-    return has_found_caller(jvm, frame, step_unsaved(frame, sp + JVM_CALL_SIZE)) ? STEP_CALLER : STEP_TRUNCATED;
+    return has_found_caller(jvm, frame, step_unsaved(frame, sp + JVM_CALL_SIZE)) ? STEP_CALLER
+                                                                                 : STEP_TRUNCATED;
 }
 
 enum frame_step jvm_step_from_stub(struct jvm *jvm, struct machine_frame *frame, uint64_t frame_size)
 {
     if (frame->is_interrupted)
-        return frame->code && strstr(frame->code->name, "adapter") ? jvm_step_from_entry(jvm, frame)
-                                                                  : search_for_caller(jvm, frame, frame_size);
+        return frame->code && strstr(frame->code->name, "adapter")
+                   ? jvm_step_from_entry(jvm, frame)
+                   : search_for_caller(jvm, frame, frame_size);
     /* A virtual thread returns to a barrier where the rest of its frames are still on the heap. */
     frame->is_plumbing = !is_return_address(jvm, frame, frame->registers[REGISTER_PC]);
     if (frame->is_plumbing)
         return STEP_TRUNCATED;
-    if (frame_size && has_found_caller(jvm, frame, step_from_end(frame, frame->registers[REGISTER_SP] + frame_size)))
+    if (frame_size &&
+        has_found_caller(jvm, frame, step_from_end(frame, frame->registers[REGISTER_SP] + frame_size)))
         return STEP_CALLER;
     return has_found_caller(jvm, frame, frame_step_by_pointer(frame)) ? STEP_CALLER : STEP_TRUNCATED;
 }

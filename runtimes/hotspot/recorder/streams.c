@@ -51,7 +51,7 @@ void jvm_lines_parse(struct cursor table, uint32_t code_size, struct jvm_lines *
 uint32_t jvm_lines_find(const struct jvm_lines *lines, uint32_t bytecode)
 {
     const struct jvm_line *best = NULL; /* the table is in no particular order */
-    vec_each(entry, lines)
+    vec_each (entry, lines)
         if (entry->bytecode <= bytecode && (!best || entry->bytecode > best->bytecode))
             best = entry;
     return best ? best->line : 0;

@@ -10,9 +10,11 @@ static uint64_t find_counter(const struct jvm_layout *layout)
 {
     uint64_t start = jvm_read(layout, 0, layout->counters);
     uint64_t entry = start + jvm_read(layout, start, layout->counters_offset);
-    for (uint64_t left = MIN(jvm_read(layout, start, layout->counters_count), (uint64_t)MOST_COUNTERS); left; left--) {
+    for (uint64_t left = MIN(jvm_read(layout, start, layout->counters_count), (uint64_t)MOST_COUNTERS); left;
+         left--) {
         char name[sizeof COUNTER + 1];
-        jvm_read_text(layout->target, entry + jvm_read(layout, entry, layout->counter_name), name, sizeof name);
+        jvm_read_text(layout->target, entry + jvm_read(layout, entry, layout->counter_name), name,
+                      sizeof name);
         if (strcmp(name, COUNTER) == 0)
             return entry + jvm_read(layout, entry, layout->counter_value);
         entry += jvm_read(layout, entry, layout->counter_size);
@@ -34,7 +36,8 @@ static void find_lasting(struct jvm_unloading *unloading, const struct jvm_layou
     }
 }
 
-uint64_t jvm_unloading_safe_since(struct jvm_unloading *unloading, const struct jvm_layout *layout, uint64_t loader, uint64_t now)
+uint64_t jvm_unloading_safe_since(struct jvm_unloading *unloading, const struct jvm_layout *layout,
+                                  uint64_t loader, uint64_t now)
 {
     if (!unloading->is_open)
         unloading->counter = find_counter(layout);

@@ -1,5 +1,5 @@
-/* Finds V8 and sets its handler of JIT code events. The first executable mapping of an isolate is our cue to ask
- * it for an interrupt, in which it is at rest and takes a handler. */
+/* Finds V8 and sets its handler of JIT code events. The first executable mapping of an isolate is our cue to
+ * ask it for an interrupt, in which it is at rest and takes a handler. */
 #include "os/loaded.h"
 #include "os/log.h"
 #include "os/next.h"
@@ -136,8 +136,8 @@ static void look_for_v8(void)
     names_heed_every_mapping();
 }
 
-/* An isolate that only interprets maps no code, yet a recorder needs its bytecode. Node.js reads these variables
- * on its main thread, before and after it has made the isolate. */
+/* An isolate that only interprets maps no code, yet a recorder needs its bytecode. Node.js reads these
+ * variables on its main thread, before and after it has made the isolate. */
 static const char *notice_variable(const char *name)
 {
     if (strncmp(name, "NODE_", 5) == 0 && host_is_recorded()) {

@@ -33,7 +33,8 @@ void v8_events_prepare(const struct loaded *object)
     has_layout = v8_layout_read(&layout, find_constant, object);
     sends_notes = has_layout && host_is_recorded();
     if (!has_layout && host_is_recorded())
-        log_warn("v8: it does not describe a heap that we can read, so stacks lack interpreted and inlined functions");
+        log_warn("v8: it does not describe a heap that we can read, so stacks lack interpreted and inlined "
+                 "functions");
 }
 
 void v8_listing_begin(struct v8_listing *listing, void *isolate)
@@ -70,7 +71,8 @@ static bool take_builtin(struct v8_listing *listing, struct text name, struct ra
     return true;
 }
 
-static void bytecode_added(const struct v8_sender *sender, uint64_t function, struct text text, struct range bytes)
+static void bytecode_added(const struct v8_sender *sender, uint64_t function, struct text text,
+                           struct range bytes)
 {
     struct v8_heap *heap = sender->heap;
     uint64_t object = v8_heap_bytecode_at(heap, bytes);
@@ -105,7 +107,8 @@ static void code_added(const struct v8_sender *sender, const struct v8_event *ev
         code.table = (struct code){0};
     uint8_t table[LARGEST_MADE_TABLE];
     if (code.points.instructions.size)
-        code.table = (struct code){0, table, v8_deopt_points_tabulate(&code.points, layout.flag_bits, table, sizeof table)};
+        code.table = (struct code){
+            0, table, v8_deopt_points_tabulate(&code.points, layout.flag_bits, table, sizeof table)};
     /* A recorder works lines out itself, and only for code that it samples. */
     if (sends_notes) {
         v8_send_code(sender, instructions, text, &code);
@@ -120,7 +123,8 @@ static void moved(const struct v8_event *event, struct range range)
     if (sends_notes)
         v8_send_move((uintptr_t)event->code, range.start);
     if (event->code_type != V8_BYTECODE)
-        host_report(&(struct reported_symbol){range, .stamp = sys_now(), .moved_from = (uintptr_t)event->code});
+        host_report(
+            &(struct reported_symbol){range, .stamp = sys_now(), .moved_from = (uintptr_t)event->code});
 }
 
 void v8_events_take(const struct v8_event *event)
@@ -128,7 +132,8 @@ void v8_events_take(const struct v8_event *event)
     uint64_t start = (uintptr_t)(event->type == V8_MOVED ? event->moved_to : event->code);
     struct range range = {start, start + event->size};
     bool is_bytecode = event->code_type == V8_BYTECODE;
-    if (is_bytecode ? !has_layout || (!sends_notes && v8_layout_is_learned(&layout)) : !is_function_range(range))
+    if (is_bytecode ? !has_layout || (!sends_notes && v8_layout_is_learned(&layout))
+                    : !is_function_range(range))
         return;
     if (event->type == V8_MOVED) {
         moved(event, range);

@@ -13,7 +13,7 @@ enum {
     CHUNK_SIZE = 256 << 10,
     ARRAY_HEADER = 2, /* words: the map and the length */
     /* How far we search. Each is a little above the most that V8 9 to 14 need. */
-    LARGEST_HEADER = 160,    /* bytes, before bytecode or machine code */
+    LARGEST_HEADER = 160,  /* bytes, before bytecode or machine code */
     FIRST_SCRIPT_SLOT = 4, /* in a function */
     LAST_SCRIPT_SLOT = 6,
     LAST_POSITIONS_SLOT = 6, /* in a BytecodeArray */
@@ -36,7 +36,8 @@ bool v8_layout_read(struct v8_layout *layout, uint64_t (*constant)(const void *c
         {&layout->bytecode, "v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE"},
         {&layout->code, "v8dbg_type_Code__CODE_TYPE"},
         {&layout->function, "v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE"},
-        {&layout->function_wrapper, "v8dbg_type_SharedFunctionInfoWrapper__SHARED_FUNCTION_INFO_WRAPPER_TYPE"},
+        {&layout->function_wrapper,
+         "v8dbg_type_SharedFunctionInfoWrapper__SHARED_FUNCTION_INFO_WRAPPER_TYPE"},
         {&layout->script, "v8dbg_type_Script__SCRIPT_TYPE"},
         {&layout->array, "v8dbg_type_FixedArray__FIXED_ARRAY_TYPE"},
         {&layout->byte_array, "v8dbg_type_ByteArray__BYTE_ARRAY_TYPE"},
@@ -58,7 +59,8 @@ bool v8_layout_read(struct v8_layout *layout, uint64_t (*constant)(const void *c
 
 static bool is_page_readable(struct v8_heap *heap, uint64_t address)
 {
-    uint64_t page = address / SMALLEST_PAGE, *known = &heap->readable_pages[page % COUNT_OF(heap->readable_pages)];
+    uint64_t page = address / SMALLEST_PAGE,
+             *known = &heap->readable_pages[page % COUNT_OF(heap->readable_pages)];
     if (page && *known != page && safe_read_probe(address) == 0)
         *known = page;
     return page && *known == page;
@@ -151,7 +153,8 @@ bool v8_heap_script(struct v8_heap *heap, uint64_t function, struct v8_script *s
     uint64_t object = 0;
     for (size_t i = FIRST_SCRIPT_SLOT; i <= LAST_SCRIPT_SLOT && !object; i++)
         object = has_type(heap, slot(heap, function, i), layout->script) ? slot(heap, function, i) : 0;
-    uint64_t name = member(heap, object, layout->script_name), ends = member(heap, object, layout->script_line_ends);
+    uint64_t name = member(heap, object, layout->script_name),
+             ends = member(heap, object, layout->script_line_ends);
     /* The line offset follows the name, and the script's number follows the line ends. */
     *script = (struct v8_script){
         .identity = object * 31 + member(heap, object, layout->script_line_ends + WORD) + ends,
@@ -159,7 +162,8 @@ bool v8_heap_script(struct v8_heap *heap, uint64_t function, struct v8_script *s
         .name_length = is_string(heap, name) ? (int32_t)member(heap, name, layout->string_length) : 0,
         .line_offset = v8_small_integer(member(heap, object, layout->script_name + WORD))};
     bool is_array = has_type(heap, ends, layout->array);
-    struct code bytes = bytes_in(heap, ends, ARRAY_HEADER * WORD, is_array ? length_of(heap, ends) * WORD : 0);
+    struct code bytes =
+        bytes_in(heap, ends, ARRAY_HEADER * WORD, is_array ? length_of(heap, ends) * WORD : 0);
     script->line_ends = (const uint64_t *)bytes.address;
     script->line_count = bytes.size / WORD;
     return script->line_count > 0;
@@ -185,7 +189,8 @@ bool v8_heap_string(struct v8_heap *heap, uint64_t string, char *out, size_t siz
     /* Either leads to the whole string, once V8 has flattened it. */
     if (is_string(heap, string) && (shape == CONS || shape == THIN))
         string = slot(heap, string, ARRAY_HEADER);
-    if (!is_string(heap, string) || (type_of(heap, string) & (STRING_SHAPE | ONE_BYTE)) != (SEQUENTIAL | ONE_BYTE) ||
+    if (!is_string(heap, string) ||
+        (type_of(heap, string) & (STRING_SHAPE | ONE_BYTE)) != (SEQUENTIAL | ONE_BYTE) ||
         length != (uint32_t)member(heap, string, heap->layout->string_length) || length >= size)
         return false;
     struct code text = bytes_in(heap, string, ARRAY_HEADER * WORD, length);
@@ -203,9 +208,11 @@ static uint64_t find_bytecode(struct v8_heap *heap, uint64_t data, int steps)
     int type = type_of(heap, data);
     if (type == layout->bytecode)
         return data;
-    if (!steps || !type || (type != layout->code && type != layout->baseline_data && type != layout->interpreter_data))
+    if (!steps || !type ||
+        (type != layout->code && type != layout->baseline_data && type != layout->interpreter_data))
         return 0;
-    return find_bytecode(heap, slot(heap, data, 2), steps - 1) ?: find_bytecode(heap, slot(heap, data, 1), steps - 1);
+    return find_bytecode(heap, slot(heap, data, 2), steps - 1)
+               ?: find_bytecode(heap, slot(heap, data, 1), steps - 1);
 }
 
 uint64_t v8_heap_bytecode_of(struct v8_heap *heap, uint64_t function)
@@ -216,14 +223,17 @@ uint64_t v8_heap_bytecode_of(struct v8_heap *heap, uint64_t function)
 static uint64_t bytecode_before(struct v8_heap *heap, struct range bytes, size_t header_size)
 {
     uint64_t object = bytes.start - header_size + TAG;
-    return length_of(heap, object) == range_size(bytes) && has_type(heap, object, heap->layout->bytecode) ? object : 0;
+    return length_of(heap, object) == range_size(bytes) && has_type(heap, object, heap->layout->bytecode)
+               ? object
+               : 0;
 }
 
 uint64_t v8_heap_bytecode_at(struct v8_heap *heap, struct range bytes)
 {
     struct v8_layout *layout = heap->layout;
     heap->is_searching = true;
-    for (size_t size = ARRAY_HEADER * WORD + bytes.start % WORD; !layout->bytecode_header && size < LARGEST_HEADER; size += WORD)
+    for (size_t size = ARRAY_HEADER * WORD + bytes.start % WORD;
+         !layout->bytecode_header && size < LARGEST_HEADER; size += WORD)
         if (bytecode_before(heap, bytes, size))
             layout->bytecode_header = size;
     heap->is_searching = false;
@@ -235,7 +245,8 @@ struct code v8_heap_bytecode_bytes(struct v8_heap *heap, uint64_t bytecode)
     return bytes_in(heap, bytecode, heap->layout->bytecode_header, length_of(heap, bytecode));
 }
 
-void v8_heap_learn_positions(struct v8_heap *heap, uint64_t bytecode, const struct v8_script *script, uint32_t line)
+void v8_heap_learn_positions(struct v8_heap *heap, uint64_t bytecode, const struct v8_script *script,
+                             uint32_t line)
 {
     struct v8_layout *layout = heap->layout;
     for (size_t i = ARRAY_HEADER; i <= LAST_POSITIONS_SLOT; i++) {
@@ -285,7 +296,8 @@ static uint64_t unwrap_function(struct v8_heap *heap, uint64_t word)
     return has_type(heap, word, heap->layout->function) ? word : 0;
 }
 
-/* Deoptimization data holds the literals, some numbers, the function, the inlining positions, and two numbers on exits. */
+/* Deoptimization data holds the literals, some numbers, the function, the inlining positions, and two numbers
+ * on exits. */
 static void read_deoptimization_data(struct v8_heap *heap, uint64_t data, struct v8_code *code)
 {
     size_t end = MIN(ARRAY_HEADER + (size_t)length_of(heap, data), (size_t)LAST_FUNCTION_SLOT);
@@ -309,7 +321,8 @@ static void locate_points(struct v8_heap *heap, struct code instructions, struct
 {
     points->instructions = instructions;
     for (size_t back = 1; back * WORD < heap->layout->code_distance && !points->relocations.size; back++)
-        points->relocations = byte_array(heap, word_at(heap, align_down(instructions.address, WORD) - back * WORD));
+        points->relocations =
+            byte_array(heap, word_at(heap, align_down(instructions.address, WORD) - back * WORD));
     uint64_t start = code_range(instructions).end, end = start;
     while (end - start < LARGEST_SAFEPOINTS && is_page_readable(heap, end))
         end = align_down(end, SMALLEST_PAGE) + SMALLEST_PAGE;

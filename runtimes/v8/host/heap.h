@@ -8,8 +8,8 @@
 
 struct v8_layout {
     /* Instance types; 0 for one that this V8 lacks. */
-    int bytecode, code, function, function_wrapper, script, array, byte_array, trusted_byte_array, baseline_data,
-        interpreter_data;
+    int bytecode, code, function, function_wrapper, script, array, byte_array, trusted_byte_array,
+        baseline_data, interpreter_data;
     /* Offsets. */
     int map_type, script_name, script_line_ends, string_length;
     /* Learned from the first functions; 0 until then. */
@@ -19,7 +19,8 @@ struct v8_layout {
     _Atomic uint64_t chunks[1024];
 };
 
-/* `constant` gives the address of an export, or 0. Returns false unless this V8 describes a heap of 64-bit words. */
+/* `constant` gives the address of an export, or 0. Returns false unless this V8 describes a heap of 64-bit
+ * words. */
 bool v8_layout_read(struct v8_layout *layout, uint64_t (*constant)(const void *context, const char *name),
                     const void *context);
 
@@ -67,8 +68,10 @@ uint64_t v8_heap_bytecode_at(struct v8_heap *heap, struct range bytes);
 /* Its instructions. */
 struct code v8_heap_bytecode_bytes(struct v8_heap *heap, uint64_t bytecode);
 
-/* Finds out which member is a BytecodeArray's position table: the one that starts on the function's `line`. */
-void v8_heap_learn_positions(struct v8_heap *heap, uint64_t bytecode, const struct v8_script *script, uint32_t line);
+/* Finds out which member is a BytecodeArray's position table: the one that starts on the function's `line`.
+ */
+void v8_heap_learn_positions(struct v8_heap *heap, uint64_t bytecode, const struct v8_script *script,
+                             uint32_t line);
 struct code v8_heap_bytecode_positions(struct v8_heap *heap, uint64_t bytecode);
 
 struct v8_code {
@@ -80,7 +83,8 @@ struct v8_code {
     struct v8_deopt_points points; /* only if optimized code has no table */
 };
 
-/* Of the machine code in `instructions`, which was compiled from `function`. It is all empty if that is not found. */
+/* Of the machine code in `instructions`, which was compiled from `function`. It is all empty if that is not
+ * found. */
 struct v8_code v8_heap_code(struct v8_heap *heap, struct code instructions, uint64_t function);
 
 /* The function that is inlined under that id, which must be below `inlining_count`. */

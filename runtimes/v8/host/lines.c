@@ -9,8 +9,8 @@
 /* V8 optimizes no function with over 60 KiB of bytecode. Lines beyond these are left out. */
 enum { MOST_LINES = 8192, MOST_SCRIPTS = 16, TABLE_BITS = 3 };
 
-/* Too large for the stack, which JavaScript may have filled. An isolate finishes one function at a time. Where
- * two share a table, one function goes without. */
+/* Too large for the stack, which JavaScript may have filled. An isolate finishes one function at a time.
+ * Where two share a table, one function goes without. */
 struct v8_line_table {
     atomic_bool is_busy;
     size_t script_count, files_size, count;
@@ -37,7 +37,8 @@ static struct v8_line_table *take_table(void)
 static const struct known_script *add_script(struct v8_line_table *table, const struct v8_script *script,
                                              struct text file)
 {
-    if (table->script_count == MOST_SCRIPTS || !file.size || file.size >= sizeof table->files - table->files_size)
+    if (table->script_count == MOST_SCRIPTS || !file.size ||
+        file.size >= sizeof table->files - table->files_size)
         return NULL;
     table->scripts[table->script_count] = (struct known_script){*script, table->files_size};
     *(char *)mempcpy(table->files + table->files_size, file.at, file.size) = '\0';
@@ -45,7 +46,8 @@ static const struct known_script *add_script(struct v8_line_table *table, const 
     return &table->scripts[table->script_count++];
 }
 
-static const struct known_script *script_of(struct v8_line_table *table, struct v8_heap *heap, uint64_t function)
+static const struct known_script *script_of(struct v8_line_table *table, struct v8_heap *heap,
+                                            uint64_t function)
 {
     struct v8_script script;
     if (!v8_heap_script(heap, function, &script))
@@ -59,7 +61,8 @@ static const struct known_script *script_of(struct v8_line_table *table, struct 
                : NULL;
 }
 
-static void collect_lines(struct v8_line_table *table, struct v8_heap *heap, const struct v8_code *code, size_t size)
+static void collect_lines(struct v8_line_table *table, struct v8_heap *heap, const struct v8_code *code,
+                          size_t size)
 {
     const struct known_script *script = NULL;
     int32_t script_id = INT32_MIN;
@@ -73,10 +76,12 @@ static void collect_lines(struct v8_line_table *table, struct v8_heap *heap, con
             if (!script && (position = v8_position_unpack(code->inlinings[id].call)).inlining_id >= id)
                 break;
         }
-        uint32_t line = position.inlining_id == script_id ? v8_script_line(&script->script, position.in_script) : 0;
+        uint32_t line =
+            position.inlining_id == script_id ? v8_script_line(&script->script, position.in_script) : 0;
         const struct reported_line *last = table->count ? &table->lines[table->count - 1] : NULL;
         if (line && (!last || last->line != line || last->file != script->file))
-            table->lines[table->count++] = (struct reported_line){last ? MAX(reader.offset, 0) : 0, line, script->file};
+            table->lines[table->count++] =
+                (struct reported_line){last ? MAX(reader.offset, 0) : 0, line, script->file};
     }
 }
 
@@ -84,7 +89,8 @@ void v8_report_with_lines(struct v8_heap *heap, const struct v8_code *code, stru
                           struct reported_symbol symbol)
 {
     struct v8_script script;
-    bool has_lines = code->is_optimized && heap->layout->flag_bits && v8_heap_script(heap, code->function, &script);
+    bool has_lines =
+        code->is_optimized && heap->layout->flag_bits && v8_heap_script(heap, code->function, &script);
     struct v8_line_table *table = has_lines ? take_table() : NULL;
     if (table && add_script(table, &script, file)) {
         collect_lines(table, heap, code, range_size(symbol.range));

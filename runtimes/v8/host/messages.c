@@ -54,8 +54,10 @@ static struct v8_script_key send_script(struct v8_message *message, const struct
     static _Atomic uint64_t sent[1 << SCRIPT_SLOT_BITS];
     if (!script->line_count)
         return (struct v8_script_key){0};
-    uint64_t identity = script->identity + sender->isolate + (sender->serial << 48), slot = hash_address(identity, SCRIPT_SLOT_BITS);
-    struct v8_script_message head = {{sender->isolate << SCRIPT_SLOT_BITS | slot, identity}, script->line_offset};
+    uint64_t identity = script->identity + sender->isolate + (sender->serial << 48),
+             slot = hash_address(identity, SCRIPT_SLOT_BITS);
+    struct v8_script_message head = {{sender->isolate << SCRIPT_SLOT_BITS | slot, identity},
+                                     script->line_offset};
     if (atomic_exchange(&sent[slot], identity) == identity)
         return head.key;
     begin(message, sender->isolate, V8_SCRIPT_MESSAGE);
@@ -74,8 +76,8 @@ void v8_send_bytecode(const struct v8_sender *sender, uint64_t object, struct ra
                       const struct v8_script *script)
 {
     struct v8_message message;
-    struct v8_bytecode_message head = {object, bytes, send_script(&message, sender, script), script->name_length,
-                                       sender->heap->layout->flag_bits};
+    struct v8_bytecode_message head = {object, bytes, send_script(&message, sender, script),
+                                       script->name_length, sender->heap->layout->flag_bits};
     struct code positions = v8_heap_bytecode_positions(sender->heap, object);
     begin(&message, sender->isolate, V8_BYTECODE_MESSAGE);
     put(&message, &head, sizeof head);
@@ -90,7 +92,8 @@ void v8_send_code(const struct v8_sender *sender, struct code instructions, stru
     struct v8_heap *heap = sender->heap;
     struct v8_message message;
     struct v8_code_message head = {code_range(instructions), v8_heap_bytecode_of(heap, code->function),
-                                   heap->layout->flag_bits, code->table.size && !code->is_optimized ? 0 : v8_find_link(instructions)};
+                                   heap->layout->flag_bits,
+                                   code->table.size && !code->is_optimized ? 0 : v8_find_link(instructions)};
     struct code bytecode = v8_heap_bytecode_bytes(heap, code->is_optimized ? 0 : head.bytecode);
     begin(&message, sender->isolate, V8_CODE_MESSAGE);
     put(&message, &head, sizeof head);
@@ -98,7 +101,8 @@ void v8_send_code(const struct v8_sender *sender, struct code instructions, stru
     put_part(&message, code->table.bytes, code->table.size);
     put_part(&message, bytecode.bytes, bytecode.size);
     for (size_t id = 0; code->is_optimized && id < code->inlining_count; id++) {
-        struct v8_inlined_call call = {code->inlinings[id].call, v8_heap_bytecode_of(heap, v8_heap_inlined(heap, code, id))};
+        struct v8_inlined_call call = {code->inlinings[id].call,
+                                       v8_heap_bytecode_of(heap, v8_heap_inlined(heap, code, id))};
         put(&message, &call, sizeof call);
     }
     send_piece(&message, true);

@@ -95,7 +95,8 @@ static void add_code(struct v8_catalog *catalog, struct v8_record *record, struc
     record->owner = hold(v8_catalog_bytecode(catalog, record->code.bytecode));
     while (message->left >= sizeof(struct v8_inlined_call) && vec_reserve(&record->calls, 1) == 0) {
         struct v8_inlined_call call = cursor_get(message, struct v8_inlined_call);
-        vec_push(&record->calls, (struct v8_call){call.call, hold(v8_catalog_bytecode(catalog, call.bytecode))});
+        vec_push(&record->calls,
+                 (struct v8_call){call.call, hold(v8_catalog_bytecode(catalog, call.bytecode))});
     }
     rangemap_erase(&catalog->builtins, record->code.code); /* of an isolate that has gone */
     place(catalog, record->code.code, record);
@@ -108,7 +109,8 @@ static void move(struct v8_catalog *catalog, struct v8_move_message move)
     if (!entry)
         return;
     uint64_t distance = move.to - move.from;
-    place(catalog, (struct range){entry->range.start + distance, entry->range.end + distance}, hold(entry->pointer));
+    place(catalog, (struct range){entry->range.start + distance, entry->range.end + distance},
+          hold(entry->pointer));
 }
 
 static struct v8_builtin *make_builtin(struct text name)
@@ -127,7 +129,8 @@ static struct v8_builtin *make_builtin(struct text name)
 struct range_entry *v8_catalog_add_builtin(struct v8_catalog *catalog, struct range range, struct text name)
 {
     struct hashmap_entry *entry = hashmap_add(&catalog->builtins_by_name, hash_bytes(name.at, name.size));
-    if (!entry || range.start >= range.end || range_size(range) > LARGEST_BUILTIN || !(entry->pointer = entry->pointer ?: make_builtin(name)))
+    if (!entry || range.start >= range.end || range_size(range) > LARGEST_BUILTIN ||
+        !(entry->pointer = entry->pointer ?: make_builtin(name)))
         return NULL;
     forget(catalog, range);
     rangemap_assign(&catalog->builtins, (struct range_entry){range, .pointer = entry->pointer});
@@ -142,7 +145,9 @@ static void add_builtins(struct v8_catalog *catalog, struct cursor *message)
         struct text name = take_text(message);
         const char *colon = memchr(name.at, ':', name.size);
         struct range_entry *entry =
-            colon ? v8_catalog_add_builtin(catalog, range, (struct text){colon + 1, name.at + name.size - colon - 1}) : NULL;
+            colon ? v8_catalog_add_builtin(catalog, range,
+                                           (struct text){colon + 1, name.at + name.size - colon - 1})
+                  : NULL;
         if (entry && colon - name.at == sizeof "BytecodeHandler" - 1)
             catalog->has_handlers = true;
     }
@@ -155,12 +160,15 @@ static void take_message(struct v8_catalog *catalog, struct cursor message)
         move(catalog, cursor_get(&message, struct v8_move_message));
     if (kind == V8_BUILTIN_MESSAGE)
         add_builtins(catalog, &message);
-    struct v8_record *record = kind <= V8_CODE_MESSAGE && message.left ? mem_alloc(sizeof *record + message.left) : NULL;
+    struct v8_record *record =
+        kind <= V8_CODE_MESSAGE && message.left ? mem_alloc(sizeof *record + message.left) : NULL;
     if (!record)
         return;
     *record = (struct v8_record){.references = 1, .kind = kind};
     message.at = memcpy(record->message, message.at, message.left);
-    (kind == V8_SCRIPT_MESSAGE ? add_script : kind == V8_BYTECODE_MESSAGE ? add_bytecode : add_code)(catalog, record, &message);
+    (kind == V8_SCRIPT_MESSAGE     ? add_script
+     : kind == V8_BYTECODE_MESSAGE ? add_bytecode
+                                   : add_code)(catalog, record, &message);
 }
 
 static void free_partial(struct bytes *partial)
@@ -186,7 +194,8 @@ void v8_catalog_take(struct v8_catalog *catalog, const uint8_t *note, size_t siz
         entry->pointer = mem_zalloc(sizeof(struct bytes));
     }
     struct bytes *partial = entry->pointer;
-    bool is_good = partial && partial->count < LARGEST_MESSAGE && vec_append(partial, rest.at, rest.left) == 0;
+    bool is_good =
+        partial && partial->count < LARGEST_MESSAGE && vec_append(partial, rest.at, rest.left) == 0;
     if (is_good && piece.is_last)
         take_message(catalog, (struct cursor){.at = partial->items, .left = partial->count});
     if (!is_good || piece.is_last) {

@@ -33,7 +33,7 @@ struct v8_record {
     struct text name;
     struct code table, bytes;
 
-    struct v8_record *owner; /* bytecode's script, or machine code's bytecode; or NULL */
+    struct v8_record *owner;                   /* bytecode's script, or machine code's bytecode; or NULL */
     struct v8_calls VEC(struct v8_call) calls; /* by inlining id */
 
     /* Made when a sample first shows it. */
@@ -58,7 +58,7 @@ struct v8_builtin {
     bool is_decoded;
     uint32_t function, linked;
     struct bytes code; /* only if it has `linked` */
-    char name[]; /* as V8's symbol for it */
+    char name[];       /* as V8's symbol for it */
 };
 
 struct v8_catalog {
@@ -66,7 +66,7 @@ struct v8_catalog {
     struct hashmap scripts;  /* by slot */
     struct rangemap records; /* from a tagged BytecodeArray or the start of machine code, to the end */
     struct rangemap builtins;
-    bool has_handlers; /* among the builtins that were listed */
+    bool has_handlers;               /* among the builtins that were listed */
     struct hashmap builtins_by_name; /* by hash: each isolate may have a copy of their code */
 };
 

@@ -9,7 +9,8 @@ enum { DEEPEST_INDENT = 64, NO_CLASS = -1 };
 
 static bool is_letter(char letter)
 {
-    return isalnum((uint8_t)letter) || letter == '_' || letter == '$' || letter == '#' || (uint8_t)letter > INT8_MAX;
+    return isalnum((uint8_t)letter) || letter == '_' || letter == '$' || letter == '#' ||
+           (uint8_t)letter > INT8_MAX;
 }
 
 static bool is_word(struct text word, const char *wanted)
@@ -30,7 +31,8 @@ static struct text take_identifier(struct text *rest)
     return word;
 }
 
-/* The last of the words that the text starts with: those before it are modifiers, such as "static" or "get". */
+/* The last of the words that the text starts with: those before it are modifiers, such as "static" or "get".
+ */
 static uint64_t hash_member(struct text text)
 {
     struct text name = take_identifier(&text);
@@ -106,7 +108,10 @@ const char *js_classes_find(const struct js_classes *classes, uint32_t line, str
 {
     const struct js_member *member =
         classes->members.count && function.size && !memchr(function.at, '.', function.size)
-            ? bsearch(&(uint64_t){line}, classes->members.items, classes->members.count, sizeof *member, compare_leading_u64)
+            ? bsearch(&(uint64_t){line}, classes->members.items, classes->members.count, sizeof *member,
+                      compare_leading_u64)
             : NULL;
-    return member && member->name == hash_member(function) ? (const char *)classes->names.items + member->class : NULL;
+    return member && member->name == hash_member(function)
+               ? (const char *)classes->names.items + member->class
+               : NULL;
 }

@@ -16,7 +16,8 @@ void *v8_decoder_attach(struct recorded_process *process)
     const struct mapped_file *file;
     struct v8_decoder *v8 = process_export(process, "v8dbg_TaggedSize", &file) ? mem_alloc(sizeof *v8) : NULL;
     if (v8)
-        *v8 = (struct v8_decoder){process, .file = file, .activities = {v8_activities, V8_LANGUAGE, process, file}};
+        *v8 = (struct v8_decoder){process, .file = file,
+                                  .activities = {v8_activities, V8_LANGUAGE, process, file}};
     return v8;
 }
 
@@ -36,11 +37,13 @@ void v8_decoder_note(void *decoder, uint64_t stamp, const uint8_t *bytes, size_t
 }
 
 /* Appends from the file where there is one, since that outlives the process. */
-static bool copy_range(const struct v8_decoder *v8, const struct mapped_file *file, struct range range, struct bytes *out)
+static bool copy_range(const struct v8_decoder *v8, const struct mapped_file *file, struct range range,
+                       struct bytes *out)
 {
     size_t size = range_size(range);
-    if (vec_reserve(out, size) || !(file ? mapped_file_read(file, range.start, out->items, size)
-                                         : target_read_all(process_target(v8->process), range.start, out->items, size)))
+    if (vec_reserve(out, size) ||
+        !(file ? mapped_file_read(file, range.start, out->items, size)
+               : target_read_all(process_target(v8->process), range.start, out->items, size)))
         return false;
     out->count = size;
     return true;
@@ -87,11 +90,13 @@ struct v8_record *v8_decoder_name(const struct v8_decoder *v8, struct v8_record 
     struct v8_name name;
     bool is_bytecode = record->kind == V8_BYTECODE_MESSAGE;
     if (!record->is_decoded &&
-        v8_name_parse(record->name, is_bytecode ? record->bytecode.script_length : V8_UNKNOWN_LENGTH, &name) &&
+        v8_name_parse(record->name, is_bytecode ? record->bytecode.script_length : V8_UNKNOWN_LENGTH,
+                      &name) &&
         (is_bytecode || name.tier != V8_NO_TIER)) {
         record->tier = name.tier;
-        record->function = !is_bytecode && record->owner ? v8_decoder_name(v8, record->owner)->function
-                                                         : v8_add_function(v8->process, &name, find_class(record->owner, &name));
+        record->function = !is_bytecode && record->owner
+                               ? v8_decoder_name(v8, record->owner)->function
+                               : v8_add_function(v8->process, &name, find_class(record->owner, &name));
     }
     record->is_decoded = true;
     return record;
@@ -100,24 +105,29 @@ struct v8_record *v8_decoder_name(const struct v8_decoder *v8, struct v8_record 
 struct range_entry v8_decoder_code_at(const struct v8_decoder *v8, uint64_t address)
 {
     const struct range_entry *entry = rangemap_at(&v8->catalog.records, address);
-    return entry && ((struct v8_record *)entry->pointer)->kind == V8_CODE_MESSAGE ? *entry : (struct range_entry){0};
+    return entry && ((struct v8_record *)entry->pointer)->kind == V8_CODE_MESSAGE ? *entry
+                                                                                  : (struct range_entry){0};
 }
 
 /* V8 maps its builtins a second time, near the code that calls them. It runs both, and lists one. */
-static struct range_entry find_in_other_mapping(const struct v8_decoder *v8, const struct mapped_file *file, uint64_t address)
+static struct range_entry find_in_other_mapping(const struct v8_decoder *v8, const struct mapped_file *file,
+                                                uint64_t address)
 {
     const struct mapped_file *other;
     for (size_t i = 0; (other = process_file(v8->process, i)); i++) {
         uint64_t distance = other->bias - file->bias;
-        const struct range_entry *entry =
-            other->contents == file->contents && distance ? rangemap_at(&v8->catalog.builtins, address + distance) : NULL;
+        const struct range_entry *entry = other->contents == file->contents && distance
+                                              ? rangemap_at(&v8->catalog.builtins, address + distance)
+                                              : NULL;
         if (entry)
-            return (struct range_entry){{entry->range.start - distance, entry->range.end - distance}, .pointer = entry->pointer};
+            return (struct range_entry){{entry->range.start - distance, entry->range.end - distance},
+                                        .pointer = entry->pointer};
     }
     return (struct range_entry){0};
 }
 
-static struct range_entry find_builtin(struct v8_decoder *v8, const struct mapped_file *file, uint64_t address)
+static struct range_entry find_builtin(struct v8_decoder *v8, const struct mapped_file *file,
+                                       uint64_t address)
 {
     const struct range_entry *entry = rangemap_at(&v8->catalog.builtins, address);
     if (entry || !file || file->contents != v8->file->contents || !v8->catalog.builtins.count)

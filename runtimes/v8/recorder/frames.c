@@ -16,10 +16,12 @@ enum { LONGEST_BASELINE_START = 32 };
 enum { MOST_PUSHED_WORDS = 8 };
 
 /* A frame that we cannot name is still shown, or its callee would seem to be its caller's. */
-static void emit(const struct v8_decoder *v8, struct machine_frame *frame, struct v8_record *record, struct source_frame source)
+static void emit(const struct v8_decoder *v8, struct machine_frame *frame, struct v8_record *record,
+                 struct source_frame source)
 {
-    source.function = (record ? v8_decoder_name(v8, record)->function : 0)
-                          ?: v8_add_function(frame->process, &(struct v8_name){.function = text_of("[unknown]")}, NULL);
+    source.function =
+        (record ? v8_decoder_name(v8, record)->function : 0)
+            ?: v8_add_function(frame->process, &(struct v8_name){.function = text_of("[unknown]")}, NULL);
     frame_emit(frame, source);
 }
 
@@ -39,11 +41,12 @@ static bool is_function_frame(struct machine_frame *frame)
     return frame_slot(frame, CONTEXT_SLOT) & TAG;
 }
 
-/* The bytecode of the frame at the frame pointer, if that is a whole one of the interpreter's or Sparkplug's. */
+/* The bytecode of the frame at the frame pointer, if that is a whole one of the interpreter's or Sparkplug's.
+ */
 static struct v8_record *frame_bytecode(const struct v8_decoder *v8, struct machine_frame *frame)
 {
     return is_function_frame(frame) ? v8_catalog_bytecode(&v8->catalog, frame_slot(frame, BYTECODE_SLOT))
-                                                : NULL;
+                                    : NULL;
 }
 
 /* Offsets count from the tagged pointer. The one in the frame is saved only before a call. */
@@ -62,18 +65,21 @@ static void emit_interpreted(const struct v8_decoder *v8, struct machine_frame *
     emit(v8, frame, bytecode, (struct source_frame){.line = line, .execution = EXECUTION_INTERPRETED});
 }
 
-static void emit_optimized(const struct v8_decoder *v8, struct machine_frame *frame, struct v8_record *code, int64_t offset, bool has_frame)
+static void emit_optimized(const struct v8_decoder *v8, struct machine_frame *frame, struct v8_record *code,
+                           int64_t offset, bool has_frame)
 {
     struct v8_position position = v8_position_in_code(code, offset);
     struct source_frame source = {.tier = v8_tier_name(code->tier), .execution = EXECUTION_INLINED};
-    for (size_t depth = 0; (size_t)position.inlining_id < code->calls.count && depth < code->calls.count; depth++) {
+    for (size_t depth = 0; (size_t)position.inlining_id < code->calls.count && depth < code->calls.count;
+         depth++) {
         const struct v8_call *call = &code->calls.items[position.inlining_id];
         source.line = call->callee ? v8_line_in_script(call->callee, position.in_script) : 0;
         if (has_frame)
             emit(v8, frame, call->callee, source);
         position = v8_position_unpack(call->position);
     }
-    source.line = code->owner && position.inlining_id < 0 ? v8_line_in_script(code->owner, position.in_script) : 0;
+    source.line =
+        code->owner && position.inlining_id < 0 ? v8_line_in_script(code->owner, position.in_script) : 0;
     source.execution = EXECUTION_COMPILED;
     emit(v8, frame, code, source);
 }
@@ -107,14 +113,16 @@ static enum frame_step decode_interpreter_entry(struct v8_decoder *v8, struct ma
 {
     frame->is_plumbing = true;
     bool may_be_frameless = V8_CALL_SIZE > 0 || !frame_bytecode(v8, frame);
-    if (frame->is_interrupted && may_be_frameless && (try_frameless(v8, frame, 0) || try_frameless(v8, frame, WORD)))
+    if (frame->is_interrupted && may_be_frameless &&
+        (try_frameless(v8, frame, 0) || try_frameless(v8, frame, WORD)))
         return STEP_CALLER;
     if (frame->is_interrupted ? frame_bytecode(v8, frame) != NULL : is_function_frame(frame))
         emit_interpreted(v8, frame, false);
     return frame_step_by_pointer(frame);
 }
 
-static enum frame_step decode_code(struct v8_decoder *v8, struct machine_frame *frame, struct range_entry entry)
+static enum frame_step decode_code(struct v8_decoder *v8, struct machine_frame *frame,
+                                   struct range_entry entry)
 {
     struct v8_record *code = v8_decoder_name(v8, entry.pointer);
     uint64_t offset = frame->address - entry.range.start;
@@ -124,11 +132,13 @@ static enum frame_step decode_code(struct v8_decoder *v8, struct machine_frame *
         return decode_interpreter_entry(v8, frame);
     if (code->tier == V8_SPARKPLUG) {
         emit(v8, frame, code,
-             (struct source_frame){.line = v8_line_in_baseline(code, (int64_t)offset, v8_decoder_bytecode_sizes(v8)),
-                                   .tier = v8_tier_name(code->tier),
-                                   .execution = EXECUTION_COMPILED});
+             (struct source_frame){
+                 .line = v8_line_in_baseline(code, (int64_t)offset, v8_decoder_bytecode_sizes(v8)),
+                 .tier = v8_tier_name(code->tier),
+                 .execution = EXECUTION_COMPILED});
         /* It starts with a call of the builtin that builds its frame. */
-        return offset < LONGEST_BASELINE_START && try_frameless(v8, frame, 0) && (V8_CALL_SIZE > 0 || frame->is_interrupted)
+        return offset < LONGEST_BASELINE_START && try_frameless(v8, frame, 0) &&
+                       (V8_CALL_SIZE > 0 || frame->is_interrupted)
                    ? STEP_CALLER
                    : frame_step_by_pointer(frame);
     }
@@ -142,14 +152,15 @@ static enum frame_step decode_code(struct v8_decoder *v8, struct machine_frame *
     return frame_step_by_pointer(frame);
 }
 
-/* Most builtins make a frame only on their slow paths. In one, old return addresses lie in the slots that it has
- * not used yet, so the stack is searched only if the frame pointer must be a caller's. */
+/* Most builtins make a frame only on their slow paths. In one, old return addresses lie in the slots that it
+ * has not used yet, so the stack is searched only if the frame pointer must be a caller's. */
 static enum frame_step step_from_builtin(struct v8_decoder *v8, struct machine_frame *frame,
                                          const struct v8_builtin *builtin, uint64_t offset)
 {
     bool is_in_stub_frame = !is_function_frame(frame);
-    bool is_in_own_frame = builtin->linked && offset >= builtin->linked &&
-                           !v8_has_unlinked((struct code){0, builtin->code.items, builtin->code.count}, offset);
+    bool is_in_own_frame =
+        builtin->linked && offset >= builtin->linked &&
+        !v8_has_unlinked((struct code){0, builtin->code.items, builtin->code.count}, offset);
     if (!frame->is_interrupted || is_in_stub_frame || is_in_own_frame)
         return frame_step_by_pointer(frame);
     uint64_t room = frame->registers[REGISTER_FP] - frame->registers[REGISTER_SP];
@@ -204,4 +215,5 @@ static void finish(void *state, const struct thread_sample *sample, struct unwou
     activity_finder_mark(&((struct v8_decoder *)state)->activities, stack);
 }
 
-RUNTIME_FRAMES(v8, .name = "v8", .attach = v8_decoder_attach, .detach = v8_decoder_detach, .note = v8_decoder_note, .frame = decode, .finish = finish);
+RUNTIME_FRAMES(v8, .name = "v8", .attach = v8_decoder_attach, .detach = v8_decoder_detach,
+               .note = v8_decoder_note, .frame = decode, .finish = finish);

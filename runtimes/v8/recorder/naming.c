@@ -8,24 +8,34 @@
 
 /* The interpreter, and the ways into and between functions. Inline caches and the library's builtins stay. */
 #define PLUMBING                                                                                             \
-    "Builtins_*Handler Builtins_Interpreter* Builtins_Baseline* Builtins_JS*Entry* Builtins_JS*ConstructStub* "  \
-    "Builtins_Call* Builtins_Construct* Builtins_CEntry* Builtins_AdaptorWithBuiltinExitFrame* "                 \
-    "Builtins_ResumeGeneratorTrampoline Builtins_*JSToWasm* Builtins_WasmToJs* Builtins_WasmCEntry "             \
-    "*js-to-wasm* *wasm-to-js* Builtins_CompileLazy* v8::internal::*::Invoke v8::internal::Execution::* v8::Function::Call"
+    "Builtins_*Handler Builtins_Interpreter* Builtins_Baseline* Builtins_JS*Entry* "                         \
+    "Builtins_JS*ConstructStub* "                                                                            \
+    "Builtins_Call* Builtins_Construct* Builtins_CEntry* Builtins_AdaptorWithBuiltinExitFrame* "             \
+    "Builtins_ResumeGeneratorTrampoline Builtins_*JSToWasm* Builtins_WasmToJs* Builtins_WasmCEntry "         \
+    "*js-to-wasm* *wasm-to-js* Builtins_CompileLazy* v8::internal::*::Invoke v8::internal::Execution::* "    \
+    "v8::Function::Call"
 
-static const char *const collector[] = {"Heap14CollectGarbage", "Scavenger", "ConcurrentMarking", "IncrementalMarking", "Sweeper",
+static const char *const collector[] = {
+    "Heap14CollectGarbage", "Scavenger",      "ConcurrentMarking", "IncrementalMarking",  "Sweeper",
     "MarkCompactCollector", "MinorMarkSweep", "PageEvacuationJob", "PointersUpdatingJob", NULL};
-static const char *const jit_compiler[] = {"CompileOptimized", "OptimizedCompilationJob", "OptimizingCompile", "MaglevConcurrentDispatcher",
-    "BaselineBatchCompiler", "BaselineCompiler", "WasmCompilationUnit", "RegExpImpl7Compile", NULL};
-static const char *const bytecode_compiler[] = {"internal8Compiler7Compile", "GetSharedFunctionInfoForScript", "GetWrappedFunction", "GetFunctionFromEval", NULL};
+static const char *const jit_compiler[] = {
+    "CompileOptimized",           "OptimizedCompilationJob", "OptimizingCompile",
+    "MaglevConcurrentDispatcher", "BaselineBatchCompiler",   "BaselineCompiler",
+    "WasmCompilationUnit",        "RegExpImpl7Compile",      NULL};
+static const char *const bytecode_compiler[] = {"internal8Compiler7Compile", "GetSharedFunctionInfoForScript",
+                                                "GetWrappedFunction", "GetFunctionFromEval", NULL};
 static const char *const deoptimizer[] = {"internal11Deoptimizer", NULL};
 
-const struct runtime_activity v8_activities[] = {{"[garbage collector]", collector}, {"[JIT compiler]", jit_compiler},
-    {"[bytecode compiler]", bytecode_compiler}, {"[deoptimizer]", deoptimizer}, {0}};
+const struct runtime_activity v8_activities[] = {{"[garbage collector]", collector},
+                                                 {"[JIT compiler]", jit_compiler},
+                                                 {"[bytecode compiler]", bytecode_compiler},
+                                                 {"[deoptimizer]", deoptimizer},
+                                                 {0}};
 
 const char *v8_tier_name(enum v8_tier tier)
 {
-    static const char *const names[] = {[V8_SPARKPLUG] = "Sparkplug", [V8_MAGLEV] = "Maglev", [V8_TURBOFAN] = "TurboFan"};
+    static const char *const names[] = {
+        [V8_SPARKPLUG] = "Sparkplug", [V8_MAGLEV] = "Maglev", [V8_TURBOFAN] = "TurboFan"};
     return names[tier];
 }
 
@@ -37,7 +47,8 @@ static struct text shown_name(const struct v8_name *name)
 uint32_t v8_add_function(struct recorded_process *process, const struct v8_name *name, const char *class)
 {
     struct bytes qualified = {0};
-    bytes_printf(&qualified, "%s%s%.*s", class ?: "", class ? "." : "", (int)shown_name(name).size, shown_name(name).at);
+    bytes_printf(&qualified, "%s%s%.*s", class ?: "", class ? "." : "", (int)shown_name(name).size,
+                 shown_name(name).at);
     char *function = (char *)qualified.items;
     char *file = name->file.size ? mem_copy(name->file.at, name->file.size) : NULL;
     struct source_function source = {function, file, V8_LANGUAGE, .first_line = name->line};
@@ -84,7 +95,8 @@ static bool split_name(const char *text, struct name_fields *fields)
         fields->execution = name.tier == V8_IGNITION ? EXECUTION_INTERPRETED : EXECUTION_COMPILED;
     } else {
         name.function = text_of(strchr(text, ':') + 1);
-        if (strstr(text, "js-to-wasm") || strstr(text, "wasm-to-js") || !(fields->tier = take_wasm_tier(&name.function)))
+        if (strstr(text, "js-to-wasm") || strstr(text, "wasm-to-js") ||
+            !(fields->tier = take_wasm_tier(&name.function)))
             return false;
     }
     return vec_append(&fields->name, shown_name(&name).at, shown_name(&name).size) == 0;

@@ -35,14 +35,17 @@ static uint32_t line_of(struct v8_record *script, int64_t place)
         }
     }
     size_t before = count_up_to(&script->places, place - 1);
-    return place < 0 || before == script->places.count ? 0 : MAX((int64_t)before + 1 + (int32_t)script->script.line_offset, 0);
+    return place < 0 || before == script->places.count
+               ? 0
+               : MAX((int64_t)before + 1 + (int32_t)script->script.line_offset, 0);
 }
 
 static void read_positions(struct v8_record *record, unsigned flag_bits)
 {
     if (!flag_bits || flag_bits > V8_MOST_FLAG_BITS)
         return;
-    for (struct v8_position_reader reader = v8_positions_open(record->table, flag_bits); v8_positions_next(&reader);)
+    for (struct v8_position_reader reader = v8_positions_open(record->table, flag_bits);
+         v8_positions_next(&reader);)
         vec_push(&record->places, (struct v8_place){reader.offset, reader.packed});
 }
 
@@ -90,7 +93,8 @@ static void read_offsets(struct v8_record *code, struct code sizes)
     struct cursor table = {.at = code->table.bytes, .left = code->table.size};
     struct cursor bytecode = {.at = code->bytes.bytes, .left = code->bytes.size};
     struct v8_place place = {(uint32_t)v8_read_number(&table), 0};
-    for (size_t size; table.left && (size = instruction_size(bytecode, sizes)) && cursor_take(&bytecode, size);) {
+    for (size_t size;
+         table.left && (size = instruction_size(bytecode, sizes)) && cursor_take(&bytecode, size);) {
         vec_push(&code->places, place);
         place = (struct v8_place){place.offset + (uint32_t)v8_read_number(&table), place.value + size};
     }

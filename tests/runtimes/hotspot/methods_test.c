@@ -4,7 +4,13 @@
 #include "tests/support/unit.h"
 
 enum { BASE = 0x10000, METHOD = BASE, CONST = BASE + 64, POOL = BASE + 256, CLASS = BASE + 384 };
-enum { CLASS_NAME = BASE + 512, NAME = BASE + 576, FILE_NAME = BASE + 640, COUNTER = BASE + 704, LOADER = 0x5000 };
+enum {
+    CLASS_NAME = BASE + 512,
+    NAME = BASE + 576,
+    FILE_NAME = BASE + 640,
+    COUNTER = BASE + 704,
+    LOADER = 0x5000
+};
 enum { CONST_SIZE = 48, CODE_SIZE = 8 };
 
 static uint8_t bytes[1024];
@@ -27,16 +33,24 @@ static void set_up(void)
 {
     memset(bytes, 0, sizeof bytes);
     memory = fake_memory((struct code){BASE, bytes, sizeof bytes});
-    layout = (struct jvm_layout){&memory.target, .method_const = {16, 8}, .const_pool = {0, 8}, .const_words = {8, 4},
-                                 .const_flags = {12, 2}, .const_code_size = {14, 2}, .const_name = {16, 2},
-                                 .pool_holder = {8, 8}, .pool_source_file = {16, 2}, .class_name = {0, 8},
-                                 .class_loader = {8, 8}, .symbol_length = {0, 2}, .symbol_body = {4, 1},
-                                 .const_method_size = CONST_SIZE, .pool_size = 24};
+    layout = (struct jvm_layout){
+        &memory.target,        .method_const = {16, 8},         .const_pool = {0, 8},
+        .const_words = {8, 4}, .const_flags = {12, 2},          .const_code_size = {14, 2},
+        .const_name = {16, 2}, .pool_holder = {8, 8},           .pool_source_file = {16, 2},
+        .class_name = {0, 8},  .class_loader = {8, 8},          .symbol_length = {0, 2},
+        .symbol_body = {4, 1}, .const_method_size = CONST_SIZE, .pool_size = 24};
     methods = (struct jvm_methods){&layout, .unloading = {.is_open = true, .counter = COUNTER}};
-    const uint64_t words[][2] = {{METHOD + 16, CONST}, {CONST, POOL}, {CONST + 8, 8 | 1ULL << 32 | (uint64_t)CODE_SIZE << 48},
-                                 {CONST + 16, 1}, {CONST + CONST_SIZE + CODE_SIZE, 5 | (4 << 3 | 1) << 8},
-                                 {POOL + 8, CLASS}, {POOL + 16, 2}, {POOL + 32, NAME}, {POOL + 40, FILE_NAME},
-                                 {CLASS, CLASS_NAME}, {CLASS + 8, LOADER}};
+    const uint64_t words[][2] = {{METHOD + 16, CONST},
+                                 {CONST, POOL},
+                                 {CONST + 8, 8 | 1ULL << 32 | (uint64_t)CODE_SIZE << 48},
+                                 {CONST + 16, 1},
+                                 {CONST + CONST_SIZE + CODE_SIZE, 5 | (4 << 3 | 1) << 8},
+                                 {POOL + 8, CLASS},
+                                 {POOL + 16, 2},
+                                 {POOL + 32, NAME},
+                                 {POOL + 40, FILE_NAME},
+                                 {CLASS, CLASS_NAME},
+                                 {CLASS + 8, LOADER}};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         set(words[i][0], words[i][1], sizeof(uint64_t));
     set_symbol(CLASS_NAME, "shop/Orders");
@@ -97,7 +111,8 @@ START_TEST(corrupt_memory_gives_a_whole_method_or_none)
         for (int i = 0; i < 12; i++)
             bytes[unit_random(&state) % (COUNTER - BASE)] = unit_random(&state);
         const struct jvm_method *method = jvm_methods_find(&methods, METHOD, (struct jvm_times){10, 20});
-        ck_assert(!method || (strchr(method->source.name, '.') && range_size(method->bytecode) <= UINT16_MAX));
+        ck_assert(!method ||
+                  (strchr(method->source.name, '.') && range_size(method->bytecode) <= UINT16_MAX));
     }
 }
 

@@ -32,9 +32,15 @@ def test_each_kind_of_call(box, release):
     found = Scenarios(jitspy_record(box, argv, sampler=sampler, flags=["-F", 2000]).frames(), SOURCE)
     main, burn = r"Scenarios\.main;", r";Scenarios\.burn"
     found.expect("parse" + burn, main + r"Scenarios\$Orders\.parse" + burn)
-    found.expect(r"inLambda\$0" + burn, main + r"Scenarios\.inLambda;java\.util\.Optional\.ifPresent;[^;]+" + burn)
-    found.expect("reflected" + burn, main + r"java\.lang\.reflect\.Method\.invoke;.*Scenarios\.reflected" + burn)
-    found.expect("Java_java_util_zip_Deflater_deflate", main + r"Scenarios\.callsNative;.*Deflater\.deflateBytes")
+    found.expect(
+        r"inLambda\$0" + burn, main + r"Scenarios\.inLambda;java\.util\.Optional\.ifPresent;[^;]+" + burn
+    )
+    found.expect(
+        "reflected" + burn, main + r"java\.lang\.reflect\.Method\.invoke;.*Scenarios\.reflected" + burn
+    )
+    found.expect(
+        "Java_java_util_zip_Deflater_deflate", main + r"Scenarios\.callsNative;.*Deflater\.deflateBytes"
+    )
     found.expect("<clinit>" + burn, main + r".*call_class_initializer.*;Scenarios\$Late\.<clinit>" + burn)
     found.expect(r"tooDeep" + burn, r"\[truncated\];Scenarios\.tooDeep;")
     found.expect("inThread" + burn, r"java\.lang\.Thread\.run;.*Scenarios\.inThread" + burn)
@@ -43,7 +49,9 @@ def test_each_kind_of_call(box, release):
     parses = {frame for stack in found.stacks for frame in stack[:-1] if frame.name.endswith("Orders.parse")}
     assert parses == {("Scenarios$Orders.parse", "Scenarios.java", line)}
     # A method whose class was unloaded may lack its name, but never has that of the next at its address.
-    made = [match for path in found.paths if (match := re.search(r"calls_(\d);.*?(?:made_(\d+))?" + burn, path))]
+    made = [
+        match for path in found.paths if (match := re.search(r"calls_(\d);.*?(?:made_(\d+))?" + burn, path))
+    ]
     assert made and all(int(match[2]) % 2 == int(match[1]) for match in made if match[2])
 
 

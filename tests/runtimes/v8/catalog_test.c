@@ -51,7 +51,8 @@ static void put_bytecode(uint64_t identity)
 {
     static const uint8_t positions[] = {0, 6 * 4, 4 << FLAG_BITS, (210 * 4 & 0x7f) | 0x80, 210 * 4 >> 7};
     vec_push(&message, V8_BYTECODE_MESSAGE);
-    PUT((struct v8_bytecode_message){OBJECT, {OBJECT + HEADER, OBJECT + HEADER + SIZE}, {1, identity}, 1, FLAG_BITS});
+    PUT((struct v8_bytecode_message){
+        OBJECT, {OBJECT + HEADER, OBJECT + HEADER + SIZE}, {1, identity}, 1, FLAG_BITS});
     put_part("JS:~f a:101:5", 13);
     put_part(positions, sizeof positions);
 }

@@ -22,16 +22,18 @@ static const struct {
     uint32_t line;
     const char *function, *class;
 } members[] = {
-    {2, "parse", "Orders"}, {6, "get size", "Orders"}, {7, "#hidden", "Orders"}, {10, "total", "Bill"},
-    {3, "inner", NULL},     {13, "plain", NULL},       {16, "nameless", NULL},   {2, "edited", NULL},
-    {2, "Other.parse", NULL}, {7, "", NULL},
+    {2, "parse", "Orders"}, {6, "get size", "Orders"}, {7, "#hidden", "Orders"},
+    {10, "total", "Bill"},  {3, "inner", NULL},        {13, "plain", NULL},
+    {16, "nameless", NULL}, {2, "edited", NULL},       {2, "Other.parse", NULL},
+    {7, "", NULL},
 };
 
 START_TEST(member_has_its_class)
 {
     struct js_classes classes = {0};
     js_classes_scan(&classes, text_of(source));
-    ck_assert_pstr_eq(js_classes_find(&classes, members[_i].line, text_of(members[_i].function)), members[_i].class);
+    ck_assert_pstr_eq(js_classes_find(&classes, members[_i].line, text_of(members[_i].function)),
+                      members[_i].class);
     js_classes_free(&classes);
 }
 

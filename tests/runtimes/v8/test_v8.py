@@ -18,7 +18,12 @@ TIERS = {
     "sparkplug": "node --no-opt --no-maglev",
     "maglev-with-no-position-table": f"{HOME}/nodejs24/bin/node --no-opt",
 }
-RAN_AS = dict(zip(TIERS, [("inlined", "TurboFan"), ("interpreted", None), ("compiled", "Sparkplug"), ("inlined", "Maglev")]))
+RAN_AS = dict(
+    zip(
+        TIERS,
+        [("inlined", "TurboFan"), ("interpreted", None), ("compiled", "Sparkplug"), ("inlined", "Maglev")],
+    )
+)
 
 
 @pytest.mark.parametrize("tier", TIERS)
@@ -31,7 +36,9 @@ def test_stacks_are_those_of_the_program(box, tier):
 
 @pytest.mark.parametrize("node", [OLDEST, "node", NEWEST], ids=["oldest", "system", "newest"])
 def test_each_kind_of_call(box, node):
-    found = record_scenarios(box, [node, "--expose-gc", "--stress-compaction"], "js", "builtin" if node == "node" else "perf")
+    found = record_scenarios(
+        box, [node, "--expose-gc", "--stress-compaction"], "js", "builtin" if node == "node" else "perf"
+    )
     main = r".*Module\._compile;\(anonymous\);"
     found.expect("parse;burn", main + r"Orders\.parse;burn")
     found.expect_place("Orders.parse", "// in Orders.parse")
@@ -50,7 +57,9 @@ def test_each_kind_of_call(box, node):
 
 def test_perf_gets_the_line_of_inlined_code(box):
     need_program(NEWEST)
-    (box.dir / "callee.js").write_text("exports.step = (sum, i) =>\n  Math.sqrt(Math.sqrt(sum + i) / 1.1) / 1.3;\n")
+    (box.dir / "callee.js").write_text(
+        "exports.step = (sum, i) =>\n  Math.sqrt(Math.sqrt(sum + i) / 1.1) / 1.3;\n"
+    )
     loop = """const { step } = require("./callee.js");
         (sum => { for (let i = 0; i < 2e7; i++) sum = step(sum, i); return sum; })(1);"""
     symbol, place = hottest(record(box, [NEWEST, "--no-concurrent-osr", "-e", loop], hertz=500))
