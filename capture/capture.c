@@ -357,7 +357,7 @@ static struct next_scan scan(struct capture *capture, uint64_t now)
     settle(capture, now, plan->hurry);
     uint64_t flush_due =
         output_flush(capture->output, plan->hurry ? FLUSH_HURRY : FLUSH_DUE, now, plan->process_cpu);
-    plan->brought_code = activity.yield.most >= CHANGE_BIRTH || activity.yield.reported_bytes;
+    plan->brought_code = activity.yield.most >= CHANGE_NEW_CODE || activity.yield.reported_bytes;
 
     activity.found = plan->found;
     plan->found = (struct range){0, 0};

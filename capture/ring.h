@@ -46,7 +46,7 @@ struct ring {
     _Atomic uint32_t recorder;
 
     /* A slot that starts near the end runs on into the overhang, instead of wrapping. */
-    _Alignas(64) uint8_t slots[RING_SIZE + sizeof(struct ring_slot) + RING_MAX_PAYLOAD];
+    _Alignas(struct ring_slot) uint8_t slots[RING_SIZE + sizeof(struct ring_slot) + RING_MAX_PAYLOAD];
 };
 
 /* When to scan next: at `latest`, or as soon as `earliest` if something is known to have happened. */

@@ -20,8 +20,8 @@ enum {
 static bool is_churn(const struct scan_interval *interval, struct activity activity)
 {
     enum { ONE_PLACE = 64 << 10 };
-    return activity.yield.most == CHANGE_REBIRTH && activity.found.start == interval->last_found.start &&
-           range_size(activity.found) <= ONE_PLACE;
+    return activity.yield.most == CHANGE_REPLACED_CODE &&
+           activity.found.start == interval->last_found.start && range_size(activity.found) <= ONE_PLACE;
 }
 
 struct next_scan scan_interval_next(struct scan_interval *interval, uint64_t now, struct activity activity)
@@ -36,7 +36,7 @@ struct next_scan scan_interval_next(struct scan_interval *interval, uint64_t now
             is_churn(interval, activity) && now - interval->last_new_code < CHURN_MEMORY ? now : 0;
         interval->last_found = activity.found;
     }
-    if (activity.yield.most >= CHANGE_BIRTH || activity.waiting)
+    if (activity.yield.most >= CHANGE_NEW_CODE || activity.waiting)
         interval->last_new_code = now;
     bool churning = interval->last_churn && now - interval->last_churn < CHURN_MEMORY;
     uint64_t share = churning ? CHURN_SHARE : CLOCK_SHARE;

@@ -18,7 +18,7 @@ struct function *function_new(enum namer namer, const char *name)
         .fingerprint = NO_FINGERPRINT,
         .references = 1,
         .namer = clean.count ? namer : NAMED_BY_SCANNER,
-        .stated = namer != NAMED_BY_SCANNER,
+        .is_reported = namer != NAMED_BY_SCANNER,
     };
     return function;
 }
@@ -152,7 +152,7 @@ static struct code slice(struct code code, struct range range)
 static void split_off(struct codetable *table, const struct load *old, struct code side, bool is_entry)
 {
     struct piece *piece = codetable_exact(table, code_range(side));
-    bool guessed = !old->function->stated && !old->function->name;
+    bool guessed = !old->function->is_reported && !old->function->name;
     struct function *function = guessed ? function_new(NAMED_BY_SCANNER, NULL) : function_hold(old->function);
     enum jitdump_role role = is_entry && guessed ? JITDUMP_ENTRY : JITDUMP_ADDITION;
     struct load *load = function ? load_new(function, (struct body){&side, 1}, role, old->stamp) : NULL;

@@ -28,7 +28,7 @@ struct function {
     uint8_t namer;              /* enum namer */
     uint8_t frame;              /* enum frame_kind, once it was written */
     uint8_t version;            /* counts changes of `hinted` */
-    bool stated : 1;            /* its range is a runtime's or a hint's word, not the scanner's guess */
+    bool is_reported : 1;       /* its range is a runtime's or a hint's word, not the scanner's guess */
     bool has_foreign_stack : 1; /* it runs on a stack of the runtime's own, which no CFI leads out of */
 };
 

@@ -34,7 +34,7 @@ struct reported_symbol {
 
 /* From any thread of the host. Copies the symbol and all it points to, the code too, into the ring, and
  * starts the engine if need be. It waits, with a timeout, only when the ring is full. */
-void host_report(const struct reported_symbol *claim);
+void host_report(const struct reported_symbol *symbol);
 
 /* A longer stretch is an area that holds functions, such as QEMU's one symbol for its whole buffer. The
  * largest real one that we have seen is HotSpot's interpreter, at 0.1 MiB. */

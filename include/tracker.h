@@ -31,7 +31,13 @@ struct tracker_sink {
 };
 
 /* What a snapshot changed, least first. */
-enum change { CHANGE_NONE, CHANGE_DATA, CHANGE_PATCH, CHANGE_BIRTH, CHANGE_REBIRTH /* over live code */ };
+enum change {
+    CHANGE_NONE,
+    CHANGE_DATA,
+    CHANGE_PATCH,
+    CHANGE_NEW_CODE,
+    CHANGE_REPLACED_CODE /* over live code */
+};
 
 struct tracker;
 
@@ -45,15 +51,15 @@ void tracker_close(struct tracker *tracker);
 int tracker_feed(struct tracker *tracker, struct code snapshot, uint64_t stamp);
 
 /* Ends a scan: what was fed since the last call was seen at one moment, `now`. Reports the new code
- * that is ready. What may be half-written waits, but for no longer than TRACKER_PATIENCE, and
+ * that is ready. What may be half-written waits, but for no longer than TRACKER_TIMEOUT, and
  * not at all if `final`. Returns when to call again even with nothing fed, or NEVER. */
 uint64_t tracker_settle(struct tracker *tracker, uint64_t now, bool final);
-#define TRACKER_PATIENCE (60 * MILLISECOND)
+#define TRACKER_TIMEOUT (60 * MILLISECOND)
 
 /* A runtime or a hint says that `range`, which has been fed, is one function. The tracker reports no
  * function there until other code overwrites it, and cuts its neighbours at its edges. Returns when
  * its bytes were written, or 0 if that is not known. */
-uint64_t tracker_state(struct tracker *tracker, struct range range);
+uint64_t tracker_note_symbol(struct tracker *tracker, struct range range);
 
 /* Stands in for feeding `range`, whose bytes will not change: the tracker keeps no copy of them, and reads
  * them through the sink when it needs them. Returns 0 or -ENOMEM. */

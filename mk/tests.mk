@@ -107,5 +107,5 @@ $(CORPUS)/replay: $(call objects,tests/scanner/corpus/replay.c) $(SHARED)
 
 $(CORPUS)/librecorder.so: $(call objects,tests/scanner/corpus/recorder.c) $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK_LIBRARY) -o $@ $< $(addprefix -Wl$(comma)--wrap=tracker_,feed settle state forget)
+	$(LINK_LIBRARY) -o $@ $< $(addprefix -Wl$(comma)--wrap=tracker_,feed settle note_symbol forget)
 comma := ,

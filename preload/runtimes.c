@@ -29,7 +29,7 @@ void names_set_telling(enum telling value)
         post_ring->telling = value;
 }
 
-bool names_have_maker_in(struct range range)
+bool host_has_generator_in(struct range range)
 {
     for (size_t i = 0; i < COUNT_OF(generators) && generators[i]; i++)
         if (range_holds(range, generators[i]))
@@ -109,13 +109,13 @@ static bool heeds(uint64_t caller)
 {
     return strcmp(settings.names, "scan") != 0 &&
            (heeds_all || (!generators[COUNT_OF(generators) - 1] &&
-                          !names_have_maker_in((struct range){caller, caller + 1})));
+                          !host_has_generator_in((struct range){caller, caller + 1})));
 }
 
 static void code_mapped(uint64_t caller)
 {
     if (caller && is_new_generator(caller)) {
-        CALL_SOURCES(maker_seen);
+        CALL_SOURCES(generator_seen);
         post_ring->generators_seen++;
     }
     CALL_SOURCES(code_mapped);

@@ -1,8 +1,8 @@
 /* A runtime's part in the host: it recognises the runtime, and asks it about its code. */
 #pragma once
 
-#include "capture/telling.h"
 #include "capture/sources/image.h"
+#include "capture/telling.h"
 #include "os/settings.h"
 #include "reported_symbol.h"
 
@@ -19,7 +19,7 @@ struct runtime_host {
     const char *(*variable)(const char *name);
     /* On a host's thread, where malloc is safe: memory was made executable from a place that has not done
      * so before. The time to look for a runtime. */
-    void (*maker_seen)(void);
+    void (*generator_seen)(void);
     /* The same; after names_heed_every_mapping, from any place. */
     void (*code_mapped)(void);
     /* The host is about to create a file named `prefix`, its pid and a suffix, as in "jit-12.dump". Returns a
@@ -33,7 +33,7 @@ struct runtime_host {
     void (*forked)(void);
 };
 
-/* Defines the part of the runtime `word`, and lists it:  RUNTIME_HOST(v8, .maker_seen = look_for_v8); */
+/* Defines the part of the runtime `word`, and lists it:  RUNTIME_HOST(v8, .generator_seen = look_for_v8); */
 #define RUNTIME_HOST(word, ...)                                                                              \
     NAMES_WORD(word);                                                                                        \
     static const struct runtime_host word##_host = {.name = #word, __VA_ARGS__};                             \
@@ -61,10 +61,10 @@ void names_set_telling(enum telling telling);
 void names_heed_every_mapping(void);
 
 /* Whether code in `range` has made memory executable. */
-bool names_have_maker_in(struct range range);
+bool host_has_generator_in(struct range range);
 
 /* Whether a loaded object exports this function. It takes the loader's lock, but no system call: a first
- * test, for `maker_seen`. */
+ * test, for `generator_seen`. */
 bool names_host_has(const char *function);
 
 /* The value that the user gave a variable, or NULL: getenv without our answers. */

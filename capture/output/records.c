@@ -101,7 +101,7 @@ static struct load *inherited_load(struct records *child, struct range range, co
         function->fingerprint = old->fingerprint;
         function->checksum = old->checksum;
         function->tag = old->tag;
-        function->stated = old->stated;
+        function->is_reported = old->is_reported;
     }
     struct code code = {range.start, NULL, range_size(range)};
     enum jitdump_role role = piece->role == JITDUMP_ENTRY ? JITDUMP_ENTRY : JITDUMP_ADDITION;
@@ -118,7 +118,7 @@ static void inherit_late(struct records *child, struct range range, const struct
     if (own && target_read_all(child->target, range.start, own, range_size(range)) &&
         !memcmp(own, load->parts[0].bytes, range_size(range))) {
         load->stamp = stamp;
-        tracker_state(child->tracker, range);
+        tracker_note_symbol(child->tracker, range);
         codetable_add(&child->table, load);
     } else if (load) {
         if (own)
@@ -136,7 +136,7 @@ void records_inherit(struct records *child, const struct records *parent, uint64
         const struct piece *piece = entry->pointer;
         struct load *load = piece->stamp < stamp ? inherited_load(child, entry->range, piece) : NULL;
         if (load) {
-            tracker_state(child->tracker, entry->range);
+            tracker_note_symbol(child->tracker, entry->range);
             codetable_add(&child->table, load);
         }
     }

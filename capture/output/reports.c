@@ -26,7 +26,7 @@ void reports_take_found(struct code_reports *reports, const struct found *found,
         struct range range = code_range(found->body.parts[i]);
         rangemap_each (entry, pieces, range) {
             const struct piece *piece = entry->pointer;
-            if (piece->function->stated && piece->role != JITDUMP_ADDITION)
+            if (piece->function->is_reported && piece->role != JITDUMP_ADDITION)
                 stamp = MAX(stamp, piece->stamp + 1);
         }
     }
@@ -43,8 +43,9 @@ void reports_take_found(struct code_reports *reports, const struct found *found,
 static struct piece *reported_before(const struct code_reports *reports, struct range range, uint64_t arrived)
 {
     struct piece *piece = codetable_exact(&reports->records->table, range);
-    return piece && piece->function->stated && piece->role == JITDUMP_ENTRY && piece->stamp >= arrived ? piece
-                                                                                                       : NULL;
+    return piece && piece->function->is_reported && piece->role == JITDUMP_ENTRY && piece->stamp >= arrived
+               ? piece
+               : NULL;
 }
 
 static bool has_name_of(const struct function *function, const struct function *other)
@@ -85,7 +86,7 @@ static uint64_t date(struct code_reports *reports, const struct function *functi
     return stamp;
 }
 
-static void add_stated(struct code_reports *reports, struct load *load)
+static void add_reported(struct code_reports *reports, struct load *load)
 {
     if (load)
         load->function->checksum = hash_bytes(load->parts[0].bytes, MIN(load->parts[0].size, CHECKED_BYTES));
@@ -108,7 +109,7 @@ static void inherit_rules(struct function *function, const struct piece *from)
 void reports_take_hint(struct code_reports *reports, struct range range, const char *name)
 {
     struct function *function = function_new(NAMED_BY_ADDRESS_HINT, name);
-    uint64_t arrived = tracker_state(reports->records->tracker, range);
+    uint64_t arrived = tracker_note_symbol(reports->records->tracker, range);
     const struct piece *before = reported_before(reports, range, arrived);
     if (function && !(before && has_name_of(before->function, function))) {
         struct code code = {range.start, NULL, range_size(range)};
@@ -117,7 +118,7 @@ void reports_take_hint(struct code_reports *reports, struct range range, const c
             stamp = before->stamp;
             inherit_rules(function, before);
         }
-        add_stated(reports, records_load(reports->records, function, body_of(&code), JITDUMP_ENTRY, stamp));
+        add_reported(reports, records_load(reports->records, function, body_of(&code), JITDUMP_ENTRY, stamp));
     }
     function_release(function);
 }
@@ -165,7 +166,7 @@ static bool prevails(const struct code_reports *reports, const struct function *
     uint64_t lowest = *stamp;
     rangemap_each (entry, &reports->records->table.pieces, range) {
         const struct piece *piece = entry->pointer;
-        bool own_range = piece->function->stated && piece->role != JITDUMP_ADDITION;
+        bool own_range = piece->function->is_reported && piece->role != JITDUMP_ADDITION;
         if (own_range && piece->stamp >= *stamp && piece->function->namer > function->namer)
             return false;
         if (!own_range && piece->load && arrived && piece->stamp >= arrived)
@@ -180,7 +181,7 @@ static void take_move(struct code_reports *reports, const struct reported_symbol
                       struct range_entry from)
 {
     struct piece old = *(struct piece *)from.pointer;
-    uint64_t arrived = tracker_state(reports->records->tracker, symbol->range), stamp = symbol->stamp ?: arrived ?: target_now(reports->records->target);
+    uint64_t arrived = tracker_note_symbol(reports->records->tracker, symbol->range), stamp = symbol->stamp ?: arrived ?: target_now(reports->records->target);
     function_hold(old.function);
     codetable_erase(&reports->records->table, from.range);
     struct load *load = NULL;
@@ -213,7 +214,7 @@ static bool repeats(struct code_reports *reports, const struct reported_symbol *
 static void take_new(struct code_reports *reports, const struct reported_symbol *symbol,
                      struct function *function)
 {
-    uint64_t arrived = tracker_state(reports->records->tracker, symbol->range);
+    uint64_t arrived = tracker_note_symbol(reports->records->tracker, symbol->range);
     uint64_t stamp = symbol->stamp ?: date(reports, function, symbol->range, arrived);
     const struct piece *before = reported_before(reports, symbol->range, arrived);
     if (before && repeats(reports, symbol, function, before))
@@ -229,7 +230,7 @@ static void take_new(struct code_reports *reports, const struct reported_symbol 
     function->has_foreign_stack = symbol->frame == REPORTED_FOREIGN_STACK;
     if (before && before->stamp >= stamp)
         inherit_rules(function, before);
-    add_stated(reports, load_of(reports, symbol, function, stamp));
+    add_reported(reports, load_of(reports, symbol, function, stamp));
 }
 
 void reports_take_symbol(struct code_reports *reports, const struct reported_symbol *symbol)

@@ -150,7 +150,7 @@ static int put_safely(struct unwind_tables *unwind, const struct function *funct
                       size_t part, uint64_t stamp, struct table_place *place)
 {
     struct code code = body.parts[part];
-    if ((function->stated && function->frame == FRAME_POINTER) ||
+    if ((function->is_reported && function->frame == FRAME_POINTER) ||
         function_opens_frame(unwind->records->decoder, body.parts[0]))
         return FRAME_POINTER;
     uint64_t end = code_range(code).end;

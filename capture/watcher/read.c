@@ -17,18 +17,18 @@ static void set_bit(uint64_t *bits, unsigned index, bool value)
 static void note_change(struct page_reader *reader, struct chunk *chunk, unsigned index, enum change change)
 {
     uint64_t address = page_address(chunk, index);
-    bool had_code = chunk->code >> index & 1, is_new = change >= CHANGE_BIRTH;
+    bool had_code = chunk->code >> index & 1, is_new = change >= CHANGE_NEW_CODE;
     bool has_code =
         is_new || tracker_has_code(reader->tracker, (struct range){address, address + TRACKER_PAGE});
     set_bit(&chunk->code, index, has_code);
     set_bit(&chunk->barren, index, !has_code && change != CHANGE_NONE);
-    if (change == CHANGE_REBIRTH && !(chunk->reported >> index & 1))
+    if (change == CHANGE_REPLACED_CODE && !(chunk->reported >> index & 1))
         set_bit(&chunk->drafts, index, true);
     if (had_code && !has_code)
         chunk->misses[index] = 0;
     if (is_new) {
         set_bit(&chunk->warm, index, true);
-        chunk->misses[index] = change == CHANGE_REBIRTH ? 0 : WARM_READS - WARM_READS_IF_NEW;
+        chunk->misses[index] = change == CHANGE_REPLACED_CODE ? 0 : WARM_READS - WARM_READS_IF_NEW;
     }
     struct yield *yield = &reader->yield;
     yield->pages++;

@@ -235,7 +235,7 @@ void inbox_drain(struct inbox *inbox, struct collector *collector)
     sort_items(full, count, sizeof *full, compare_leading_u64);
     for (size_t i = 0; i < count; i++) {
         take_message(inbox, collector, sample_ring_slot(ring, full[i].index));
-        /* Pairs with outbox_claim. */
+        /* Pairs with outbox_reserve. */
         atomic_store(&ring->states[full[i].index], SLOT_FREE);
     }
 }

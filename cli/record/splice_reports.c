@@ -52,7 +52,7 @@ static void follow_generation(struct walked_process *state, uint32_t generation)
     state->generation = generation;
 }
 
-static uint32_t stated_function(struct walked_process *state, struct source_function function)
+static uint32_t reported_function(struct walked_process *state, struct source_function function)
 {
     function.certainty = CERTAINTY_STATED;
     return process_function(state->process, &function);
@@ -79,7 +79,7 @@ static uint32_t described_function(struct walked_process *state, struct source_f
     for (const struct walk_namer *const *namer = __start_jitspy_namers; namer < __stop_jitspy_namers; namer++)
         if (strcmp((*namer)->language, function.language) == 0)
             (*namer)->rename(state->process, &function);
-    return stated_function(state, function);
+    return reported_function(state, function);
 }
 
 static void take_descriptions(struct walked_process *state, struct cursor bytes, const char *language)
@@ -149,7 +149,7 @@ static void splice_report(struct walked_process *state, const struct walk_report
         struct source_function collector = {.name = "[garbage collector]",
                                             .language = report->runtime.language};
         frames[walked.depth++] =
-            (struct walk_frame){.function = stated_function(state, collector), .flags = WALK_BUILTIN};
+            (struct walk_frame){.function = reported_function(state, collector), .flags = WALK_BUILTIN};
     }
     for (size_t i = report->depth; i--;) {
         struct walk_frame *frame = memcpy(&frames[walked.depth], bytes + i * sizeof *frame, sizeof *frame);

@@ -31,7 +31,8 @@ int post_replace_ring(int fd)
                       PROT_READ | PROT_WRITE, flags, fd, 0);
     if (memory < 0)
         return (int)memory;
-    struct ring *ring = post_ring = (struct ring *)memory;
+    struct ring *ring = (struct ring *)memory;
+    post_ring = ring;
     if (old) {
         ring->telling = telling;
         ring->generators_seen = generators_seen;

@@ -75,7 +75,7 @@ static bool save_code(struct range range, bool doomed)
 
 /* Copies what a flip has made executable, if that is little: one compilation then arrives as one scan, even
  * where the host opens single pages and closes its whole area. */
-static bool copy_births(struct range range)
+static bool copy_new_code(struct range range)
 {
     uint64_t total = 0;
     for (struct range rest = range, gap; page_set_next_gap(&copied_pages, &rest, COPY_LIMIT, &gap);)
@@ -207,7 +207,7 @@ static void announce_code(const struct memory_change *change, struct range range
          NULL);
     if (change->maps)
         page_set_remove(&copied_pages, range);
-    if (change->maps || (change->prot & PROT_WRITE) || !copy_births(range))
+    if (change->maps || (change->prot & PROT_WRITE) || !copy_new_code(range))
         engine_nudge();
 }
 

@@ -92,7 +92,7 @@ static struct range find_left_stack(const uint64_t *registers)
 void capture_sample(const ucontext_t *context, uint32_t tid, uint64_t now, uint64_t weight)
 {
     struct outbox_ticket ticket;
-    struct message *message = outbox_claim(&ticket, MESSAGE_SAMPLE, now);
+    struct message *message = outbox_reserve(&ticket, MESSAGE_SAMPLE, now);
     if (!message) {
         outbox_count_drops(DROP_FULL, 1);
         return;

@@ -117,7 +117,7 @@ void outbox_hand_back(uint32_t tid)
 }
 
 /* The lowest free slot, so that few of the ring's pages are ever touched. */
-struct message *outbox_claim(struct outbox_ticket *ticket, enum message_kind kind, uint64_t now)
+struct message *outbox_reserve(struct outbox_ticket *ticket, enum message_kind kind, uint64_t now)
 {
     for (size_t index = 0; index < outbox->slot_count; index++) {
         uint64_t state = atomic_load_explicit(&outbox->states[index], memory_order_relaxed);

@@ -33,7 +33,7 @@ void outbox_take_over(uint32_t tid, bool for_process, uint64_t from, uint64_t no
 void outbox_hand_back(uint32_t tid);
 
 /* A slot with its kind, stamp and image set, or NULL if none is free. */
-struct message *outbox_claim(struct outbox_ticket *ticket, enum message_kind kind, uint64_t now);
+struct message *outbox_reserve(struct outbox_ticket *ticket, enum message_kind kind, uint64_t now);
 void outbox_publish(struct outbox_ticket ticket);
 
 void outbox_count_drops(enum sample_drop kind, uint64_t count);

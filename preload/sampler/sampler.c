@@ -45,7 +45,7 @@ static bool send_maps(uint64_t now)
 {
     struct maps maps = {0};
     struct outbox_ticket ticket;
-    struct message *message = maps_read(&maps) ? NULL : outbox_claim(&ticket, MESSAGE_MAPS, now);
+    struct message *message = maps_read(&maps) ? NULL : outbox_reserve(&ticket, MESSAGE_MAPS, now);
     /* Libraries go first: a JIT's own mappings can number more than fit. */
     for (int libraries = 1; message && libraries >= 0; libraries--)
         vec_each (mapping, &maps.mappings)

@@ -46,13 +46,13 @@ static int take_line(struct module *module, struct cursor *cursor, struct range 
 }
 
 /* Before each function stands a stretch called "<function>-CodeInfoPrologue", in which it starts. */
-static void join_prologue(struct module *module, struct reported_symbol *claim, struct symbol_sink sink)
+static void join_prologue(struct module *module, struct reported_symbol *symbol, struct symbol_sink sink)
 {
     const struct reported_symbol *prologue = &module->prologue;
-    size_t size = strlen(claim->name);
-    if (prologue->name && prologue->range.end == claim->range.start &&
-        strncmp(prologue->name, claim->name, size) == 0 && strcmp(prologue->name + size, PROLOGUE) == 0)
-        claim->range.start = prologue->range.start;
+    size_t size = strlen(symbol->name);
+    if (prologue->name && prologue->range.end == symbol->range.start &&
+        strncmp(prologue->name, symbol->name, size) == 0 && strcmp(prologue->name + size, PROLOGUE) == 0)
+        symbol->range.start = prologue->range.start;
     else if (prologue->name)
         sink.take(sink.context, prologue);
     module->prologue.name = NULL;
@@ -62,31 +62,31 @@ static int take_function(struct module *module, struct cursor *cursor, struct sy
 {
     uint32_t start = cursor_get(cursor, uint32_t), end = cursor_get(cursor, uint32_t);
     uint32_t line_count = cursor_get(cursor, uint32_t);
-    struct reported_symbol claim = {{module->base + start, module->base + end},
-                                    .name = take_name(cursor, RECORD_PADDING),
-                                    .frame = REPORTED_FOREIGN_STACK};
+    struct reported_symbol symbol = {{module->base + start, module->base + end},
+                                     .name = take_name(cursor, RECORD_PADDING),
+                                     .frame = REPORTED_FOREIGN_STACK};
     if (cursor->failed || start > end || end > module->size)
         return -ENOEXEC;
-    bool wanted = sink.take && start < end && claim.name[0];
+    bool wanted = sink.take && start < end && symbol.name[0];
     if (wanted)
-        join_prologue(module, &claim, sink);
+        join_prologue(module, &symbol, sink);
     /* A prologue has the line of its function's head. */
-    if (claim.range.start == module->base + start)
+    if (symbol.range.start == module->base + start)
         module->lines.count = module->files.count = 0;
     for (; line_count && !cursor->failed; line_count--)
-        if (take_line(module, cursor, wanted ? claim.range : (struct range){0}))
+        if (take_line(module, cursor, wanted ? symbol.range : (struct range){0}))
             return -ENOMEM;
     if (!wanted)
         return cursor->failed ? -ENOEXEC : 0;
-    if (strstr(claim.name, PROLOGUE)) {
-        module->prologue = claim;
+    if (strstr(symbol.name, PROLOGUE)) {
+        module->prologue = symbol;
         return 0;
     }
-    claim.lines = module->lines.items;
-    claim.line_count = module->lines.count;
-    claim.files = (const char *)module->files.items;
-    claim.files_size = module->files.count;
-    sink.take(sink.context, &claim);
+    symbol.lines = module->lines.items;
+    symbol.line_count = module->lines.count;
+    symbol.files = (const char *)module->files.items;
+    symbol.files_size = module->files.count;
+    sink.take(sink.context, &symbol);
     return 0;
 }
 

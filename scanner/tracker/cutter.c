@@ -177,7 +177,7 @@ static void report_span(struct cutter *cutter, const struct span *span, bool is_
 static bool wait_for(struct cutter *cutter, struct range range, uint64_t now)
 {
     const struct range_entry *begun = rangemap_overlap(&cutter->ledger->waits, range);
-    uint64_t deadline = begun ? begun->number : now + TRACKER_PATIENCE;
+    uint64_t deadline = begun ? begun->number : now + TRACKER_TIMEOUT;
     return now != NEVER && now < deadline &&
            !rangemap_assign(&cutter->ledger->waits, (struct range_entry){range, .number = deadline});
 }

@@ -23,7 +23,7 @@ static struct range_entry *recent_stubs(const struct growth *growth, const struc
         edge->target >= swept.end ? rangemap_at(&growth->ledger->live, edge->target) : NULL;
     if (!stubs || stubs->number & (IS_SYMBOL | IS_MERGED | HAS_HEADER))
         return NULL;
-    return entry_stamp(stubs) + TRACKER_PATIENCE >= ledger_stamp(growth->ledger, swept) ? stubs : NULL;
+    return entry_stamp(stubs) + TRACKER_TIMEOUT >= ledger_stamp(growth->ledger, swept) ? stubs : NULL;
 }
 
 static bool has_cold_part(const struct growth *growth)

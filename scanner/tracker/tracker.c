@@ -94,13 +94,13 @@ static int change_function(struct tracker *tracker, struct range_entry function,
     if (verdict == VERDICT_PATCH)
         return CHANGE_PATCH;
     if (verdict == VERDICT_REWRITE)
-        return replace_function(tracker, function, changed, stamp) ? -ENOMEM : CHANGE_REBIRTH;
+        return replace_function(tracker, function, changed, stamp) ? -ENOMEM : CHANGE_REPLACED_CODE;
     changed.end = function.range.end;
     if (rangemap_erase(&tracker->ledger.live, changed) ||
         ledger_add_fresh(&tracker->ledger, changed, stamp, 0))
         return -ENOMEM;
     growth_link(&tracker->growth, changed.start - 1, changed.start);
-    return CHANGE_BIRTH;
+    return CHANGE_NEW_CODE;
 }
 
 static bool may_be_code(const struct tracker *tracker, struct code snapshot, struct range changed)
@@ -154,7 +154,7 @@ static int take_change(struct tracker *tracker, const uint8_t *old, struct code 
         changed.end--;
     if (ledger_add_fresh(&tracker->ledger, changed, stamp, 0))
         return -ENOMEM;
-    return most >= CHANGE_BIRTH || may_be_code(tracker, snapshot, changed) ? CHANGE_BIRTH : CHANGE_DATA;
+    return most >= CHANGE_NEW_CODE || may_be_code(tracker, snapshot, changed) ? CHANGE_NEW_CODE : CHANGE_DATA;
 }
 
 /* `snapshot` lies in one page, whose shadow is `page`. */
@@ -214,7 +214,7 @@ static int feed_new_page(struct tracker *tracker, struct code page, uint64_t sta
         memcpy(tracker->passed.tail, page.bytes + page.size - tail, tail);
         return CHANGE_DATA;
     }
-    return keep_page(tracker, page, stamp, CHANGE_BIRTH);
+    return keep_page(tracker, page, stamp, CHANGE_NEW_CODE);
 }
 
 /* A function's first few bytes are too few to tell, in a page that has no others. */
@@ -223,7 +223,7 @@ static void adopt_passed(struct tracker *tracker, struct code page)
     struct code tail = {page.address - sizeof tracker->passed.tail, tracker->passed.tail,
                         sizeof tracker->passed.tail};
     if (page.address && tracker->passed.end == page.address && !probe_is_blank(tail, tail.size - 8))
-        keep_page(tracker, tail, tracker->passed.stamp, CHANGE_BIRTH);
+        keep_page(tracker, tail, tracker->passed.stamp, CHANGE_NEW_CODE);
 }
 
 int tracker_feed(struct tracker *tracker, struct code snapshot, uint64_t stamp)
@@ -241,7 +241,7 @@ int tracker_feed(struct tracker *tracker, struct code snapshot, uint64_t stamp)
             is_new ? feed_new_page(tracker, part, stamp) : keep_page(tracker, part, stamp, CHANGE_NONE);
         if (change < 0)
             return change;
-        if (change >= CHANGE_BIRTH)
+        if (change >= CHANGE_NEW_CODE)
             adopt_passed(tracker, part);
         most = MAX(most, change);
         at += part.size;
@@ -275,7 +275,7 @@ uint64_t tracker_settle(struct tracker *tracker, uint64_t now, bool final)
     return next_deadline(tracker);
 }
 
-uint64_t tracker_state(struct tracker *tracker, struct range range)
+uint64_t tracker_note_symbol(struct tracker *tracker, struct range range)
 {
     uint64_t stamp = ledger_stamp(&tracker->ledger, range);
     if (stamp == NEVER) {

@@ -16,7 +16,7 @@ static uint64_t mean_pause(struct activity activity, bool host_runs)
 
 START_TEST(looks_stay_within_half_a_percent_while_code_is_born)
 {
-    struct activity new_code = {.own_cpu = 100 * MICROSECOND, .yield.most = CHANGE_BIRTH};
+    struct activity new_code = {.own_cpu = 100 * MICROSECOND, .yield.most = CHANGE_NEW_CODE};
     ck_assert_uint_ge(mean_pause(new_code, true), 200 * new_code.own_cpu);
     ck_assert_uint_lt(mean_pause(new_code, true), LONGEST_SCAN_INTERVAL);
 }
@@ -36,7 +36,7 @@ START_TEST(idle_host_is_looked_at_more_seldom)
 START_TEST(short_lived_code_gets_the_fastest_pace)
 {
     struct activity churn = {
-        .own_cpu = 50 * MICROSECOND, .yield.most = CHANGE_REBIRTH, .found = {4096, 4200}};
+        .own_cpu = 50 * MICROSECOND, .yield.most = CHANGE_REPLACED_CODE, .found = {4096, 4200}};
     ck_assert_uint_le(mean_pause(churn, true), 2 * MILLISECOND);
     churn.found.end += 1 << 20; /* a scratch buffer, and the copy that is made of it */
     ck_assert_uint_ge(mean_pause(churn, true), 10 * MILLISECOND);

@@ -17,7 +17,7 @@ static size_t read_memory(uint64_t address, void *out, size_t size)
     return size;
 }
 
-static void check_claim(void *context, const struct reported_symbol *symbol)
+static void check_symbol(void *context, const struct reported_symbol *symbol)
 {
     (void)context;
     if (symbol->range.start >= symbol->range.end || (symbol->name && !strlen(symbol->name)))
@@ -42,7 +42,7 @@ static void parse_java(const uint8_t *bytes, size_t size)
 
 static void parse(unsigned parser, const uint8_t *bytes, size_t size)
 {
-    struct symbol_sink sink = {.take = check_claim};
+    struct symbol_sink sink = {.take = check_symbol};
     memory = (struct code){0x100000, bytes, size};
     if (parser == 0)
         gdb_elf_parse(bytes, size, sink);

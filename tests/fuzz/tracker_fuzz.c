@@ -48,7 +48,7 @@ static void scan(struct model *model, uint64_t pause)
         feed(model, page, page + TRACKER_PAGE);
     model->now += pause;
     uint64_t next = tracker_settle(model->tracker, model->now, false);
-    require(next == NEVER || (next > model->now && next <= model->now + TRACKER_PATIENCE));
+    require(next == NEVER || (next > model->now && next <= model->now + TRACKER_TIMEOUT));
 }
 
 static void apply(struct model *model, enum kind kind, size_t start, size_t size, const uint8_t *bytes)
@@ -61,10 +61,10 @@ static void apply(struct model *model, enum kind kind, size_t start, size_t size
     else if (kind == FILL || kind == FORGET)
         memset(model->memory + start, kind == FILL ? 0xcc : 0, size);
     if (kind == WRITE_AND_SCAN || kind == SCAN || kind == WAIT)
-        scan(model, kind == WAIT ? TRACKER_PATIENCE : MILLISECOND);
+        scan(model, kind == WAIT ? TRACKER_TIMEOUT : MILLISECOND);
     if (kind == SYMBOL) {
         feed(model, start, start + size);
-        require(tracker_state(model->tracker, range) <= model->now);
+        require(tracker_note_symbol(model->tracker, range) <= model->now);
     } else if (kind == FORGET) {
         tracker_forget(model->tracker, range);
         require(!tracker_has_code(model->tracker, range));

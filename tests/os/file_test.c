@@ -80,7 +80,7 @@ START_TEST(size_limit_is_an_error_and_no_signal)
     assert_holds(file, "");
 }
 
-START_TEST(peek_stops_at_a_hole)
+START_TEST(safe_read_stops_at_a_hole)
 {
     size_t page = sys_page_size();
     char *memory = sys_map(2 * page), copy[8];
@@ -97,5 +97,5 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, descriptor_that_the_host_replaced_is_left_to_it);
     tcase_add_test(tests, other_file_at_our_path_is_not_reopened);
     tcase_add_test(tests, size_limit_is_an_error_and_no_signal);
-    tcase_add_test(tests, peek_stops_at_a_hole);
+    tcase_add_test(tests, safe_read_stops_at_a_hole);
 }

@@ -179,11 +179,11 @@ static bool is_rebound(void *plugin, const char *name)
 
 static void await_rebinding(void *plugin)
 {
-    enum { PATIENCE_MS = 20000 };
+    enum { TIMEOUT_MS = 20000 };
     for (unsigned waited = 0;
          !is_rebound(plugin, "mmap") || !is_rebound(plugin, "mprotect") || !is_rebound(plugin, "munmap");
          waited++) {
-        MUST(waited < PATIENCE_MS);
+        MUST(waited < TIMEOUT_MS);
         toy_sleep(1);
     }
 }

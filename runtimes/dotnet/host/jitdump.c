@@ -89,5 +89,5 @@ static size_t write_instead(int descriptor, const struct iovec *pieces, int coun
     return size;
 }
 
-RUNTIME_HOST(dotnet, .variable = notice_runtime, .maker_seen = switches_leave_environment,
+RUNTIME_HOST(dotnet, .variable = notice_runtime, .generator_seen = switches_leave_environment,
              .open_instead = open_instead, .write_instead = write_instead);

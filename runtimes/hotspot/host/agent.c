@@ -145,4 +145,4 @@ static void look_for_jvm(void)
         log_warn("hotspot: cannot start a thread: %E; the scanner names its code", error);
 }
 
-RUNTIME_HOST(hotspot, .maker_seen = look_for_jvm);
+RUNTIME_HOST(hotspot, .generator_seen = look_for_jvm);

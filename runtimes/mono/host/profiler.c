@@ -166,7 +166,7 @@ static void look_for_mono(void)
     struct loaded runtime;
     if (has_joined || !names_host_has("mono_profiler_create") ||
         !loaded_find("mono_profiler_create", &runtime) ||
-        !names_have_maker_in((struct range){runtime.bias, runtime.dynamic}) ||
+        !host_has_generator_in((struct range){runtime.bias, runtime.dynamic}) ||
         atomic_exchange(&has_joined, true))
         return;
     const char *missing = NULL;
@@ -188,4 +188,4 @@ static void look_for_mono(void)
     }
 }
 
-RUNTIME_HOST(mono, .maker_seen = look_for_mono);
+RUNTIME_HOST(mono, .generator_seen = look_for_mono);

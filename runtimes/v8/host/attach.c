@@ -147,4 +147,4 @@ static const char *notice_variable(const char *name)
     return NULL;
 }
 
-RUNTIME_HOST(v8, .variable = notice_variable, .maker_seen = look_for_v8, .code_mapped = ask_isolate);
+RUNTIME_HOST(v8, .variable = notice_variable, .generator_seen = look_for_v8, .code_mapped = ask_isolate);

@@ -149,7 +149,7 @@ static const char *name_at(unsigned slot, uint64_t time)
     return name_since(slots(slot, 1).start, time, 0);
 }
 
-START_TEST(claim_replaces_a_guess_that_still_waits)
+START_TEST(report_replaces_a_guess_that_still_waits)
 {
     scan(slots(0, 2), 10);
     output_report(output,
@@ -159,7 +159,7 @@ START_TEST(claim_replaces_a_guess_that_still_waits)
     ck_assert_str_eq(name_at(0, 10), "fib");
 }
 
-START_TEST(late_claim_takes_the_stamp_of_the_birth_and_leaves_its_neighbours)
+START_TEST(late_report_takes_the_stamp_of_the_code_and_leaves_its_neighbours)
 {
     scan(slots(0, 3), 10);
     flush(FLUSH_ALL, 0);
@@ -169,7 +169,7 @@ START_TEST(late_claim_takes_the_stamp_of_the_birth_and_leaves_its_neighbours)
     ck_assert(!strncmp(name_at(0, 10), "jit_", 4) && !strncmp(name_at(2, 10), "jit_", 4));
 }
 
-START_TEST(claim_inside_a_guess_that_waits_loses_no_byte)
+START_TEST(report_inside_a_guess_that_waits_loses_no_byte)
 {
     scan(slots(0, 4), 10);
     output_report(output, &(struct reported_symbol){.range = slots(1, 1), .name = "fib"});
@@ -179,7 +179,7 @@ START_TEST(claim_inside_a_guess_that_waits_loses_no_byte)
     ck_assert(*name_at(0, 10) && *name_at(3, 10) && strcmp(name_at(0, 10), name_at(3, 10)) != 0);
 }
 
-START_TEST(repeated_and_nameless_claims_write_nothing)
+START_TEST(repeated_and_nameless_reports_write_nothing)
 {
     report_new(slots(0, 2), "fib", 10);
     flush(FLUSH_ALL, 0);
@@ -392,7 +392,7 @@ START_TEST(dump_and_map_agree_after_any_mix_of_events)
     vec_free(&text);
 }
 
-START_TEST(claim_over_an_old_guess_also_covers_younger_code_that_has_gone)
+START_TEST(report_over_an_old_guess_also_covers_younger_code_that_has_gone)
 {
     scan(slots(0, 1), 1000);
     report_new(slots(1, 1), "gone", 2000);
@@ -405,7 +405,7 @@ START_TEST(claim_over_an_old_guess_also_covers_younger_code_that_has_gone)
     ck_assert_str_eq(name_since(slots(1, 1).start, 3000, 0), "live");
 }
 
-START_TEST(claim_says_which_unwind_record_its_code_gets)
+START_TEST(report_says_which_unwind_record_its_code_gets)
 {
     write_code(slots(0, 1), 1000);
     output_report(
@@ -447,13 +447,13 @@ void unit_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, begin, end);
     tcase_add_loop_test(tests, dump_and_map_agree_after_any_mix_of_events, 0, 20);
-    tcase_add_test(tests, claim_replaces_a_guess_that_still_waits);
-    tcase_add_test(tests, late_claim_takes_the_stamp_of_the_birth_and_leaves_its_neighbours);
-    tcase_add_test(tests, claim_inside_a_guess_that_waits_loses_no_byte);
-    tcase_add_test(tests, claim_over_an_old_guess_also_covers_younger_code_that_has_gone);
-    tcase_add_loop_test(tests, claim_says_which_unwind_record_its_code_gets, 0, REPORTED_FOREIGN_STACK + 1);
+    tcase_add_test(tests, report_replaces_a_guess_that_still_waits);
+    tcase_add_test(tests, late_report_takes_the_stamp_of_the_code_and_leaves_its_neighbours);
+    tcase_add_test(tests, report_inside_a_guess_that_waits_loses_no_byte);
+    tcase_add_test(tests, report_over_an_old_guess_also_covers_younger_code_that_has_gone);
+    tcase_add_loop_test(tests, report_says_which_unwind_record_its_code_gets, 0, REPORTED_FOREIGN_STACK + 1);
     tcase_add_test(tests, tables_hold_the_derived_rules_and_no_more);
-    tcase_add_test(tests, repeated_and_nameless_claims_write_nothing);
+    tcase_add_test(tests, repeated_and_nameless_reports_write_nothing);
     tcase_add_test(tests, moved_function_keeps_its_name_with_no_second_load);
     tcase_add_test(tests, lines_come_before_their_load_and_end_with_the_code);
     tcase_add_test(tests, twins_are_numbered_and_a_moved_copy_is_not);

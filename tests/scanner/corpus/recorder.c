@@ -13,7 +13,7 @@
 
 __typeof__(tracker_feed) __real_tracker_feed, __wrap_tracker_feed;
 __typeof__(tracker_settle) __real_tracker_settle, __wrap_tracker_settle;
-__typeof__(tracker_state) __real_tracker_state, __wrap_tracker_state;
+__typeof__(tracker_note_symbol) __real_tracker_note_symbol, __wrap_tracker_note_symbol;
 __typeof__(tracker_forget) __real_tracker_forget, __wrap_tracker_forget;
 
 static void append(const void *bytes, size_t size)
@@ -53,10 +53,10 @@ uint64_t __wrap_tracker_settle(struct tracker *tracker, uint64_t now, bool final
     return __real_tracker_settle(tracker, now, final);
 }
 
-uint64_t __wrap_tracker_state(struct tracker *tracker, struct range range)
+uint64_t __wrap_tracker_note_symbol(struct tracker *tracker, struct range range)
 {
     log_call(CALL_SYMBOL, range, 0);
-    return __real_tracker_state(tracker, range);
+    return __real_tracker_note_symbol(tracker, range);
 }
 
 void __wrap_tracker_forget(struct tracker *tracker, struct range range)

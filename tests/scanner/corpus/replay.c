@@ -85,7 +85,7 @@ static void play(const struct bytes *calls, struct replay *replay,
         } else if (call.kind == CALL_FORGET) {
             tracker_forget(tracker, range);
         } else if (call.kind == CALL_SYMBOL) {
-            tracker_state(tracker, range);
+            tracker_note_symbol(tracker, range);
         } else if (call.kind != CALL_OPEN) {
             tracker_settle(tracker, call.stamp, call.kind == CALL_LAST_SETTLE);
         }

@@ -46,7 +46,7 @@ static const char *const rewrites[][2] = {
 START_TEST(other_arithmetic_is_a_new_function)
 {
     uint64_t first = scene.now;
-    ck_assert_int_eq(change_site(rewrites[_i / 2][0], rewrites[_i / 2][1], _i % 2), CHANGE_REBIRTH);
+    ck_assert_int_eq(change_site(rewrites[_i / 2][0], rewrites[_i / 2][1], _i % 2), CHANGE_REPLACED_CODE);
     assert_found(1, 0, scene.at);
     ck_assert_uint_eq(scene.found[1].function, 1);
     ck_assert_uint_eq(scene.found[1].stamp, first + SCAN_INTERVAL);
@@ -54,7 +54,8 @@ START_TEST(other_arithmetic_is_a_new_function)
 
 START_TEST(any_constant_makes_a_new_function_of_one_with_no_sites)
 {
-    ck_assert_int_eq(change_site("48b81122334455667788", "48b89922334455667788", false), CHANGE_REBIRTH);
+    ck_assert_int_eq(change_site("48b81122334455667788", "48b89922334455667788", false),
+                     CHANGE_REPLACED_CODE);
     assert_found(1, 0, scene.at);
 }
 
@@ -82,7 +83,7 @@ START_TEST(wiped_function_is_gone_and_its_place_is_reused)
     ck_assert(!tracker_has_code(scene.tracker, (struct range){BASE, BASE + size}));
     scene.at = 0;
     put(ENTER WORK LEAVE);
-    ck_assert_int_eq(scan(), CHANGE_BIRTH);
+    ck_assert_int_eq(scan(), CHANGE_NEW_CODE);
     assert_found(1, 0, size);
 }
 

@@ -10,7 +10,7 @@ START_TEST(whole_function_is_reported_in_its_scan_and_backdated)
     uint64_t before = scene.now;
     scene.at = 64;
     put(ENTER WORK LEAVE);
-    ck_assert_int_eq(scan(), CHANGE_BIRTH);
+    ck_assert_int_eq(scan(), CHANGE_NEW_CODE);
     assert_found(0, 64, scene.at);
     ck_assert_uint_eq(scene.found[0].stamp, before);
     ck_assert_uint_eq(scene.next, NEVER);
@@ -68,7 +68,7 @@ START_TEST(half_written_function_waits_for_its_end)
     put(ENTER WORK WORK WORK "488b");
     scan();
     ck_assert_uint_eq(scene.count, 0);
-    ck_assert_uint_eq(scene.next, scene.now + TRACKER_PATIENCE);
+    ck_assert_uint_eq(scene.next, scene.now + TRACKER_TIMEOUT);
     ck_assert(tracker_has_code(scene.tracker, addresses(0, 1)));
     put("07" LEAVE);
     scan();
@@ -155,15 +155,15 @@ START_TEST(symbol_is_not_reported_and_bounds_its_neighbours)
     put(WORK WORK "c3");
     size_t symbol = put(ENTER WORK "ffd0" LEAVE), after = put(OTHER_WORK "c3");
     feed(0, before);
-    ck_assert_uint_eq(tracker_state(scene.tracker, addresses(symbol, after)), before);
+    ck_assert_uint_eq(tracker_note_symbol(scene.tracker, addresses(symbol, after)), before);
     scan();
     ck_assert_uint_eq(scene.count, 2);
     assert_found(0, 0, symbol);
     assert_found(1, after, scene.at);
     scene.memory[symbol + 10]++;
     ck_assert_int_eq(scan(), CHANGE_PATCH);
-    ck_assert_uint_eq(tracker_state(scene.tracker, addresses(symbol, after)), before);
-    ck_assert_uint_eq(tracker_state(scene.tracker, addresses(9000, 9010)), 0);
+    ck_assert_uint_eq(tracker_note_symbol(scene.tracker, addresses(symbol, after)), before);
+    ck_assert_uint_eq(tracker_note_symbol(scene.tracker, addresses(9000, 9010)), 0);
 }
 
 START_TEST(fixed_code_is_read_in_place_and_is_no_change_when_its_page_is_fed)
@@ -172,7 +172,7 @@ START_TEST(fixed_code_is_read_in_place_and_is_no_change_when_its_page_is_fed)
     put(ENTER WORK LEAVE);
     struct range fixed = addresses(0, scene.at);
     ck_assert_int_eq(tracker_add_fixed(scene.tracker, fixed), 0);
-    tracker_state(scene.tracker, fixed);
+    tracker_note_symbol(scene.tracker, fixed);
     tracker_read(scene.tracker, addresses(0, sizeof copy), copy);
     ck_assert_mem_eq(copy, scene.memory, sizeof copy);
     size_t neighbour = put(ENTER OTHER_WORK LEAVE);
@@ -197,8 +197,8 @@ START_TEST(symbol_keeps_its_name_while_a_collector_moves_its_pointers)
     for (int round = 0; round < 3000; round++) {
         uint64_t pointer = unit_random(&seed);
         memcpy(scene.memory + sites[round % COUNT_OF(sites)], &pointer, sizeof pointer);
-        rewrites += feed(0, scene.now) == CHANGE_REBIRTH;
-        tracker_state(scene.tracker, addresses(0, scene.at));
+        rewrites += feed(0, scene.now) == CHANGE_REPLACED_CODE;
+        tracker_note_symbol(scene.tracker, addresses(0, scene.at));
     }
     ck_assert_uint_eq(rewrites, 0);
 }
@@ -207,9 +207,9 @@ START_TEST(symbol_that_calls_nothing_loses_its_name_to_any_other)
 {
     put(ENTER WORK LEAVE);
     feed(0, scene.now);
-    tracker_state(scene.tracker, addresses(0, scene.at));
+    tracker_note_symbol(scene.tracker, addresses(0, scene.at));
     scene.memory[10]++;
-    ck_assert_int_eq(scan(), CHANGE_REBIRTH);
+    ck_assert_int_eq(scan(), CHANGE_REPLACED_CODE);
     assert_found(0, 0, scene.at);
 }
 
@@ -217,7 +217,7 @@ START_TEST(part_of_a_page_is_kept_whatever_it_holds)
 {
     uint8_t copy[8], expected[] = {0, 0, 't', 'e', 'x', 't', 0, 0};
     tracker_feed(scene.tracker, (struct code){BASE + TRACKER_PAGE - 2, expected + 2, 4}, scene.now);
-    tracker_state(scene.tracker, addresses(TRACKER_PAGE - 2, TRACKER_PAGE + 2));
+    tracker_note_symbol(scene.tracker, addresses(TRACKER_PAGE - 2, TRACKER_PAGE + 2));
     scan();
     tracker_read(scene.tracker, addresses(TRACKER_PAGE - 4, TRACKER_PAGE + 4), copy);
     ck_assert_mem_eq(copy, expected, sizeof copy);
@@ -299,7 +299,7 @@ START_TEST(with_no_decoder_each_write_is_a_function)
     ck_assert_int_eq(scan(), CHANGE_PATCH);
     scene.at = 32;
     put_times("2468ace1", 16);
-    ck_assert_int_eq(scan(), CHANGE_REBIRTH);
+    ck_assert_int_eq(scan(), CHANGE_REPLACED_CODE);
     assert_found(1, 32, scene.at);
 }
 
