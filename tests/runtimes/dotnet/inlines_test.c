@@ -73,9 +73,9 @@ START_TEST(tree_is_found_behind_whatever_comes_first)
     ck_assert_uint_eq(inline_tree_at(&tree, 32).node, 3);
     ck_assert_uint_eq(inline_tree_at(&tree, 40).il_offset, 11);
     for (size_t i = 0; i < 4; i++) {
-ck_assert_uint_eq(tree.nodes.items[i].method, METHOD(i));
-ck_assert_uint_eq(tree.nodes.items[i].parent, i == 2);
-}
+        ck_assert_uint_eq(tree.nodes.items[i].method, METHOD(i));
+        ck_assert_uint_eq(tree.nodes.items[i].parent, i == 2);
+    }
     inline_tree_free(&tree);
 }
 
