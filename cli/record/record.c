@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* Enough for diff to see a change of a few percent in a run of seconds, and in step with no round period. */
-enum { DEFAULT_FREQUENCY = 499, MAX_FREQUENCY = 20000, DEFAULT_MAX_MIB = 1024 };
+enum { DEFAULT_FREQUENCY = 249, MAX_FREQUENCY = 20000, DEFAULT_MAX_MIB = 1024 };
 
 /* As env and timeout have them. */
 enum { EXIT_CANNOT_RECORD = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -50,7 +50,7 @@ static struct request parse_request(int argc, char **argv)
         {'o', "output", OPTION_TEXT, &request.output, "DIR",
          "the recording (default: " RECORDING_DEFAULT ")"},
         {'F', "frequency", OPTION_COUNT, &request.frequency, "HZ",
-         "samples a second of CPU time (default: 499)"},
+         "samples a second of CPU time (default: 249)"},
         {0, "sampler", OPTION_CHOICE, &request.sampler, "auto|perf|builtin",
          "auto is perf where the kernel allows it"},
         {0, "hints", OPTION_TEXTS, &request.hints, "FILE", "name generated code from this hint file"},
