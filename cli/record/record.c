@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Enough for diff to see a change of a few percent in a run of seconds, and in step with no round period. */
+/* A sample costs its thread some 20 us in a virtual machine: 0.5% at this rate, which is no round number. */
 enum { DEFAULT_FREQUENCY = 249, MAX_FREQUENCY = 20000, DEFAULT_MAX_MIB = 1024 };
 
 /* As env and timeout have them. */
