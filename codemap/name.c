@@ -1,6 +1,8 @@
 /* Names come from hosts and users, and one bad byte in a perf map makes samply discard the whole file. */
 #include "name.h"
 
+enum { SURROGATE_PAIR = 6 }; /* bytes */
+
 /* The size of the UTF-8 sequence at the start of `text`, which is above ASCII, or 0 if it is not valid. */
 static size_t decode(struct text text, uint32_t *point)
 {
@@ -17,6 +19,22 @@ static size_t decode(struct text text, uint32_t *point)
     }
     bool surrogate = *point >= 0xd800 && *point <= 0xdfff;
     return *point >= least[size] && *point <= 0x10ffff && !surrogate ? size : 0;
+}
+
+/* Java's modified UTF-8 has a character beyond U+FFFF as two surrogates. If `text` starts with such a pair,
+ * stores the character's true bytes. */
+static bool join_surrogates(struct text text, uint8_t joined[4])
+{
+    const uint8_t *at = (const uint8_t *)text.at;
+    if (text.size < SURROGATE_PAIR || at[0] != 0xed || (at[1] & 0xf0) != 0xa0 || (at[2] & 0xc0) != 0x80 ||
+        at[3] != 0xed || (at[4] & 0xf0) != 0xb0 || (at[5] & 0xc0) != 0x80)
+        return false;
+    unsigned plane = (at[1] & 0x0f) + 1;
+    joined[0] = 0xf0 | plane >> 2;
+    joined[1] = 0x80 | (plane & 3) << 4 | (at[2] & 0x3f) >> 2;
+    joined[2] = 0x80 | (at[2] & 3) << 4 | (at[4] & 0x0f);
+    joined[3] = at[5];
+    return true;
 }
 
 /* The character that takes the place of `point`, or 0 if it may stay. XML forbids U+FFFE and U+FFFF. */
@@ -40,6 +58,14 @@ int name_clean(struct bytes *out, struct text name)
         size = 1;
         if (point >= ' ' && point < 0x7f) {
             clean[count++] = (char)point;
+            continue;
+        }
+        uint8_t joined[4];
+        if (join_surrogates((struct text){name.at + at, name.size - at}, joined)) {
+            if (count + sizeof joined > NAME_LIMIT)
+                break;
+            count = (char *)mempcpy(clean + count, joined, sizeof joined) - clean;
+            size = SURROGATE_PAIR;
             continue;
         }
         if (point >= 0x80 && !(size = decode((struct text){name.at + at, name.size - at}, &point))) {

@@ -33,8 +33,8 @@ int text_put_hex(struct bytes *out, uint64_t number, int digits);
 enum { NAME_LIMIT = 1024 }; /* bytes */
 
 /* Appends `name` as valid UTF-8 with no control character and no blank at either end, cut to NAME_LIMIT
- * bytes, with a NUL behind it that `count` leaves out. Other blanks and line ends become spaces, and whatever
- * else is unfit becomes '?'. Returns 0 or -ENOMEM. */
+ * bytes, with a NUL behind it that `count` leaves out. Pairs of surrogates are joined, other blanks and line
+ * ends become spaces, and whatever else is unfit becomes '?'. Returns 0 or -ENOMEM. */
 int name_clean(struct bytes *out, struct text name);
 
 enum { FINGERPRINT_DIGITS = 10 };

@@ -36,7 +36,11 @@ static void explain_file(const char *path)
     struct jitdump_header header;
     contents_map(path, &file);
     if (file.size >= 8 && memcmp(file.bytes, "PERFILE2", 8) == 0)
-        say("%s is perf's own file, not a recording: see 'jitspy inject --help'", path);
+        say("%s is perf's own file, not a recording.\n"
+            "To read it, name its generated code with 'jitspy inject', and give the result to 'perf "
+            "report'.\n"
+            "For jitspy's own views, run the program again with 'jitspy record -- COMMAND'.",
+            path);
     else if (file.size && jitdump_read_header(file.bytes, file.size, &header) > 0)
         say("%s is a jitdump, not a recording: 'jitspy inspect' lists it", path);
     else

@@ -7,7 +7,6 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <libiberty/demangle.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -295,17 +294,4 @@ int vdso_open(void)
         return descriptor;
     close(descriptor);
     return -1;
-}
-
-char *symbol_readable(const char *name)
-{
-    const char *suffix = name + strcspn(name, "@");
-    char *bare = must_have(strndup(name, suffix - name));
-    char *plain = cplus_demangle(bare, DMGL_AUTO | DMGL_ANSI);
-    char *whole = format_text("%s%s", plain ? plain : bare, strcmp(suffix, "@plt") == 0 ? suffix : "");
-    char *clean = clean_text(whole);
-    free(whole);
-    free(plain);
-    free(bare);
-    return clean;
 }

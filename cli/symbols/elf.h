@@ -13,6 +13,3 @@ void elf_file_close(struct elf_file *file);
 
 /* A descriptor for a copy of this kernel's vDSO, or -1. */
 int vdso_open(void);
-
-/* `name` without a symbol version, demangled if it is C++ or Rust, and clean. The caller frees it. */
-char *symbol_readable(const char *name);

@@ -1,8 +1,11 @@
 /* Gives a name the fields and the role that the runtimes find in it. */
 #include "cli/symbols/names.h"
 
+#include "cli/symbols/demangle.h"
 #include "cli/terminal.h"
 #include "hash.h"
+
+#include <inttypes.h>
 
 void names_open(struct name_reader *names, struct function_table *functions,
                 const struct recording *recording, const struct intern *note_words)
@@ -39,7 +42,7 @@ static void complete_place(const struct name_reader *names, struct profile_funct
 }
 
 /* A runtime's function with no symbol says less than the function that called it. */
-uint32_t names_add_native(struct name_reader *names, char *name, const char *origin, enum certainty certainty)
+static struct profile_function native_function(const char *name, const char *origin, enum certainty certainty)
 {
     struct profile_function function = {.name = name,
                                         .origin = origin,
@@ -48,7 +51,31 @@ uint32_t names_add_native(struct name_reader *names, char *name, const char *ori
                                         .owner = owner_of_native(origin, name)};
     if (function_is_named(&function) ? runtime_of_plumbing(name) != NULL : function.owner == OWNER_RUNTIME)
         function.role = ROLE_PLUMBING;
+    return function;
+}
+
+uint32_t names_add_native(struct name_reader *names, char *name, const char *origin, enum certainty certainty)
+{
+    uint32_t id = functions_add(names->functions, native_function(name, origin, certainty));
+    free(name);
+    return id;
+}
+
+uint32_t names_add_symbol(struct name_reader *names, struct native_object *object,
+                          const struct routine *routine)
+{
+    const char *origin = path_leaf(object->path);
+    if (!*routine->name)
+        return names_add_native(names, format_text("%s+0x%" PRIx64, origin, routine->code.address), origin,
+                                CERTAINTY_FINGERPRINT);
+    char *name = symbol_readable(routine->name);
+    char *signature = overloads_find(&object->overloads, &object->routines, routine)
+                          ? symbol_signature(routine->name)
+                          : NULL;
+    struct profile_function function = native_function(name, origin, CERTAINTY_STATED);
+    function.name = signature ?: name;
     uint32_t id = functions_add(names->functions, function);
+    free(signature);
     free(name);
     return id;
 }

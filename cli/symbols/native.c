@@ -64,6 +64,7 @@ void objects_close(struct native_objects *objects)
 {
     vec_each (object, &objects->list) {
         routines_free(&(*object)->routines);
+        overloads_free(&(*object)->overloads);
         elf_file_close((*object)->file);
         free((*object)->path);
         free(*object);
@@ -124,18 +125,33 @@ static void store_symbol(const struct routine *routine, struct bytes *out)
                                   with_code ? routine->code.size : 0});
 }
 
+/* With an overload in the recording, a function has the same name whichever of them were sampled. */
+static void store_symbols(struct native_object *object, struct bytes *out)
+{
+    const struct routines *all = &object->routines;
+    bool *is_overload = zeroed(all->count + 1, sizeof *is_overload);
+    vec_each (routine, all) {
+        const struct routine *other =
+            routine->function != NO_ID ? overloads_find(&object->overloads, all, routine) : NULL;
+        if (other)
+            is_overload[other - all->items] = true;
+    }
+    vec_each (routine, all)
+        if (routine->function != NO_ID || is_overload[routine - all->items])
+            store_symbol(routine, out);
+    free(is_overload);
+}
+
 void objects_store(const struct native_objects *objects, struct bytes *out)
 {
     vec_each (entry, &objects->list) {
-        const struct native_object *object = *entry;
+        struct native_object *object = *entry;
         if (!object->is_elf)
             continue;
         event_put(out, (struct recording_event){.kind = EVENT_OBJECT, .time = object->since},
                   (struct event_body){.text = object->path,
                                       .rest = (const uint8_t *)&object->number,
                                       .rest_size = sizeof object->number});
-        vec_each (routine, &object->routines)
-            if (routine->function != NO_ID)
-                store_symbol(routine, out);
+        store_symbols(object, out);
     }
 }

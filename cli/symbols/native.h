@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/recording/reader.h"
-#include "cli/symbols/routine.h"
+#include "cli/symbols/overloads.h"
 
 struct native_object {
     char *path;
@@ -11,6 +11,7 @@ struct native_object {
     bool loaded, is_elf;
     uint64_t since; /* a mapping from before this time held another file of that name */
     struct routines routines;
+    struct overloads overloads;
     struct elf_file *file;
 };
 
@@ -33,5 +34,6 @@ void objects_load(const struct native_objects *objects, struct native_object *ob
 /* The function at this offset in the file, or NULL. */
 struct routine *object_routine(const struct native_object *object, uint64_t offset);
 
-/* Appends a recording's `symbols` file: the functions that were met, and the code of those sampled. */
+/* Appends a recording's `symbols` file: the functions that were met, an overload of each that has
+ * one, and the code of those sampled. */
 void objects_store(const struct native_objects *objects, struct bytes *out);

@@ -1,7 +1,7 @@
 /* Chooses between generated code, native symbols and hints, and names each routine once. */
 #include "cli/symbols/symbolizer.h"
 
-#include "cli/symbols/elf.h"
+#include "cli/symbols/demangle.h"
 #include "cli/terminal.h"
 
 #include <inttypes.h>
@@ -73,7 +73,7 @@ uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine)
     if (routine->function != NO_ID)
         return routine->function;
     bool is_mangled = strncmp(routine->name, "_Z", 2) == 0 || strncmp(routine->name, "_R", 2) == 0;
-    char *name = is_mangled ? symbol_readable(routine->name) : format_text("%s", routine->name);
+    char *name = is_mangled ? symbol_signature(routine->name) : format_text("%s", routine->name);
     names_add_generated(&symbolizer->names, routine, name, CERTAINTY_STATED);
     /* A hint that only repeats the runtime's name takes no file or line away. */
     char *hint = hinted_name(symbolizer, routine);
@@ -83,16 +83,6 @@ uint32_t symbolizer_name(struct symbolizer *symbolizer, struct routine *routine)
     free(hint);
     free(name);
     return routine->function;
-}
-
-static uint32_t name_native(struct symbolizer *symbolizer, const struct native_object *object,
-                            const struct routine *routine)
-{
-    const char *origin = path_leaf(object->path);
-    char *name = *routine->name ? symbol_readable(routine->name)
-                                : format_text("%s+0x%" PRIx64, origin, routine->code.address);
-    return names_add_native(&symbolizer->names, name, origin,
-                            *routine->name ? CERTAINTY_STATED : CERTAINTY_FINGERPRINT);
 }
 
 static struct code_position native_frame(struct symbolizer *symbolizer, const struct occupant *file,
@@ -108,7 +98,7 @@ static struct code_position native_frame(struct symbolizer *symbolizer, const st
             .function = names_add_native(&symbolizer->names, name, origin, CERTAINTY_FINGERPRINT)};
     }
     if (routine->function == NO_ID)
-        routine->function = name_native(symbolizer, object, routine);
+        routine->function = names_add_symbol(&symbolizer->names, object, routine);
     return (struct code_position){routine, offset - routine->offset, routine->function};
 }
 

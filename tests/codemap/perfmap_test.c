@@ -15,6 +15,7 @@ START_TEST(names_lose_control_characters_and_keep_any_script)
     expect_clean(" a\tb\nc\r", "a b c");
     expect_clean("\x1b[31mred\x7f\xc2\x9b", "?[31mred??");
     expect_clean("größe 計算 🙂", "größe 計算 🙂");
+    expect_clean("a\xed\xa0\xbd\xed\xb9\x82 \xed\xa0\xbd", "a🙂 ?\?\?");
     expect_clean("\n", "");
 }
 
