@@ -27,7 +27,7 @@ $(LIBRARY): $(LIBRARY_OBJECTS) preload/hooks/versions.map
 	$(LINK_LIBRARY) -o $@
 
 CLI_LIBS ?= $(shell $(PKG_CONFIG) --libs libdw libelf zlib) -liberty -lm -pthread
-CLI_OBJECTS := $(call objects,$(call sources,cli) $(RUNTIME_RECORDERS))
+CLI_OBJECTS := $(call objects,$(call sources,cli) $(RUNTIME_RECORDERS) $(wildcard runtimes/*/host/walker.c))
 
 $(BUILD)/jitspy: $(CLI_OBJECTS) $(SHARED)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $^ $(CAPSTONE_LIBS) $(CLI_LIBS)

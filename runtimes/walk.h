@@ -1,6 +1,7 @@
 /* A walker reads an interpreter's frames from its heap, in the sample handler of the thread that runs them.
  * It calls nothing in the host that does more than test a flag, allocates nothing, takes no lock, and reads
- * only through `struct walk`. It has 16 KiB of stack. Several threads may be in one walker at once. */
+ * only through `struct walk`. It has 16 KiB of stack. Several threads may be in one walker at once.
+ * The recorder runs the one in a runtime's host/walker.c from outside too, on a thread that stands still. */
 #pragma once
 
 #include "os/target.h"
@@ -49,7 +50,9 @@ struct walk_runtime {
 
 struct walk {
     struct target *target;
-    const uint64_t *registers; /* by DWARF number: see sample_ring.h */
+    void *state; /* the walker's own for this process, as `attach` left it */
+    /* By DWARF number: see sample_ring.h. Of a waiting thread, most are 0. */
+    const uint64_t *registers;
     struct range stack; /* from the stack pointer up; it may end too late on a stack of the runtime's */
     uint64_t thread;    /* pthread_self() */
     struct range tls;   /* this thread's block of the image's thread-local variables, or empty */
@@ -63,7 +66,7 @@ struct walk {
     struct other_stack other;
 
     /* The rest belongs to runtimes/walk.c. */
-    struct target *racing_target;
+    struct target *racing_target; /* NULL if `target` is as good */
     struct walk_names *names;
     uint32_t generation;
     uint8_t *out;
@@ -76,9 +79,10 @@ struct walk {
 static inline bool walk_read(struct walk *walk, uint64_t address, void *out, size_t size)
 {
     enum { RACING_READ_COST = 32 };
-    walk->reads_left -= walk->is_racing ? RACING_READ_COST : 1;
+    bool is_racing = walk->is_racing && walk->racing_target;
+    walk->reads_left -= is_racing ? RACING_READ_COST : 1;
     return walk->reads_left >= 0 &&
-           target_read_all(walk->is_racing ? walk->racing_target : walk->target, address, out, size);
+           target_read_all(is_racing ? walk->racing_target : walk->target, address, out, size);
 }
 
 /* The value at `address`, or 0 if it cannot be read. */
@@ -136,11 +140,15 @@ struct walk_image {
     struct range code, data; /* data: its writable segments */
     /* The symbol that the image exports under `name`; empty at address 0 if there is none. */
     struct range (*find)(const struct walk_image *image, const char *name);
+    struct code (*read_code)(const struct walk_image *image); /* valid during `attach` */
+    void *state;                                              /* `state_size` zeroed bytes */
+    bool is_foreign;                                          /* it is in another process than the walker */
 };
 
 struct walker {
     const char *name;   /* the word of JITSPY_NAMES, which the runtime's RUNTIME_HOST declares */
     const char *symbol; /* the first image that exports this function holds the runtime */
+    size_t state_size;
     /* Called again only if that image is unloaded and another comes. It runs on a host's thread, maybe inside
      * malloc and before the runtime has started: only look up symbols. Fills in all of `runtime` but `image`.
      * Returns false if this is not its runtime after all. */

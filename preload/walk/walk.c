@@ -29,6 +29,7 @@ extern const struct walker *__stop_jitspy_walkers[] __attribute__((visibility("h
 struct found_runtime {
     const struct walker *walker;
     struct walk_runtime runtime;
+    void *_Atomic state;
     uint64_t bias;
     size_t tls_module, tls_size;
     atomic_bool is_loaded;
@@ -72,6 +73,7 @@ size_t walk_sample(int tid, const uint64_t *registers, uint64_t stack_top, void 
             continue;
         uint64_t block = found[i].tls_module ? thread_block(&memory.target, found[i].tls_module) : 0;
         struct walk walk = {.target = &memory.target,
+                            .state = found[i].state,
                             .racing_target = racing_memory(),
                             .registers = registers,
                             .stack = stack,
@@ -110,6 +112,11 @@ static struct range find_export(const struct walk_image *image, const char *name
     return search.found;
 }
 
+static struct code read_code(const struct walk_image *image)
+{
+    return (struct code){image->code.start, (const uint8_t *)image->code.start, range_size(image->code)};
+}
+
 static void widen(struct range *range, struct range more)
 {
     *range = range->end ? (struct range){MIN(range->start, more.start), MAX(range->end, more.end)} : more;
@@ -118,9 +125,15 @@ static void widen(struct range *range, struct range more)
 static void attach(struct found_runtime *runtime, const struct walker *walker, const struct object *object)
 {
     const struct dl_phdr_info *info = object->info;
-    *runtime =
-        (struct found_runtime){.walker = walker, .bias = info->dlpi_addr, .tls_module = info->dlpi_tls_modid};
-    struct loaded_image loaded = {{.find = find_export}, object};
+    void *state = runtime->walker == walker ? runtime->state : NULL;
+    if (state)
+        memset(state, 0, walker->state_size);
+    *runtime = (struct found_runtime){
+        .walker = walker, .state = state, .bias = info->dlpi_addr, .tls_module = info->dlpi_tls_modid};
+    if (walker->state_size && !sys_map_once(&runtime->state, walker->state_size))
+        return;
+    struct loaded_image loaded = {{.find = find_export, .read_code = read_code, .state = runtime->state},
+                                  object};
     for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
         uint64_t start = info->dlpi_addr + header->p_vaddr;
         if (header->p_type == PT_LOAD && header->p_flags & (PF_X | PF_W))

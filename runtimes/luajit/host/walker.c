@@ -2,11 +2,10 @@
 #include "runtimes/host.h"
 #include "runtimes/luajit/luajit.h"
 
-static struct luajit_runtime luajit;
-
 static bool attach(const struct walk_image *image, struct walk_runtime *runtime)
 {
-    luajit.code = image->code;
+    struct luajit_runtime *luajit = image->state;
+    luajit->code = image->code;
     *runtime = (struct walk_runtime){
         .language = "Lua", .tier = "trace", .folds_image = range_size(image->code) <= LARGEST_BARE_LUAJIT};
     return true;
@@ -14,8 +13,9 @@ static bool attach(const struct walk_image *image, struct walk_runtime *runtime)
 
 static enum walk_result walk_luajit(struct walk *walk)
 {
-    return luajit_walk(&luajit, walk);
+    return luajit_walk(walk->state, walk);
 }
 
 RUNTIME_HOST(luajit);
-RUNTIME_WALKER(luajit, .symbol = "luaJIT_setmode", .attach = attach, .walk = walk_luajit);
+RUNTIME_WALKER(luajit, .symbol = "luaJIT_setmode", .state_size = sizeof(struct luajit_runtime),
+               .attach = attach, .walk = walk_luajit);

@@ -12,8 +12,9 @@
 
 enum { MOST_VARIABLES = 32, SHORTEST_PROOF = 2, ID_STEP = 4 };
 
-/* From the start of the thread's block, plus 1; 0 until learned. */
-static _Atomic size_t head_place;
+struct pypy_walker {
+    _Atomic size_t head_place; /* from the start of the thread's block, plus 1; 0 until learned */
+};
 
 static bool read_node(struct walk *walk, uint64_t address, struct vmprof_node *node)
 {
@@ -34,12 +35,12 @@ static bool leads_to_list(struct walk *walk, uint64_t place)
     return length >= SHORTEST_PROOF;
 }
 
-static bool learn_head(struct walk *walk)
+static bool learn_head(struct pypy_walker *pypy, struct walk *walk)
 {
     for (size_t at = 0; at < MIN(range_size(walk->tls), MOST_VARIABLES * sizeof(uint64_t));
          at += sizeof(uint64_t)) {
         if (leads_to_list(walk, walk->tls.start + at)) {
-            head_place = at + 1;
+            pypy->head_place = at + 1;
             return true;
         }
     }
@@ -56,11 +57,12 @@ static uint64_t address_in_code(struct walk *walk, uint64_t stack_pointer)
 
 static enum walk_result walk_pypy(struct walk *walk)
 {
+    struct pypy_walker *pypy = walk->state;
     if (!range_size(walk->tls))
         return WALK_NONE;
-    if (!head_place && !learn_head(walk))
+    if (!pypy->head_place && !learn_head(pypy, walk))
         return WALK_LEARNING;
-    struct vmprof_node node = {.next = walk_word(walk, walk->tls.start + head_place - 1)};
+    struct vmprof_node node = {.next = walk_word(walk, walk->tls.start + pypy->head_place - 1)};
     if (!node.next)
         return WALK_NONE;
     for (uint64_t address; (address = node.next);) {
@@ -84,4 +86,5 @@ static bool attach(const struct walk_image *image, struct walk_runtime *runtime)
 }
 
 RUNTIME_HOST(pypy);
-RUNTIME_WALKER(pypy, .symbol = "pypy_main_startup", .attach = attach, .walk = walk_pypy);
+RUNTIME_WALKER(pypy, .symbol = "pypy_main_startup", .state_size = sizeof(struct pypy_walker),
+               .attach = attach, .walk = walk_pypy);
