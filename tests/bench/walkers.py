@@ -19,7 +19,7 @@ def soak(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
     walks = 0
     while walks < args.walks:
         with Box() as scratch:
-            more = stress(scratch, interpreter, rounds=100)
+            more = stress(scratch, interpreter, rounds=300)
         assert more, "no sample was walked"
         walks += more
     return f"{walks} walks"

@@ -9,6 +9,7 @@ A row's programs are in workloads/, with its suffix:
 A round takes about 10 ms.
 """
 
+import functools
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,12 +53,17 @@ INTERPRETERS = {
 }
 
 
+@functools.cache
+def _bare_checksum(interpreter: Interpreter, rounds: int) -> str:
+    with Box() as box:
+        return box.bare(interpreter.argv("stress", rounds)).stdout
+
+
 def stress(box: Box, interpreter: Interpreter, rounds: int, sampler: str = "perf") -> int:
     """Checks that the stress program does under `record` what it does bare. Returns how many samples have a
     frame of the program's."""
     argv = interpreter.argv("stress", rounds)
     recorded = jitspy_record(box, argv, sampler=sampler, flags=["-F", STRESS_HERTZ])
-    bare = box.bare(argv)
-    assert bare.stdout and recorded.run.stdout == bare.stdout, (bare, recorded.run)
+    assert recorded.run.stdout == _bare_checksum(interpreter, rounds) != "", recorded.run
     rows = recorded.report("--by", "file")["rows"]
     return sum(row["total_samples"] for row in rows if row["name"] == str(interpreter.source("stress")))
