@@ -10,6 +10,7 @@
 #include "os/thread.h"
 #include "os/time_namespace.h"
 #include "preload/engine/engine.h"
+#include "preload/engine/exit_guard.h"
 #include "preload/engine/lock.h"
 #include "preload/engine/part.h"
 #include "preload/engine/post.h"
@@ -190,7 +191,9 @@ static void finish_capture(void)
         return;
     if (!atomic_exchange(&life.exiting, true))
         post_ring->holds++;
+    exit_guard_begin();
     last_scan(EVENT_EXIT);
+    exit_guard_end();
     log_catch_up();
     if (life.has_code)
         log_stats("the host waited %lu us for us", post_waited() / MICROSECOND);

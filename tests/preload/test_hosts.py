@@ -13,7 +13,7 @@ HOSTS = {
     "own_malloc": "plain_heap executable_heap",
     "own_libraries": "own_capstone own_libunwind",
     "threads": "churn fork_storm exit_amid_churn with_vfork with_spawn with_daemon double_fork pipe_ends "
-    "main_exits_first main_exits_before_any_code main_exits_last",
+    "main_exits_first main_exits_before_any_code main_exits_last exit_outruns_a_crash fault_after_exit",
     "surroundings": "close_all dup2_over_all lowest_descriptor with_chdir with_chroot drop_privileges "
     "not_dumpable with_unshare new_pid_namespace with_setns",
     "memory": "results_and_errno execute_only protection_keys transparent_huge_pages reserved_huge_pages "

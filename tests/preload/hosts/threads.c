@@ -1,10 +1,12 @@
 /* Hosts with busy threads, and with children of every kind. */
 #include "tests/preload/hosts/host.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,6 +68,58 @@ static void exit_amid_churn(void)
         host_thread(churn_until_done, 0);
     toy_once(2);
     exit(5);
+}
+
+static atomic_bool is_watching;
+
+static bool sleeps(int stat_file)
+{
+    char text[256] = "";
+    return pread(stat_file, text, sizeof text - 1, 0) > 0 && strstr(text, ") S ");
+}
+
+/* Bare, the main thread never sleeps again once it exits. */
+static void *crash_if_main_lingers(void *page)
+{
+    int stat_file = open("/proc/self/stat", O_RDONLY);
+    is_watching = true;
+    while (!done || !sleeps(stat_file))
+        continue;
+    *(volatile char *)page = 1;
+    return NULL;
+}
+
+static void exit_outruns_a_crash(void)
+{
+    host_begin();
+    host_thread(crash_if_main_lingers, (uintptr_t)toy_map(toy_page(), PROT_NONE));
+    while (!is_watching)
+        continue;
+    done = true;
+    _exit(5);
+}
+
+static uint8_t *guarded_page;
+
+static void unguard(int signal)
+{
+    (void)signal;
+    mprotect(guarded_page, toy_page(), RW); /* NOLINT(bugprone-signal-handler): as a collector does */
+}
+
+static void touch_guarded_page(void)
+{
+    *(volatile uint8_t *)guarded_page = 1;
+    say("the fault was handled");
+}
+
+/* Its handlers run after our wait. */
+static void fault_after_exit(void)
+{
+    host_begin();
+    guarded_page = toy_map(toy_page(), PROT_NONE);
+    MUST(signal(SIGSEGV, unguard) != SIG_ERR && at_quick_exit(touch_guarded_page) == 0);
+    quick_exit(5);
 }
 
 static void vfork_and_exec(const char *path)
@@ -173,6 +227,7 @@ static void main_exits_last(void)
     pthread_exit(NULL);
 }
 
-SCENARIO_MAIN(PLAY(churn), PLAY(fork_storm), PLAY(exit_amid_churn), PLAY(with_vfork), PLAY(with_spawn),
-              PLAY(with_daemon), PLAY(double_fork), PLAY(pipe_ends), PLAY(main_exits_first),
-              PLAY(main_exits_before_any_code), PLAY(main_exits_last))
+SCENARIO_MAIN(PLAY(churn), PLAY(fork_storm), PLAY(exit_amid_churn), PLAY(exit_outruns_a_crash),
+              PLAY(fault_after_exit), PLAY(with_vfork), PLAY(with_spawn), PLAY(with_daemon),
+              PLAY(double_fork), PLAY(pipe_ends), PLAY(main_exits_first), PLAY(main_exits_before_any_code),
+              PLAY(main_exits_last))
