@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench.runs import CAUSED, OWN
+from bench.runs import CAUSED, OWN, spend
 from harness import JITSPY, Box, Missing, need_perf
 from runtimes.table import RUNTIMES, TSC, WORK, Runtime
 
@@ -32,11 +32,9 @@ def lengthened(box: Box, name: str, seconds: float) -> Runtime:
     runtime = RUNTIMES[name].prepare(box)
     if name in LONGER:
         return dataclasses.replace(runtime, command=LONGER[name])
-    start = time.perf_counter()
-    box.bare(runtime.argv(), runtime.environment(box))
-    factor = seconds / (time.perf_counter() - start)
+    factor = seconds / spend(box, runtime.argv(), runtime.environment(box), None).cpu
     folder = shutil.copytree(WORK, box.dir / "longer")
-    for path in folder.iterdir():
+    for path in folder.glob("*.*"):
         path.write_text(
             ROUNDS.sub(lambda found: f"{found[1]}{round(int(found[2]) * factor)}", path.read_text())
         )
