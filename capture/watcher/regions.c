@@ -128,7 +128,8 @@ unsigned regions_classify(struct target *target, struct mapping mapping)
 
     state |= REGION_FILE | (starts_with(path, "/memfd:") ? 0 : REGION_HIDING);
     bool nameless = strstr(path, " (deleted)") || !strcmp(path, "/dev/zero");
-    bool loaded = !mapping.shared && !nameless && !(mapping.prot & PROT_WRITE);
+    state |= mapping.shared || nameless ? 0 : REGION_IMAGE;
+    bool loaded = state & REGION_IMAGE && !(mapping.prot & PROT_WRITE);
     return loaded || regions_is_marker(path) || (!mapping.shared && is_elf(target, mapping)) ? REGION_NONE
                                                                                              : state;
 }

@@ -15,8 +15,9 @@ enum {
     REGION_TRACKED = 1 << 8,     /* it is registered with our userfaultfd */
     REGION_UNTRACKABLE = 1 << 9, /* it could not be */
     REGION_SCRATCH = 1 << 10,    /* a runtime says that nothing runs in it */
-    REGION_REPORTED = 1 << 11,   /* a runtime states all that runs in it */
-    REGION_NONE = 1 << 12,       /* no region at all: the answer of regions_classify for other memory */
+    REGION_REPORTED = 1 << 11,   /* a runtime reports all that runs in it */
+    REGION_IMAGE = 1 << 12,      /* a private mapping of a file that has a name */
+    REGION_NONE = 1 << 13,       /* no region at all: the answer of regions_classify for other memory */
 };
 
 /* Starts zeroed. */

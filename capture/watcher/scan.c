@@ -74,18 +74,30 @@ static uint64_t picked(const struct page_scan *scan, struct region region, struc
     return likely | (open & chunk->warm) | (frontier & ~resting(chunk, frontier, now));
 }
 
-/* No compiler makes this much between two scans: it is an image that was loaded, or a heap. */
-static void defer_bulk(struct page_scan *scan, struct range range)
+static uint64_t unread(struct slice slice)
+{
+    return slice.mask & slice.chunk->suspect & ~slice.chunk->read & ~slice.chunk->reported;
+}
+
+static void defer_unread(struct page_scan *scan, struct range range)
+{
+    for (struct slice slice; pages_next(&scan->memory->chunks, &range, &slice);)
+        slice.chunk->deferred |= unread(slice);
+}
+
+/* No compiler makes this much between two scans: it is an image that was loaded, or a heap. A mapped
+ * image shows only the pages that have been touched, so its count says nothing. */
+static void defer_bulk(struct page_scan *scan, struct region region)
 {
     enum { BULK_PAGES = 256 };
+    if (!scan->defers)
+        return;
     size_t count = 0;
-    struct range rest = range;
-    for (struct slice slice; scan->defers && pages_next(&scan->memory->chunks, &rest, &slice);)
-        count += __builtin_popcountll(slice.mask & slice.chunk->suspect & ~slice.chunk->read &
-                                      ~slice.chunk->deferred & ~slice.chunk->reported);
-    for (struct slice slice; count > BULK_PAGES && pages_next(&scan->memory->chunks, &range, &slice);)
-        slice.chunk->deferred |=
-            slice.mask & slice.chunk->suspect & ~slice.chunk->read & ~slice.chunk->reported;
+    struct range rest = region.range;
+    for (struct slice slice; pages_next(&scan->memory->chunks, &rest, &slice);)
+        count += __builtin_popcountll(unread(slice) & ~slice.chunk->deferred);
+    if (region.state & REGION_IMAGE || count > BULK_PAGES)
+        defer_unread(scan, region.range);
 }
 
 void scan_wanted(struct page_scan *scan, uint64_t address)
@@ -130,7 +142,8 @@ static void arm_urgent(struct page_scan *scan, struct region region, uint64_t no
 static void read_region(struct page_scan *scan, struct region region, enum pick pick, bool forced,
                         uint64_t now)
 {
-    enum { MOST_ROUNDS = 4096 };
+    /* Each round follows the code of a file one page further. */
+    const int most_rounds = scan->defers ? 8 : 4096;
     int rounds = 0;
     do {
         scan->reader->scan_again = false;
@@ -143,7 +156,9 @@ static void read_region(struct page_scan *scan, struct region region, enum pick 
                 picked(scan, region, slice, pick, now) & (rounds ? slice.chunk->suspect : UINT64_MAX);
             read_slice(scan->reader, region, slice, forced);
         }
-    } while (scan->reader->scan_again && ++rounds < MOST_ROUNDS);
+    } while (scan->reader->scan_again && ++rounds < most_rounds);
+    if (scan->reader->scan_again && scan->defers)
+        defer_unread(scan, region.range);
 }
 
 /* Only the CPU time spent on chunks that bring no code comes off `timeout`. */
@@ -232,7 +247,7 @@ bool scan_likely(struct page_scan *scan, uint64_t host_cpu)
         size_t put_off = scan->reader->put_off;
         uint64_t began = full ? target_now(scan->memory->target) : 0;
         region.state = sweep_region(scan->memory, region, full);
-        defer_bulk(scan, region.range);
+        defer_bulk(scan, region);
         sweeping += full ? target_now(scan->memory->target) - began : 0;
         read_region(scan, region, PICK_URGENT, forced, now);
         if (scan->reader->put_off == put_off)
@@ -286,7 +301,7 @@ void scan_closely(struct page_scan *scan, struct range range, uint64_t timeout, 
                 continue;
             }
             region.state = sweep_region(scan->memory, region, true);
-            defer_bulk(scan, region.range);
+            defer_bulk(scan, region);
             read_region(scan, region, pick, true, now);
         }
     }

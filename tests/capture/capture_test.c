@@ -140,6 +140,27 @@ START_TEST(code_that_came_in_bulk_is_read_only_where_it_is_wanted)
     ck_assert_ptr_null(load_at(&parent, 0).load.name);
 }
 
+START_TEST(mapped_image_is_read_only_around_what_is_wanted)
+{
+    fake_process_init(&parent.process, FAKE_PID);
+    parent.process.path = "/lisp.core";
+    parent.process.target.hides_unused_pages = true;
+    for (unsigned end = 0; end < FAKE_PAGES * FAKE_PAGE;)
+        end += end + 32 < FAKE_PAGES * FAKE_PAGE ? compile(&parent, end, end) : 32;
+    memset(parent.process.resident + 1, false, FAKE_PAGES - 1);
+    open_engine(&parent, true);
+    handle(&parent, (struct event){EVENT_MAPPED, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE,
+                                   .range = FAKE_RANGE});
+    pass(&parent, SECOND);
+    ck_assert_uint_lt(parent.process.bytes_read, FAKE_PAGE);
+
+    capture_want(parent.capture, FAKE_BASE);
+    pass(&parent, SECOND);
+    capture_last_scan(parent.capture, false);
+    ck_assert_ptr_nonnull(load_at(&parent, 0).load.name);
+    ck_assert_uint_lt(parent.process.bytes_read, FAKE_PAGES * FAKE_PAGE / 16);
+}
+
 static void fork_process(void)
 {
     child.process = parent.process;
@@ -242,6 +263,7 @@ void unit_tests(TCase *tests)
     tcase_add_loop_test(tests, code_is_on_disk_within_250_ms_and_stamped_before_it_was_written, 0, 14);
     tcase_add_test(tests, reported_name_replaces_the_scanners);
     tcase_add_test(tests, code_that_came_in_bulk_is_read_only_where_it_is_wanted);
+    tcase_add_test(tests, mapped_image_is_read_only_around_what_is_wanted);
     tcase_add_test(tests, fork_child_writes_only_its_own_code);
     tcase_add_test(tests, code_of_the_parent_from_after_the_fork_is_the_childs_only_if_it_has_the_bytes);
     tcase_add_test(tests, stopped_engine_leaves_its_dump_as_it_is);

@@ -13,6 +13,7 @@ struct fake_process {
     struct target target;
     uint64_t now;
     bool is_mapped;
+    const char *path; /* of the file behind the memory, or NULL */
     size_t bytes_read;
     bool resident[FAKE_PAGES];
     uint8_t memory[FAKE_PAGES * FAKE_PAGE];
@@ -39,8 +40,9 @@ static inline bool fake_process_find_mapping(struct target *target, uint64_t add
                                              struct mapping *mapping)
 {
     (void)prot;
-    *mapping = (struct mapping){FAKE_RANGE, PROT_READ | PROT_WRITE | PROT_EXEC, .path = ""};
-    return ((struct fake_process *)target)->is_mapped && address < FAKE_RANGE.end;
+    const struct fake_process *fake = (struct fake_process *)target;
+    *mapping = (struct mapping){FAKE_RANGE, PROT_READ | PROT_WRITE | PROT_EXEC, .path = fake->path ?: ""};
+    return fake->is_mapped && address < FAKE_RANGE.end;
 }
 
 /* The process is always busy, and the engine takes no time. */
