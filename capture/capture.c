@@ -183,6 +183,7 @@ struct capture *capture_open(const struct capture_setup *setup)
     struct symbol_sink sink = {capture, take_symbol};
     capture->setup = *setup;
     capture->opened = now_of(capture);
+    capture->host_dumps.reads_ours = setup->is_attached;
     capture->gdb = (struct gdb_source){{setup->target, setup->parse_gdb_entry, sink, false},
                                        setup->ring,
                                        .generators = &capture->generators};

@@ -22,6 +22,7 @@ struct capture_setup {
     uint64_t started;         /* no record is stamped earlier. With 0, that is when the files are created. */
     bool defers;              /* samples will tell which code is in use, through capture_want */
     image_lister *list_image; /* or NULL */
+    bool is_attached;         /* the process may have an engine of its own, whose dump then gives names */
 };
 
 struct capture;

@@ -101,13 +101,19 @@ static bool read_tables(const struct loaded *object, struct dynamic_symbols *tab
     return false;
 }
 
-uint64_t loaded_lookup(const struct loaded *object, const char *name)
+struct range loaded_symbol(const struct loaded *object, const char *name)
 {
     struct dynamic_symbols tables = {.target = target_of(object)};
     Elf64_Sym symbol;
     bool found =
         read_tables(object, &tables) && dynamic_symbols_find(&tables, name, &symbol) && symbol.st_value;
-    return found ? object->bias + symbol.st_value : 0;
+    uint64_t start = found ? object->bias + symbol.st_value : 0;
+    return (struct range){start, found ? start + symbol.st_size : 0};
+}
+
+uint64_t loaded_lookup(const struct loaded *object, const char *name)
+{
+    return loaded_symbol(object, name).start;
 }
 
 uint64_t loaded_find(const char *name, struct loaded *object)

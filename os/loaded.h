@@ -24,7 +24,8 @@ bool loaded_changed(const struct loaded *last);
 /* Copies the path that the object was opened by. Returns false if it is too long or cannot be read. */
 bool loaded_path(const struct loaded *object, char *out, size_t size);
 
-/* The address of a symbol that `object` exports, or 0. */
+/* A symbol that `object` exports, or its address alone. They are at 0 if there is none. */
+struct range loaded_symbol(const struct loaded *object, const char *name);
 uint64_t loaded_lookup(const struct loaded *object, const char *name);
 
 /* The same in the first object that exports it, which is stored in `object`. */

@@ -23,6 +23,7 @@ struct host_dump {
 struct dump_reading {
     struct target *target;
     struct symbol_sink sink;
+    bool reads_ours;
 };
 
 static void follow_dump(struct host_dumps *dumps, const char *path)
@@ -109,7 +110,7 @@ static long take_next(struct host_dump *dump, struct dump_reading reading, const
     if (dump->begun)
         take_record(dump, reading, &record);
     dump->begun = true;
-    return dump->header.ours ? -EALREADY : taken;
+    return dump->header.ours && !reading.reads_ours ? -EALREADY : taken;
 }
 
 static void read_dump(struct host_dump *dump, struct dump_reading reading)
@@ -141,7 +142,7 @@ void host_dumps_poll(struct host_dumps *dumps, struct target *target, const stru
         search(dumps, target, output);
     }
     vec_each (dump, &dumps->files)
-        read_dump(dump, (struct dump_reading){target, sink});
+        read_dump(dump, (struct dump_reading){target, sink, dumps->reads_ours});
 }
 
 void host_dumps_free(struct host_dumps *dumps)

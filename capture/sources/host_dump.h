@@ -6,7 +6,8 @@
 /* A zeroed one has none. */
 struct host_dumps {
     struct host_dump_list VEC(struct host_dump) files;
-    bool expected; /* the host has been seen to open or map one */
+    bool reads_ours; /* also one that this library has written */
+    bool expected;   /* the host has been seen to open or map one */
     /* A dump is found by its executable mapping, which follows soon after the host opens it, or never. The
      * pause between searches doubles. */
     uint64_t next_search, search_pause;

@@ -2,8 +2,9 @@
 #include "cli/options.h"
 #include "cli/probe.h"
 #include "cli/program.h"
+#include "cli/record/attach.h"
 #include "cli/record/environment.h"
-#include "cli/record/source.h"
+#include "cli/record/outside/stop.h"
 #include "cli/terminal.h"
 
 #include <fcntl.h>
@@ -119,6 +120,28 @@ static bool check_builtin_sampler(void)
     return report(GOOD, topic, NULL, "up to %u samples a second", (unsigned)(SECOND / MAX(tick_period(), 1)));
 }
 
+static void check_outside(bool has_perf)
+{
+    struct refusal yama = yama_refusal(probe_number(YAMA_SCOPE_FILE, 0), geteuid() == 0);
+    if (yama.cause)
+        report(LIMITED, "attach", yama.cure, "%s", yama.cause);
+    else
+        report(GOOD, "attach", NULL, "record -p may read %s",
+               geteuid() ? "your processes" : "processes as root");
+    const char *obstacle = stop_obstacle(has_perf);
+    if (obstacle)
+        report(LIMITED, "stopping threads", NULL, "%s, so record -p %s", obstacle,
+               has_perf ? "gives interpreters native stacks" : "cannot sample");
+    else
+        report(has_perf ? GOOD : LIMITED, "stopping threads", has_perf ? NULL : "allow perf_event_open", "%s",
+               has_perf ? "only in user mode" : "as a debugger does, which can cut a long write short");
+    if (poller_check())
+        report(LIMITED, "waiting threads", "run a kernel with CONFIG_SCHED_INFO",
+               "/proc has no schedstat or syscall, so record --wall cannot work");
+    else
+        report(GOOD, "waiting threads", NULL, "record --wall can see them");
+}
+
 static int try_userfaultfd(void)
 {
     long descriptor = syscall(SYS_userfaultfd, O_CLOEXEC | USER_MODE_ONLY);
@@ -169,6 +192,7 @@ static int run(int argc, char **argv)
     options_parse(&doctor_command, (const struct option_row[]){{0}}, argc, argv);
     bool library = check_library(), proc = check_proc();
     bool perf = check_perf_sampler(), builtin = check_builtin_sampler();
+    check_outside(perf);
     check_watcher();
     check_perf_program();
     if (!library || !proc || !(perf || builtin)) {

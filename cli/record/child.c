@@ -54,6 +54,28 @@ int child_fork(struct child *child, char *const *argv)
     return 0;
 }
 
+int child_adopt(struct child *child, pid_t pid)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    struct sigaction on_hangup;
+    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    *child = (struct child){pid, .signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK),
+                            .is_foreign = true};
+    /* The poller takes the first. The others would suspend us, and with us a thread that we hold. */
+    static const int for_tracing[] = {SIGCHLD, SIGTSTP, SIGTTOU};
+    for (size_t i = 0; i < COUNT_OF(for_tracing); i++)
+        sigaddset(&signals, for_tracing[i]);
+    for (size_t i = 0; i < COUNT_OF(held_back); i++)
+        sigaddset(&signals, held_back[i]);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    return child->signals < 0 ? -errno : 0;
+}
+
 int child_release(struct child *child)
 {
     int error = 0;
@@ -82,6 +104,10 @@ static bool reached_child(const struct child *child, const struct signalfd_sigin
 void child_tend(struct child *child)
 {
     struct signalfd_siginfo info;
+    if (child->is_foreign) {
+        child->ended |= read(child->signals, &info, sizeof info) == sizeof info;
+        return;
+    }
     while (read(child->signals, &info, sizeof info) == sizeof info)
         if (info.ssi_signo != SIGCHLD && !child->ended && !reached_child(child, &info))
             kill(child->pid, (int)info.ssi_signo);

@@ -7,8 +7,9 @@
 
 struct child {
     pid_t pid;
-    int gate;    /* a socket to the child, until it has called exec */
-    int signals; /* readable when child_tend has work */
+    int gate;        /* a socket to the child, until it has called exec */
+    int signals;     /* readable when child_tend has work */
+    bool is_foreign; /* we have attached to it: `ended` then also means that the user has had enough */
     bool ended;
     int status;
     struct rusage usage;
@@ -16,6 +17,9 @@ struct child {
 
 /* Forks a child that waits for child_release. From here on, signals that would end us are for it. */
 int child_fork(struct child *child, char *const *argv);
+
+/* For a process that is not ours. From here on, signals that would end us end the recording. */
+int child_adopt(struct child *child, pid_t pid);
 
 /* Lets the child exec. Returns 0, or the negative errno value of its exec. */
 int child_release(struct child *child);

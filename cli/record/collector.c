@@ -109,6 +109,15 @@ static void explain_if_alive(uint32_t pid)
     free(clean);
 }
 
+/* perf goes on sampling an interpreter that a process of its has started. */
+static bool is_spare(struct program_image *image, const struct note *note)
+{
+    if (note->kind != NOTE_SAMPLE || note->sample.state != SAMPLE_RUNNING)
+        return false;
+    image->is_stopped_for_samples |= note->sample.is_from_stop;
+    return image->is_stopped_for_samples && !note->sample.is_from_stop;
+}
+
 /* Takes over `note`. */
 static void route(struct collector *collector, struct note *note)
 {
@@ -119,8 +128,17 @@ static void route(struct collector *collector, struct note *note)
     case NOTE_SAMPLE:
     case NOTE_MAPPING:
         image = get_image(collector, pid);
+        if (is_spare(image, note))
+            break;
         image->last_note = note->stamp;
         image->snapshot.is_stale = !collector->follows_tasks;
+        image_queue(image, note);
+        return;
+    case NOTE_STILL_WAITING:
+    case NOTE_QUEUED:
+    case NOTE_OUT_OF_SIGHT:
+        if (!(image = hashmap_pointer(&collector->running, pid)))
+            break;
         image_queue(image, note);
         return;
     case NOTE_SNAPSHOT:
@@ -176,7 +194,7 @@ static void route_until(struct collector *collector, uint64_t now)
 
 void collector_hear(struct collector *collector, const struct host_news *news, uint64_t now)
 {
-    if (news->kind == HOST_STARTED && !collector->follows_tasks) {
+    if ((news->kind == HOST_STARTED || news->kind == HOST_ATTACHED) && !collector->follows_tasks) {
         struct note note = {.stamp = news->stamp,
                             .kind = news->parent ? NOTE_FORK : NOTE_EXEC,
                             .pid = news->pid,
@@ -184,6 +202,12 @@ void collector_hear(struct collector *collector, const struct host_news *news, u
         collector_post(collector, &note, NULL);
     }
     route_until(collector, now);
+    if (news->kind == HOST_ATTACHED) {
+        struct program_image *attached = get_image(collector, news->pid);
+        attached->snapshot.is_stale = true;
+        snapshot_refresh(attached, false);
+        return;
+    }
     struct program_image *image = hashmap_pointer(&collector->running, news->pid);
     if (news->kind == HOST_LOADING)
         file_search_expect(news->pid, news->path);

@@ -2,6 +2,7 @@
 #include "cli/record/environment.h"
 
 #include "cli/terminal.h"
+#include "os/settings.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -51,4 +52,16 @@ void environment_settings(const char *jit_folder)
     must(setenv("JITSPY_UNWIND", "registered", false));
     /* Samples are stamped on CLOCK_MONOTONIC. */
     unsetenv("JITDUMP_USE_ARCH_TIMESTAMP");
+}
+
+void environment_adopt(void)
+{
+    /* Only the library knows all the words that this may hold. */
+    char *names = format_text("%s", getenv("JITSPY_NAMES") ?: "");
+    unsetenv("JITSPY_NAMES");
+    must(setenv("JITSPY_WATCH", "poll", true));
+    settings_load();
+    if (*names)
+        must(setenv("JITSPY_NAMES", names, true));
+    settings.names = names;
 }

@@ -11,3 +11,6 @@ void environment_hints(const struct texts *files);
 
 /* Sets what the library needs to write into a recording, and nowhere else. */
 void environment_settings(const char *jit_folder);
+
+/* Makes the variables our own settings, for the engines of processes that we attach to. */
+void environment_adopt(void);

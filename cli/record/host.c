@@ -4,6 +4,7 @@
 #include "capture/capture.h"
 #include "cli/terminal.h"
 #include "os/sys.h"
+#include "rangemap.h"
 #include "tracker.h"
 
 #include <linux/futex.h>
@@ -46,6 +47,9 @@ struct host *host_open(const struct host_arrival *arrival, const char *jit_folde
     /* Packed tables need addresses in the host. */
     if (given->unwind == UNWIND_PACKED)
         given->unwind = UNWIND_SAFE;
+    /* Samples show code that is there already, before the first scan has. */
+    if (arrival->is_attached)
+        host->span = ALL_ADDRESSES;
     if (parent && arrival->greeting.inherits_code)
         host->parent = host_hold(parent);
     return host;
@@ -154,9 +158,9 @@ static void open_engine(struct host *host)
     struct host_arrival *arrival = &host->arrival;
     if (host->capture)
         return;
-    host->capture = must_have(capture_open(
-        &(struct capture_setup){arrival->target, arrival->ring, &arrival->greeting.settings,
-                                runtimes_parse_gdb_entry, arrival->greeting.stamp, .defers = true}));
+    host->capture = must_have(capture_open(&(struct capture_setup){
+        arrival->target, arrival->ring, &arrival->greeting.settings, runtimes_parse_gdb_entry,
+        arrival->greeting.stamp, .defers = true, .is_attached = arrival->is_attached}));
     if (!host->finished)
         capture_set_lasting(host->capture, true);
     struct host *parent = host->parent;

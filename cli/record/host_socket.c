@@ -98,7 +98,8 @@ int host_listener_accept(const struct host_listener *listener, int stop)
 
 void host_listener_close(struct host_listener *listener)
 {
-    unlink(listener->file);
+    if (listener->file)
+        unlink(listener->file);
     free(listener->file);
     for (size_t i = 0; i < HOST_SOCKETS; i++)
         if (listener->sockets[i] >= 0)
@@ -182,6 +183,21 @@ bool host_arrival_receive(struct host_arrival *arrival, const struct host_listen
     if (arrival->clock_shift)
         greeting->stamp = monotonic_now();
     return true;
+}
+
+void host_arrival_make_up(struct host_arrival *arrival, struct target *target)
+{
+    uint64_t stamp = monotonic_now(), identity[] = {stamp, target->pid};
+    void *ring = mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *arrival = (struct host_arrival){{.stamp = stamp,
+                                      .token = hash_bytes(identity, sizeof identity) | 1,
+                                      .own_pid = target->own_pid,
+                                      .settings = settings},
+                                     .pid = target->pid,
+                                     .target = target,
+                                     .ring = must_have(ring == MAP_FAILED ? NULL : ring),
+                                     .is_attached = true};
+    arrival->ring->nudged = true;
 }
 
 void host_arrival_answer(const struct host_arrival *arrival, int socket, int sample_ring)

@@ -25,10 +25,13 @@ struct host_arrival {
     int64_t clock_shift;
     struct target *target; /* both are NULL if we cannot be its engine */
     struct ring *ring;
+    bool is_attached; /* it has not greeted, and knows nothing of the ring */
 };
 
 /* Returns false, with nothing to free, if what came is no greeting for us. */
 bool host_arrival_receive(struct host_arrival *arrival, const struct host_listener *listener, int socket);
+/* For a process that we attach to. Takes over `target`. The settings are our own. */
+void host_arrival_make_up(struct host_arrival *arrival, struct target *target);
 /* `sample_ring` is a descriptor, or -1. */
 void host_arrival_answer(const struct host_arrival *arrival, int socket, int sample_ring);
 void host_arrival_free(struct host_arrival *arrival);

@@ -34,13 +34,15 @@ struct hosts {
 
 struct connection {
     struct hosts *hosts;
-    int socket;
+    int socket; /* or -1, for a process that we have attached to */
+    struct host_arrival arrival;
 };
 
 struct hosts *hosts_open(const char *jit_folder)
 {
     struct hosts *hosts = zeroed(1, sizeof *hosts);
-    *hosts = (struct hosts){.jit_folder = format_text("%s", jit_folder),
+    *hosts = (struct hosts){.listener.sockets = {-1, -1},
+                            .jit_folder = format_text("%s", jit_folder),
                             .sample_ring = -1,
                             .news_ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                             .stop_ready = eventfd(0, EFD_CLOEXEC),
@@ -49,8 +51,12 @@ struct hosts *hosts_open(const char *jit_folder)
                             .stopped = PTHREAD_COND_INITIALIZER};
     files_own_process();
     settings_load_log();
-    host_listener_open(&hosts->listener, jit_folder);
     return hosts;
+}
+
+void hosts_listen(struct hosts *hosts)
+{
+    host_listener_open(&hosts->listener, hosts->jit_folder);
 }
 
 void hosts_share_sample_ring(struct hosts *hosts, int descriptor)
@@ -70,8 +76,8 @@ static void tell(void *context, const struct host_news *news)
     if (!hosts->stopping) {
         must(vec_push(&hosts->news, *news));
         eventfd_write(hosts->news_ready, 1);
-        for (uint64_t ticket = ++hosts->told;
-             news->kind != HOST_STARTED && hosts->taken < ticket && !hosts->stopping;)
+        for (uint64_t ticket = ++hosts->told; news->kind != HOST_STARTED && news->kind != HOST_ATTACHED &&
+                                              hosts->taken < ticket && !hosts->stopping;)
             pthread_cond_wait(&hosts->changed, &hosts->lock);
     }
     pthread_mutex_unlock(&hosts->lock);
@@ -140,10 +146,9 @@ static void linger_and_remove(struct hosts *hosts, struct host *host)
 }
 
 /* Returns the host to serve, or NULL. */
-static struct host *admit(struct hosts *hosts, int socket)
+static struct host *admit(struct hosts *hosts, int socket, struct host_arrival arrival)
 {
-    struct host_arrival arrival;
-    if (!host_arrival_receive(&arrival, &hosts->listener, socket))
+    if (socket >= 0 && !host_arrival_receive(&arrival, &hosts->listener, socket))
         return NULL;
     /* The program before an exec has had the same dump. */
     struct host *before = find(hosts, &hosts->by_pid, arrival.pid), *host = NULL;
@@ -155,10 +160,10 @@ static struct host *admit(struct hosts *hosts, int socket)
     if (arrival.ring)
         host = host_open(&arrival, hosts->jit_folder, parent, (struct host_sink){hosts, tell});
     bool added = host && add(hosts, host);
-    if (added)
+    if (added && socket >= 0)
         tell(hosts, &(struct host_news){HOST_STARTED, arrival.greeting.stamp, arrival.pid,
                                         arrival.greeting.parent_pid, arrival.greeting.own_pid, ""});
-    else if (host)
+    else if (host && !added)
         arrival.ring->recorder = FUTEX_OWNER_DIED;
     host_release(parent);
     host_arrival_answer(&arrival, socket, hosts->sample_ring);
@@ -180,9 +185,10 @@ static void count_thread(struct hosts *hosts, int change)
 static void *serve(void *argument)
 {
     struct connection connection = *(struct connection *)argument;
-    free(argument);
-    struct host *host = admit(connection.hosts, connection.socket);
-    close(connection.socket);
+    mem_free(argument);
+    struct host *host = admit(connection.hosts, connection.socket, connection.arrival);
+    if (connection.socket >= 0)
+        close(connection.socket);
     if (host) {
         host_serve(host);
         linger_and_remove(connection.hosts, host);
@@ -192,23 +198,37 @@ static void *serve(void *argument)
     return NULL;
 }
 
+static bool start_serving(struct connection connection)
+{
+    struct connection *copy = must_have(mem_copy(&connection, sizeof connection));
+    count_thread(connection.hosts, 1);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, serve, copy) == 0)
+        return !pthread_detach(thread);
+    mem_free(copy);
+    count_thread(connection.hosts, -1);
+    return false;
+}
+
+void hosts_attach(struct hosts *hosts, struct target *target)
+{
+    struct host_arrival arrival;
+    if (!target)
+        return;
+    host_arrival_make_up(&arrival, target);
+    tell(hosts, &(struct host_news){HOST_ATTACHED, arrival.greeting.stamp, arrival.pid, 0,
+                                    arrival.greeting.own_pid, ""});
+    if (!start_serving((struct connection){hosts, -1, arrival}))
+        host_arrival_free(&arrival);
+}
+
 static void *accept_hosts(void *context)
 {
     struct hosts *hosts = context;
     pthread_setname_np(pthread_self(), "jitspy-capture");
-    for (int socket; (socket = host_listener_accept(&hosts->listener, hosts->stop_ready)) >= 0;) {
-        struct connection *connection = zeroed(1, sizeof *connection);
-        *connection = (struct connection){hosts, socket};
-        count_thread(hosts, 1);
-        pthread_t thread;
-        if (pthread_create(&thread, NULL, serve, connection) == 0) {
-            pthread_detach(thread);
-        } else {
+    for (int socket; (socket = host_listener_accept(&hosts->listener, hosts->stop_ready)) >= 0;)
+        if (!start_serving((struct connection){hosts, .socket = socket}))
             close(socket);
-            free(connection);
-            count_thread(hosts, -1);
-        }
-    }
     return NULL;
 }
 

@@ -5,8 +5,9 @@
 #include "os/target.h"
 
 enum host_news_kind {
-    HOST_STARTED, /* by exec, or by a fork of `parent` */
-    HOST_LOADING, /* it is about to load a library, which it may delete as soon as that is done, and waits */
+    HOST_STARTED,  /* by exec, or by a fork of `parent` */
+    HOST_ATTACHED, /* it was running when we came, and tells nothing */
+    HOST_LOADING,  /* it is about to load a library, which it may delete as soon as that is done, and waits */
     HOST_UNLOADING,     /* it is about to unload one, and waits */
     HOST_WANTS_SAMPLES, /* it is about to end, and its engine waits for hosts_note_sample on its last samples
                          */
@@ -23,9 +24,13 @@ struct host_news {
 
 struct hosts;
 
-/* Listens for hosts, whose dumps go into `jit_folder`, and sets the variables that lead them here. Where it
- * cannot listen, each host runs its own engine. */
+/* Their dumps go into `jit_folder`. */
 struct hosts *hosts_open(const char *jit_folder);
+/* Listens for hosts, and sets the variables that lead them here. Where it cannot, each runs its own engine.
+ */
+void hosts_listen(struct hosts *hosts);
+/* Gives an engine to a process that does not know of us. Takes over `target`, which may be NULL. */
+void hosts_attach(struct hosts *hosts, struct target *target);
 /* Each host gets this descriptor, which stays the caller's, when it starts by exec. */
 void hosts_share_sample_ring(struct hosts *hosts, int descriptor);
 /* Starts our threads, which inherit the signal mask. No fork may come after it. */

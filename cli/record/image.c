@@ -40,7 +40,8 @@ struct program_image *image_open(struct image_context *context, uint32_t pid, ui
                                  struct program_image *parent)
 {
     struct program_image *image = must_have(mem_alloc(sizeof *image));
-    *image = (struct program_image){context, pid, since, parent, .snapshot.since = since};
+    *image = (struct program_image){
+        context, pid, since, parent, .snapshot.since = since, .waits = {context->writer, .pid = pid}};
     if (parent) {
         struct note fork = {.stamp = since, .kind = NOTE_FORK, .fork.child = image};
         image_queue(parent, must_have(mem_copy(&fork, sizeof fork)));
@@ -61,6 +62,7 @@ void image_close(struct program_image *image)
     vec_free(&image->queue);
     vec_free(&image->files);
     snapshot_free(&image->snapshot);
+    waits_free(&image->waits);
     mem_free(image);
 }
 
@@ -112,13 +114,19 @@ static void record_sample(struct program_image *image, const struct note *note)
     struct thread_sample sample = {.stamp = note->stamp,
                                    .weight = note->sample.weight,
                                    .tid = note->tid,
+                                   .state = note->sample.state,
                                    .stack = {note->sample.stack_start, note->bytes + used, note->size - used},
                                    .other_stack = other_stack,
                                    .other_stack_pointer = note->sample.other.pointer,
                                    .has_stack_top = note->sample.has_stack_top,
                                    .walked = {0, note->bytes, note->sample.walked}};
     memcpy(sample.registers, note->sample.registers, sizeof sample.registers);
+    if (sample.state == SAMPLE_WAITING) {
+        waits_record(&image->waits, open_process(image), &sample, note->sample.call);
+        return;
+    }
     process_record_sample(open_process(image), &sample);
+    waits_record_queued(&image->waits, image->recorded, &sample);
     context->weight += sample.weight;
 }
 
@@ -199,6 +207,12 @@ static void record_note(struct program_image *image, struct note *note)
         record_sample(image, note);
     else if (note->kind == NOTE_MAPPING)
         record_mapping(image, note);
+    else if (note->kind == NOTE_STILL_WAITING)
+        waits_prolong(&image->waits, note->tid, note->stamp, note->sample.weight);
+    else if (note->kind == NOTE_QUEUED)
+        waits_owe_queued(&image->waits, note->tid, note->sample.weight);
+    else if (note->kind == NOTE_OUT_OF_SIGHT)
+        waits_forget(&image->waits, note->tid);
     else if (is_needed(child))
         child->recorded = process_fork(open_process(image), child->pid, note->stamp);
 }

@@ -6,14 +6,14 @@
 #include "cli/record/held_files.h"
 #include "cli/record/note.h"
 #include "cli/record/snapshot.h"
-#include "cli/recording/writer.h"
+#include "cli/record/waits.h"
 
 /* What all images of a recording share. */
 struct image_context {
     struct recording_writer *writer;
     struct hosts *hosts;
     uint64_t limit;  /* of the recording's size, from which on samples are left out */
-    uint64_t weight; /* of the samples in it */
+    uint64_t weight; /* of the running samples in it */
     size_t queued_bytes;
 };
 
@@ -34,9 +34,10 @@ struct program_image {
     struct held_mappings VEC(struct held_mapping) files;
     size_t preserved; /* how many of them */
     struct snapshot snapshot;
+    struct thread_waits waits;
     uint64_t last_note;
     unsigned extra_threads;
-    bool is_sampled, has_ended;
+    bool is_sampled, is_stopped_for_samples, has_ended;
 };
 
 /* `parent` is NULL after an exec. */
@@ -48,7 +49,7 @@ struct program_image *image_open(struct image_context *context, uint32_t pid, ui
 bool image_is_done(const struct program_image *image);
 void image_close(struct program_image *image);
 
-/* Takes over a NOTE_SAMPLE or a NOTE_MAPPING. */
+/* Takes over a sample, a mapping or a note of waiting time. */
 void image_queue(struct program_image *image, struct note *note);
 void image_queue_mapping(struct program_image *image, uint64_t stamp, uint64_t seen,
                          const struct mapping *mapping);

@@ -3,6 +3,7 @@
 
 #include "os/maps.h"
 #include "sample_ring.h"
+#include "source_frame.h"
 
 enum note_kind {
     NOTE_SAMPLE,   /* `bytes` is what a walker wrote, padded to 8, the other stack, and the stack */
@@ -13,6 +14,10 @@ enum note_kind {
     NOTE_EXEC,
     NOTE_THREAD,
     NOTE_EXIT, /* of one thread */
+    /* The first two have only `sample.weight`. */
+    NOTE_STILL_WAITING, /* where its last waiting sample was */
+    NOTE_QUEUED,        /* for a CPU */
+    NOTE_OUT_OF_SIGHT,  /* no more waiting time will come for this thread */
 };
 
 struct note {
@@ -25,6 +30,9 @@ struct note {
             uint32_t walked;
             struct other_stack other;
             bool has_stack_top;
+            bool is_from_stop; /* the process's other running samples are then spare */
+            enum sample_state state;
+            int32_t call; /* the system call that it waits in */
             uint64_t registers[REGISTER_COUNT];
         } sample;
         struct {

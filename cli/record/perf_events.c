@@ -82,6 +82,27 @@ int perf_events_open(struct perf_events *events, const struct perf_buffers *buff
     return 0;
 }
 
+/* No thread there samples itself, so one event does all. */
+int perf_events_attach(struct perf_events *events, const struct perf_buffers *buffers, pid_t thread,
+                       uint64_t period)
+{
+    if (!events->main.count)
+        events->has_count = try_sampling(true) == 0;
+    struct perf_event_attr attributes = sampling(period, buffers->size, events->has_count, true);
+    attributes.sample_period = period;
+    attributes.enable_on_exec = 0;
+    vec_each (buffer, &buffers->list) {
+        int event = perf_open_event(attributes, thread, buffer->cpu);
+        if (event < 0)
+            return event;
+        must(vec_push(&events->main, event));
+        int error = perf_buffer_connect(buffer, event);
+        if (error || ioctl(event, PERF_EVENT_IOC_ENABLE, 0))
+            return error ?: -errno;
+    }
+    return 0;
+}
+
 void perf_events_pause(const struct perf_events *events, bool paused)
 {
     vec_each (event, &events->main)

@@ -27,6 +27,9 @@ int perf_events_try(void);
 /* Starts sampling `command` at its exec. */
 int perf_events_open(struct perf_events *events, const struct perf_buffers *buffers, pid_t command,
                      uint64_t period);
+/* Starts sampling a thread that runs already, and those that it will start. */
+int perf_events_attach(struct perf_events *events, const struct perf_buffers *buffers, pid_t thread,
+                       uint64_t period);
 void perf_events_pause(const struct perf_events *events, bool paused);
 void perf_events_close(struct perf_events *events);
 

@@ -1,19 +1,23 @@
-/* jitspy record: runs a command under the library and one of the samplers. */
+/* jitspy record: runs a command under the library, or attaches to a process, and samples it. */
+#include "cli/record/record.h"
+
 #include "cli/files.h"
 #include "cli/program.h"
+#include "cli/record/attach.h"
 #include "cli/record/child.h"
 #include "cli/record/environment.h"
 #include "cli/record/seal.h"
 #include "cli/record/source.h"
 #include "cli/terminal.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* A sample costs its thread some 20 us in a virtual machine: 0.5% at this rate, which is no round number. */
-enum { DEFAULT_FREQUENCY = 249, MAX_FREQUENCY = 20000, DEFAULT_MAX_MIB = 1024 };
+enum { DEFAULT_FREQUENCY = 249, MAX_FREQUENCY = 20000 };
+/* From outside, a sample costs several times as much. */
+enum { DEFAULT_OUTSIDE_FREQUENCY = 99 };
 
 /* As env and timeout have them. */
 enum { EXIT_CANNOT_RECORD = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -21,34 +25,29 @@ enum { EXIT_CANNOT_RECORD = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 /* Time that the samples do not show is worth a word from this much on, if it is also a third of all. */
 #define NOTABLE_TIME (500 * MILLISECOND)
 
-struct request {
-    const char *output;
-    unsigned frequency, max_mib;
-    int sampler;
-    struct texts hints;
-    uint64_t delay, duration;
-    bool with_source;
-    char **argv;
-};
-
 struct session {
-    const struct request *request;
+    const struct record_request *request;
     struct source *source;
     struct recording_writer *writer;
     struct hosts *hosts;
     struct collector *collector;
     struct child child;
+    struct attachment attachment;
     struct range window;
     bool sees_all; /* nothing that we know of keeps the command's time out of the samples */
 };
 
-static struct request parse_request(int argc, char **argv)
+static struct record_request parse_request(int argc, char **argv)
 {
-    struct request request = {
-        .output = RECORDING_DEFAULT, .frequency = UINT_MAX, .max_mib = DEFAULT_MAX_MIB, .duration = NEVER};
+    struct record_request request = {.output = RECORDING_DEFAULT,
+                                     .frequency = FREQUENCY_UNSET,
+                                     .max_mib = DEFAULT_MAX_MIB,
+                                     .duration = NEVER};
     const struct option_row rows[] = {
         {'o', "output", OPTION_TEXT, &request.output, "DIR",
          "the recording (default: " RECORDING_DEFAULT ")"},
+        {'p', "pid", OPTION_COUNT, &request.pid, "PID", "attach to this running process and its children"},
+        {0, "wall", OPTION_SWITCH, &request.with_waits, NULL, "also sample threads that wait"},
         {'F', "frequency", OPTION_COUNT, &request.frequency, "HZ",
          "samples a second of CPU time (default: 249)"},
         {0, "sampler", OPTION_CHOICE, &request.sampler, "auto|perf|builtin",
@@ -65,21 +64,39 @@ static struct request parse_request(int argc, char **argv)
         {0},
     };
     request.argv = argv + options_parse(&record_command, rows, argc, argv);
-    if (!*request.argv)
-        misuse("a command to record is needed, as in 'jitspy record -- node app.js'");
-    if (request.frequency != UINT_MAX && (!request.frequency || request.frequency > MAX_FREQUENCY))
+    if (!*request.argv && !request.pid)
+        misuse("a command to record is needed, as in 'jitspy record -- node app.js', or a process: -p PID");
+    if (*request.argv && request.pid)
+        misuse("give a command or -p, not both; --duration ends the recording of a process");
+    if (request.pid && request.sampler == SAMPLER_BUILTIN)
+        misuse("the built-in sampler needs a command: -p puts nothing into a process");
+    if (request.frequency != FREQUENCY_UNSET && (!request.frequency || request.frequency > MAX_FREQUENCY))
         misuse("--frequency takes 1 to %d, not %u", MAX_FREQUENCY, request.frequency);
     if (!request.duration || !request.max_mib)
         misuse("--%s must be more than 0", request.duration ? "max-size" : "duration");
     return request;
 }
 
-static struct source *open_source(const struct request *request)
+static uint64_t period_of(const struct record_request *request, unsigned by_default)
 {
-    bool chosen = request->frequency != UINT_MAX;
-    uint64_t period = SECOND / (chosen ? request->frequency : DEFAULT_FREQUENCY);
-    struct source *source = source_open(request->sampler, period);
-    if (source && chosen && source->period > period)
+    return SECOND / (request->frequency == FREQUENCY_UNSET ? by_default : request->frequency);
+}
+
+static struct source *open_source(struct session *session)
+{
+    const struct record_request *request = session->request;
+    if (request->with_waits && poller_check()) {
+        say("--wall cannot work here: this kernel does not show a thread's schedstat and syscall in /proc");
+        return NULL;
+    }
+    if (request->pid && !attachment_open(&session->attachment, request->pid, request->sampler))
+        return NULL;
+    bool stops_all = session->attachment.stopping == STOP_ALL;
+    uint64_t period = period_of(request, stops_all ? DEFAULT_OUTSIDE_FREQUENCY : DEFAULT_FREQUENCY);
+    struct source *source = request->pid
+                                ? source_open_kind(stops_all ? &ptrace_source : &attached_perf_source, period)
+                                : source_open(request->sampler, period);
+    if (source && request->frequency != FREQUENCY_UNSET && source->period > period)
         say("this kernel gives the %s sampler at most %u samples a second", source->kind->name,
             (unsigned)(SECOND / source->period));
     return source;
@@ -108,17 +125,51 @@ static bool preload(struct session *session)
     return true;
 }
 
-/* Returns 0 or an exit status. */
+static void open_window(struct session *session)
+{
+    const struct record_request *request = session->request;
+    uint64_t start = monotonic_now() + request->delay;
+    session->window = (struct range){start, request->duration == NEVER ? NEVER : start + request->duration};
+}
+
+static void open_poller(struct session *session)
+{
+    const struct record_request *request = session->request;
+    session->source->poller = poller_open(&(struct poller_setup){
+        session->child.pid, session->window, period_of(request, DEFAULT_OUTSIDE_FREQUENCY),
+        request->with_waits, request->pid ? session->hosts : NULL, session->attachment.stopping,
+        session->attachment.has_perf});
+}
+
+/* These two return 0 or an exit status. */
+static int start_attached(struct session *session)
+{
+    int error = child_adopt(&session->child, (pid_t)session->attachment.pid);
+    if (error) {
+        say("cannot wait for signals: %s", strerror(-error));
+        return EXIT_CANNOT_RECORD;
+    }
+    environment_adopt();
+    hosts_start(session->hosts);
+    open_window(session);
+    open_poller(session);
+    if (!source_attach(session->source, session->child.pid, session->window))
+        return EXIT_CANNOT_RECORD;
+    if (session->window.end == NEVER && isatty(STDERR_FILENO))
+        say("recording process %d; Ctrl-C ends the recording, and not the process", session->child.pid);
+    return 0;
+}
+
 static int start_command(struct session *session)
 {
-    const struct request *request = session->request;
+    const struct record_request *request = session->request;
+    hosts_listen(session->hosts);
     int error = child_fork(&session->child, request->argv);
     if (error) {
         say("cannot start a process: %s", strerror(-error));
         return EXIT_CANNOT_RECORD;
     }
-    uint64_t start = monotonic_now() + request->delay;
-    session->window = (struct range){start, request->duration == NEVER ? NEVER : start + request->duration};
+    open_window(session);
     if (!source_attach(session->source, session->child.pid, session->window)) {
         child_cancel(&session->child);
         return EXIT_CANNOT_RECORD;
@@ -129,6 +180,8 @@ static int start_command(struct session *session)
     error = child_release(&session->child);
     if (error)
         say("cannot run %s: %s", request->argv[0], strerror(-error));
+    else if (request->with_waits)
+        open_poller(session);
     return !error ? 0 : error == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
@@ -144,6 +197,7 @@ static void await(struct child *child, const struct source *source, const struct
     poll(waits.items, waits.count, source ? (int)(source_interval(source) / MILLISECOND) : -1);
     vec_free(&waits);
     child_tend(child);
+    child->ended |= child->is_foreign && source && !poller_has_root(source->poller);
 }
 
 static void hear(void *context, const struct host_news *news)
@@ -159,13 +213,21 @@ static uint64_t sample(struct session *session)
     const uint64_t grace = 300 * MILLISECOND, limit = (uint64_t)session->request->max_mib << 20;
     struct source *source = session->source;
     struct collector *collector = session->collector =
-        collector_open(session->writer, session->hosts, limit, source->kind == &perf_source);
+        collector_open(session->writer, session->hosts, limit, source->kind->follows_tasks);
+    /* Of processes that we have attached to, this must come before their samples. */
+    hosts_drain(session->hosts, hear, session);
+    if (source->poller)
+        poller_start(source->poller);
     uint64_t end = session->window.end == NEVER ? NEVER : session->window.end + grace;
     for (uint64_t now = 0; !session->child.ended && now < end && recording_size(session->writer) < limit;) {
         await(&session->child, source, session->hosts);
         hosts_drain(session->hosts, hear, session);
         now = source_drain(source, collector);
         collector_work(collector, now);
+    }
+    if (source->poller) {
+        poller_stop(source->poller);
+        source_drain(source, collector);
     }
     hosts_stop(session->hosts);
     collector_work(collector, NEVER);
@@ -215,20 +277,25 @@ static void explain_missing_hints(void)
     free(list);
 }
 
-static int record(const struct request *request)
+int record_run(const struct record_request *request)
 {
-    struct session session = {.request = request, .sees_all = !request->delay && request->duration == NEVER};
+    struct session session = {.request = request,
+                              .sees_all = !request->pid && !request->delay && request->duration == NEVER};
     environment_hints(&request->hints);
-    if (!(session.source = open_source(request)))
+    if (!(session.source = open_source(&session))) {
+        attachment_close(&session.attachment);
         return EXIT_CANNOT_RECORD;
+    }
     unsigned frequency = (SECOND + session.source->period / 2) / session.source->period;
-    struct recording_setup setup = {session.source->kind->name, frequency, request->argv};
+    struct recording_setup setup = {session.source->kind->name, frequency,
+                                    session.attachment.argv ?: request->argv};
     int status = EXIT_CANNOT_RECORD;
-    if (preload(&session) && (session.writer = recording_create(request->output, &setup))) {
+    if ((request->pid || preload(&session)) && (session.writer = recording_create(request->output, &setup))) {
         environment_settings(recording_jit_folder(session.writer));
         session.hosts = hosts_open(recording_jit_folder(session.writer));
-        status = start_command(&session);
+        status = request->pid ? start_attached(&session) : start_command(&session);
     }
+    attachment_close(&session.attachment);
     if (status) {
         hosts_close(session.hosts);
         source_close(session.source);
@@ -241,30 +308,32 @@ static int record(const struct request *request)
     hosts_close(session.hosts);
     int error = recording_finish(session.writer);
     error = recording_seal(request->output, request->with_source) ?: error;
-    while (!session.child.ended)
+    while (!session.child.ended && !request->pid)
         await(&session.child, NULL, NULL);
     explain_missing_hints();
-    status = child_mirror(&session.child);
+    status = request->pid ? 0 : child_mirror(&session.child);
     return error && !status ? EXIT_CANNOT_RECORD : status;
 }
 
 static int run(int argc, char **argv)
 {
-    struct request request = parse_request(argc, argv);
-    int status = record(&request);
+    struct record_request request = parse_request(argc, argv);
+    int status = record_run(&request);
     vec_free(&request.hints);
     return status;
 }
 
 const struct command record_command = {
     .name = "record",
-    .summary = "Run a command and record where its CPU time goes",
-    .operands = "[--] COMMAND [ARGUMENT]...",
+    .summary = "Record where a command or a running process spends its time",
+    .operands = "[--] COMMAND [ARGUMENT]... | -p PID",
     .details =
         "Follows all threads and children, and needs neither root nor perf. The exit status is the\n"
-        "command's, or 125 if it could not be recorded, 126 if it could not be run, 127 if not found.\n",
+        "command's, or 125 if it could not be recorded, 126 if it could not be run, 127 if not found.\n"
+        "With -p it records until Ctrl-C, --duration or the end of the process, and leaves that running.\n",
     .examples = "  jitspy record -- node app.js\n"
                 "  jitspy record -o before.data -F 99 -- java -jar bench.jar\n"
-                "  jitspy record --delay 30 --duration 10 -- ./server\n",
+                "  jitspy record --delay 30 --duration 10 -- ./server\n"
+                "  jitspy record -p 4242 --duration 30 --wall\n",
     .run = run,
 };

@@ -1,6 +1,7 @@
 /* Samples through perf_event_open, with no perf program: turns the kernel's records into notes. */
 #include "cli/perf_records.h"
 #include "cli/probe.h"
+#include "cli/record/outside/visit.h"
 #include "cli/record/perf_events.h"
 #include "cli/record/perf_pause.h"
 #include "cli/record/source.h"
@@ -24,7 +25,8 @@ struct perf {
     struct perf_pause pause;
     uint64_t clock_offset; /* the kernel's stamps ignore a time namespace, and our clock does not */
     struct takeovers takeovers;
-    struct hashmap workers; /* the library's own threads, by tid */
+    struct hashmap workers;        /* the library's own threads, by tid */
+    struct task_ids extra_threads; /* that we have attached to, and not yet told of: the pid of each */
     uint64_t time, exits, lost;
     struct collector *collector; /* during a drain */
 };
@@ -37,7 +39,7 @@ static int perf_check(void)
     return probe(perf_events_try);
 }
 
-static struct source *perf_open(uint64_t period)
+static struct source *open_kind(const struct source_kind *kind, uint64_t period)
 {
     struct perf_buffers buffers;
     int error = perf_buffers_open(&buffers);
@@ -47,15 +49,50 @@ static struct source *perf_open(uint64_t period)
     }
     long rate = probe_number("/proc/sys/kernel/perf_event_max_sample_rate", LONG_MAX);
     period = MAX(period, SECOND / MAX(rate, 1));
-    struct inbox *inbox = inbox_check() ? NULL : inbox_open(period, true);
+    struct inbox *inbox = kind != &perf_source || inbox_check() ? NULL : inbox_open(period, true);
     struct perf *perf = must_have(mem_alloc(sizeof *perf));
-    *perf = (struct perf){.source = {.kind = &perf_source, .period = period, .inbox = inbox},
+    *perf = (struct perf){.source = {.kind = kind, .period = period, .inbox = inbox},
                           .buffers = buffers,
                           .clock_offset = time_namespace_offset("/proc/self"),
                           .takeovers.ring = inbox ? inbox_ring(inbox) : NULL};
     vec_each (buffer, &buffers.list)
         must(vec_push(&perf->source.waits, (struct pollfd){.fd = buffer->descriptor, .events = POLLIN}));
     return &perf->source;
+}
+
+static struct source *perf_open(uint64_t period)
+{
+    return open_kind(&perf_source, period);
+}
+
+static struct source *perf_open_attached(uint64_t period)
+{
+    return open_kind(&attached_perf_source, period);
+}
+
+static int attach_to_member(struct perf *perf, const struct family_member *member)
+{
+    size_t count = 0;
+    hashmap_each (entry, &member->threads) {
+        if (visit_is_worker(entry->pointer))
+            must_have(hashmap_add(&perf->workers, entry->key));
+        int error = perf_events_attach(&perf->events, &perf->buffers, (pid_t)entry->key, perf->source.period);
+        if (error && error != -ESRCH)
+            return error;
+        if (!error && count++)
+            must(vec_push(&perf->extra_threads, member->pid));
+    }
+    return 0;
+}
+
+static int perf_attach_to_family(struct source *source, pid_t root)
+{
+    vec_each (member, &poller_family(source->poller)->members) {
+        int error = attach_to_member((struct perf *)source, *member);
+        if (error && ((*member)->pid == (uint32_t)root || error != -EACCES))
+            return error;
+    }
+    return 0;
 }
 
 static int perf_attach(struct source *source, pid_t command)
@@ -154,6 +191,9 @@ static void perf_drain(struct source *source, struct collector *collector)
 {
     struct perf *perf = (struct perf *)source;
     perf->collector = collector;
+    vec_each (pid, &perf->extra_threads)
+        collector_post(collector, &(struct note){.kind = NOTE_THREAD, .pid = *pid}, NULL);
+    vec_free(&perf->extra_threads);
     perf_buffers_drain(&perf->buffers, take_record, perf);
     bool was_paused = perf->pause.span.end == NEVER;
     if (perf_pause_decide(&perf->pause, monotonic_now()) != was_paused)
@@ -172,10 +212,14 @@ static uint64_t perf_close(struct source *source)
     perf_events_close(&perf->events);
     vec_free(&source->waits);
     perf_buffers_close(&perf->buffers);
+    vec_free(&perf->extra_threads);
     takeovers_free(&perf->takeovers);
     hashmap_free(&perf->workers);
     mem_free(perf);
     return lost;
 }
 
-const struct source_kind perf_source = {"perf", perf_check, perf_open, perf_attach, perf_drain, perf_close};
+const struct source_kind perf_source = {"perf",     perf_check, perf_open, perf_attach,
+                                        perf_drain, perf_close, true};
+const struct source_kind attached_perf_source = {
+    "perf", perf_check, perf_open_attached, perf_attach_to_family, perf_drain, perf_close, true};
