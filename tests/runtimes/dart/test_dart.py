@@ -1,12 +1,10 @@
 """The names, stacks and lines of Dart."""
 
-from collections import Counter
-
 import pytest
 
 from harness import need_program
 from harness.recorder import jitspy_record
-from runtimes.batch import KNOWN, RUNS, judge
+from runtimes.batch import RUNS, score
 from runtimes.table import HOME
 
 pytestmark = pytest.mark.slow
@@ -14,28 +12,14 @@ pytestmark = pytest.mark.slow
 DART = HOME / "dart-sdk/bin/dart"
 
 
-def score_batch(box, dart):
-    """Over the samples in any function of the program's, since the VM takes long both to start and to end."""
-    run = RUNS["dart"].using(dart)
-    stacks = jitspy_record(
-        box, run.prepare(box), {"BATCH_MS": 1000}, sampler="perf", flags=["-F", 2000]
-    ).frames()
-    own = {
-        stack: count for stack, count in stacks.items() if any(KNOWN.search(frame.name) for frame in stack)
-    }
-    return judge(Counter(own), run.path)
-
-
 def test_stacks_have_inlined_functions_and_lines(box):
-    result = score_batch(box, DART)
-    assert (
-        min(result["stack"], result["line"]) >= 0.98 * result["function"] >= 75 and result["false"] <= 0.5
-    ), result
+    result = score(box, RUNS["dart"])
+    assert min(result.stack, result.line) >= 95 and result.false <= 0.5, result
 
 
 def test_stacks_are_whole_on_an_older_release(box):
-    result = score_batch(box, HOME / "dart-sdk2.18/bin/dart")
-    assert result["stack"] >= 0.98 * result["function"] >= 75 and result["false"] <= 0.5, result
+    result = score(box, RUNS["dart"].using(HOME / "dart-sdk2.18/bin/dart"))
+    assert result.stack >= 95 and result.false <= 0.5, result
 
 
 def test_names_are_qualified_after_an_await_and_the_collector_has_its_own(box):

@@ -21,7 +21,7 @@ TIERS = {
 RAN_AS = dict(
     zip(
         TIERS,
-        [("inlined", "TurboFan"), ("interpreted", None), ("compiled", "Sparkplug"), ("inlined", "Maglev")],
+        [("inlined", "TurboFan"), ("interpreted", ""), ("compiled", "Sparkplug"), ("inlined", "Maglev")],
     )
 )
 
@@ -31,7 +31,7 @@ def test_stacks_are_those_of_the_program(box, tier):
     result = score(box, RUNS["node"].using(TIERS[tier]))
     assert result.stack >= 93 and result.false <= 0.5 and result.line >= 90 and result.leaf >= 15, result
     row = next(row for row in result.recorded.report()["rows"] if row["name"] == "mix_bits")
-    assert RAN_AS[tier] in [(each["execution"], each.get("tier")) for each in row["executions"]], row
+    assert RAN_AS[tier] in [(each["execution"], each["tier"]) for each in row["executions"]], row
 
 
 @pytest.mark.parametrize("node", [OLDEST, "node", NEWEST], ids=["oldest", "system", "newest"])

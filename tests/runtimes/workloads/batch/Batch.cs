@@ -1,9 +1,13 @@
 using System;
 using System.Diagnostics;
+using System.Runtime.InteropServices;
 
 static class Batch {
     static readonly Stopwatch clock = Stopwatch.StartNew();
     static double now() { return clock.Elapsed.TotalSeconds; }
+
+    [DllImport("libc", EntryPoint = "clock")] static extern long cpu_us();
+    static long cpu_ms() { return cpu_us() / 1000; }
 
     static int mix_bits(int x) {
         return (x * 31 + 7) % 65521 * 17 % 32749;
@@ -56,7 +60,7 @@ static class Batch {
 
     static void Main() {
         long result = 0;
-        for (double end = now() + int.Parse(Environment.GetEnvironmentVariable("BATCH_MS")) / 1e3; now() < end;) result += run_batch();
+        for (long end = cpu_ms() + int.Parse(Environment.GetEnvironmentVariable("BATCH_MS")); cpu_ms() < end;) result += run_batch();
         Console.WriteLine(result != 0 ? "done" : "failed");
     }
 }

@@ -1,7 +1,9 @@
+import 'dart:ffi';
 import 'dart:io';
 
 final clock = Stopwatch()..start();
 int now() => clock.elapsedMicroseconds;
+final cpu_us = DynamicLibrary.process().lookupFunction<Int64 Function(), int Function()>('clock');
 
 int mix_bits(int x) {
   return (x * 31 + 7) % 65521 * 17 % 32749;
@@ -49,6 +51,6 @@ int run_batch() =>
 
 void main() {
   var result = 0;
-  for (final end = now() + 1000 * int.parse(Platform.environment['BATCH_MS']!); now() < end;) result += run_batch();
+  for (final end = cpu_us() + 1000 * int.parse(Platform.environment['BATCH_MS']!); cpu_us() < end;) result += run_batch();
   print(result != 0 ? "done" : "failed");
 }

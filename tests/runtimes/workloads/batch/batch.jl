@@ -43,10 +43,12 @@ end
 
 run_batch() = load_orders(time() + 0.01) + bill_clients(time() + 0.02) + walk_tree(20, time() + 0.03) + rank_items(time() + 0.04)
 
+cpu_us() = ccall(:clock, Clong, ())
+
 function main()
     result = run_batch()
-    finish = time() + parse(Int, ENV["BATCH_MS"]) / 1000
-    while time() < finish result += run_batch() end
+    finish = cpu_us() + 1000 * parse(Int, ENV["BATCH_MS"])
+    while cpu_us() < finish result += run_batch() end
     println(result != 0 ? "done" : "failed")
 end
 main()

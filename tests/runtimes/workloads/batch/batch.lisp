@@ -31,4 +31,6 @@
      (walk_tree 20 (+ (now) 30000)) (rank_items (+ (now) 40000))))
 
 (defvar *span* (* 1000 (parse-integer (sb-ext:posix-getenv "BATCH_MS"))))
-(write-line (if (zerop (loop with end = (+ (now) *span*) while (< (now) end) sum (run_batch))) "failed" "done"))
+(defun repeat ()
+  (loop with end = (+ (get-internal-run-time) *span*) while (< (get-internal-run-time) end) sum (run_batch)))
+(write-line (if (zerop (repeat)) "failed" "done"))

@@ -1,5 +1,6 @@
 <?php
 function now() { return hrtime(true) / 1e9; }
+function cpu_ms() { $usage = getrusage(); return $usage['ru_utime.tv_sec'] * 1e3 + $usage['ru_utime.tv_usec'] / 1e3; }
 
 function mix_bits($x) {
     return ($x * 31 + 7) % 65521 * 17 % 32749;
@@ -45,5 +46,5 @@ function run_batch() {
     return load_orders(now() + 0.01) + bill_clients(now() + 0.02) + walk_tree(20, now() + 0.03) + rank_items(now() + 0.04);
 }
 
-for ($end = now() + getenv('BATCH_MS') / 1000, $result = 0; now() < $end;) $result += run_batch();
+for ($end = cpu_ms() + getenv('BATCH_MS'), $result = 0; cpu_ms() < $end;) $result += run_batch();
 echo $result ? "done\n" : "failed\n";

@@ -47,6 +47,6 @@ sub run_batch {
     return load_orders(time + 0.01) + bill_clients(time + 0.02) + walk_tree(20, time + 0.03) + rank_items(time + 0.04);
 }
 
-my ($end, $result) = (time + $ENV{BATCH_MS} / 1000, 0);
-$result += run_batch() while time < $end;
+my ($end, $result) = ((times)[0] + $ENV{BATCH_MS} / 1000, 0);
+$result += run_batch() while (times)[0] < $end;
 print $result ? "done\n" : "failed\n";

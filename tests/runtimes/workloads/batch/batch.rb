@@ -1,4 +1,5 @@
 def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+def cpu_time = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
 
 def mix_bits(x)
   (x * 31 + 7) % 65521 * 17 % 32749
@@ -51,7 +52,7 @@ def run_batch
   load_orders(now + 0.01) + bill_clients(now + 0.02) + walk_tree(20, now + 0.03) + rank_items(now + 0.04)
 end
 
-finish = now + ENV["BATCH_MS"].to_i / 1000.0
+finish = cpu_time + ENV["BATCH_MS"].to_i / 1000.0
 result = 0
-result += run_batch while now < finish
+result += run_batch while cpu_time < finish
 puts(result != 0 ? "done" : "failed")
