@@ -12,6 +12,8 @@
 
 enum {
     TABLE_AREA_SIZE = 16 << 20,
+    /* .NET reserves all addresses below its code, but for what alignment leaves: 1 to 6 MiB. */
+    SMALLEST_TABLE_AREA = 64 << 10,
     TABLE_AREA_REACH = 0x7f000000, /* the tables hold signed 32-bit distances */
     LOWEST_TABLE_AREA = 1 << 20,
     TABLE_AREA_ALIGNMENT = 16,
@@ -45,10 +47,9 @@ static struct range find_table_area(uint64_t code)
         reach.start = MAX(code, TABLE_AREA_REACH + LOWEST_TABLE_AREA) - TABLE_AREA_REACH;
     }
     maps_free(&maps);
-    if (range_size(widest) < TABLE_AREA_SIZE)
-        return (struct range){0, 0};
-    uint64_t start = align_up(widest.start + (range_size(widest) - TABLE_AREA_SIZE) / 2, sys_page_size());
-    return (struct range){start, start + TABLE_AREA_SIZE};
+    uint64_t size = MIN(align_down(range_size(widest) / 2, SMALLEST_TABLE_AREA), (uint64_t)TABLE_AREA_SIZE);
+    uint64_t start = align_up(widest.start + (range_size(widest) - size) / 2, sys_page_size());
+    return (struct range){start, start + size};
 }
 
 /* An unused address below `code` with `size` bytes behind it, or 0. */
@@ -62,7 +63,7 @@ static uint64_t take_table_area(struct unwind_tables *unwind, struct range code,
     if (size > TABLE_AREA_SIZE / 2 || rangemap_overlap(&unwind->no_table_area, code))
         return 0;
     struct range range = find_table_area(code.start);
-    if (range_size(range) && !vec_reserve(&unwind->table_areas, 1) && reserve(range)) {
+    if (range_size(range) >= size && !vec_reserve(&unwind->table_areas, 1) && reserve(range)) {
         vec_push(&unwind->table_areas, ((struct table_area){range, range.start + size}));
         return range.start;
     }
