@@ -1,8 +1,11 @@
 """Stacks on large programs: how many reach the entry, and whether Java's hottest methods are JFR's."""
 
 import argparse
+import itertools
 import re
 from collections import Counter
+from collections.abc import Iterable
+from statistics import mean
 
 from harness import Box, need_program
 from harness.recorder import jitspy_record
@@ -27,9 +30,11 @@ def reach(stacks: Counter, file: str, entry: str) -> float:
 
 
 def self_samples(stacks: Counter) -> Counter:
-    """As JFR counts them: in Java code or its stubs, and not in the JVM or a native method."""
+    """As JFR counts them: in Java code or its stubs, and not in the JVM, a native method or JFR itself."""
     found: Counter = Counter()
     for stack, samples in stacks.items():
+        if any(frame.name.startswith("jdk.jfr.") for frame in stack):
+            continue
         if stack[-1].name.endswith(" stub"):
             stack = stack[:-1]
         if stack and stack[-1].file.endswith(".java") and stack[-1].line:
@@ -37,22 +42,26 @@ def self_samples(stacks: Counter) -> Counter:
     return found
 
 
-def jfr_samples(box: Box, java: str) -> Counter:
+def record_beside_jfr(box: Box, java: str, sampler: str) -> tuple[Counter, Counter]:
+    """Our stacks of one run of jdeps, and JFR's samples of the same run."""
     (box.dir / "only.jfc").write_text(JFR_SETTINGS)
-    box.bare([java, *JFR, "-XX:StartFlightRecording=filename=run.jfr,settings=only.jfc", *JDEPS], timeout=600)
-    jfr = re.sub("java$", "jfr", java)
-    text = box.bare(
-        [jfr, "print", "--events", "ExecutionSample", "--stack-depth", 1, "run.jfr"], timeout=600
-    ).stdout
-    return Counter(re.findall(r"stackTrace = \[\s+([^\s(]+)\(", text))
+    argv = [java, *JFR, "-XX:StartFlightRecording=filename=run.jfr,settings=only.jfc", *JDEPS]
+    stacks = jitspy_record(box, argv, sampler=sampler, timeout=600).frames()
+    listing = [re.sub("java$", "jfr", java), "print", "--events", "ExecutionSample", "--stack-depth", 1]
+    text = box.bare([*listing, "run.jfr"], timeout=600).stdout
+    return stacks, Counter(re.findall(r"stackTrace = \[\s+([^\s(]+)\(", text))
 
 
-def agreement(first: Counter, second: Counter) -> str:
+def agreement(first: Counter, second: Counter) -> tuple[int, float]:
     """Of the top methods of the second: how many are in the first's top, and the overlap of their shares."""
     tops = [{name for name, _ in counts.most_common(TOP)} for counts in (first, second)]
     shares = [[counts[name] / counts.total() for name in sorted(tops[1])] for counts in (first, second)]
-    overlap = 100 * sum(map(min, *shares)) / sum(shares[1])
-    return f"{len(tops[0] & tops[1])} of {TOP} in common, shares overlap by {overlap:.0f}%"
+    return len(tops[0] & tops[1]), 100 * sum(map(min, *shares)) / sum(shares[1])
+
+
+def print_agreement(title: str, pairs: Iterable[tuple[Counter, Counter]]) -> None:
+    common, overlap = map(mean, zip(*itertools.starmap(agreement, pairs)))
+    print(f"{title:36}{common:.1f} of {TOP} in common, shares overlap by {overlap:.0f}%")
 
 
 def main() -> None:
@@ -60,20 +69,22 @@ def main() -> None:
     parser.add_argument("--java", default="java")
     parser.add_argument("--node", default="node")
     parser.add_argument("--sampler", default="auto")
+    parser.add_argument("--rounds", type=int, default=4, choices=range(2, 10), help="of jdeps")
     args = parser.parse_args()
     need_program(args.java, args.node)
     with Box() as box:
         tsc = [args.node, TSC, "--noEmit", "--allowJs", "--checkJs", "--lib", "es2023,dom", WORK / "work.js"]
         stacks = jitspy_record(box, tsc, sampler=args.sampler, check=False, timeout=600).frames()
         print(f"tsc:   {reach(stacks, 'tsc.js$', 'Module._compile'):.1f}% reach the entry", flush=True)
-        stacks = jitspy_record(box, [args.java, *JDEPS], sampler=args.sampler, timeout=600).frames()
-        print(
-            f"jdeps: {reach(stacks, '^com/sun/tools/', r'Main.main|Thread.run'):.1f}% reach the entry",
-            flush=True,
-        )
-        first, second = jfr_samples(box, args.java), jfr_samples(box, args.java)
-        print(f"JFR against JFR:    {agreement(first, second)}")
-        print(f"jitspy against JFR: {agreement(self_samples(stacks), second)}")
+        runs, theirs = zip(*(record_beside_jfr(box, args.java, args.sampler) for _ in range(args.rounds)))
+    whole = reach(sum(runs, Counter()), "^com/sun/tools/", r"Main.main|Thread.run")
+    print(f"jdeps: {whole:.1f}% reach the entry")
+    # The JIT compiles each run differently, so two runs differ more than two profilers do.
+    ours = [self_samples(stacks) for stacks in runs]
+    others = list(itertools.permutations(range(args.rounds), 2))
+    print_agreement("JFR against another run of JFR:", ((theirs[i], theirs[j]) for i, j in others))
+    print_agreement("jitspy against another run of JFR:", ((ours[i], theirs[j]) for i, j in others))
+    print_agreement("jitspy against JFR in the same run:", zip(ours, theirs))
 
 
 if __name__ == "__main__":
