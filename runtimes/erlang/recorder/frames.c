@@ -27,8 +27,8 @@ union erlang_memo {
     uint64_t bits;
     struct {
         uint32_t function;
-        uint8_t kind; /* enum erlang_code */
-        bool has_kind, has_lines;
+        uint32_t kind : 3, has_kind : 1; /* enum erlang_code */
+        uint32_t first_line : 28;
     };
 };
 
@@ -64,12 +64,10 @@ static void emit_function(struct machine_frame *frame)
                                            .language = "Erlang"};
         function.first_line = first_line(frame->process, frame->code, &function.file);
         memo.function = process_function(frame->process, &function);
-        memo.has_lines = function.first_line;
+        memo.first_line = function.first_line;
         frame->code->memo = memo.bits;
     }
-    uint32_t line = process_code_line(frame->process, frame->code, frame->address, &file);
-    if (!line && memo.has_lines)
-        line = first_line(frame->process, frame->code, &file);
+    uint32_t line = process_code_line(frame->process, frame->code, frame->address, &file) ?: memo.first_line;
     frame_emit(frame, (struct source_frame){
                           .function = memo.function, .line = line, .execution = EXECUTION_COMPILED});
 }
