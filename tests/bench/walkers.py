@@ -2,16 +2,21 @@
 
 import argparse
 import itertools
+import math
+import os
 import re
 import shlex
 import statistics
 from collections import Counter
+from pathlib import Path
 
 from harness import Box, Missing, need, need_program
 from harness.recorder import jitspy_record, record_argv
-from runtimes.interpreters import INTERPRETERS, STRESS_HERTZ, Interpreter, stress
+from runtimes.interpreters import INTERPRETERS, Interpreter, stress
 
 TOP = 20
+DEFAULT_HERTZ = 249
+FAST_HERTZ = 10 * DEFAULT_HERTZ
 
 
 def soak(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
@@ -19,7 +24,7 @@ def soak(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
     walks = 0
     while walks < args.walks:
         with Box() as scratch:
-            more = stress(scratch, interpreter, rounds=300)
+            more = stress(scratch, interpreter, rounds=100)
         assert more, "no sample was walked"
         walks += more
     return f"{walks} walks"
@@ -41,29 +46,35 @@ def entry(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
     return f"{100 * whole / total:.1f}% of {total}; {native} native only; other roots: {roots.most_common(4)}"
 
 
+def _beside_twin(box: Box, command: list, twin: list) -> float:
+    """Both run at once on one CPU, so whatever slows the machine slows them alike."""
+    pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    processes = [box.start([*pinned, *argv], preload=None) for argv in (command, twin)]
+    profiled, bare = (
+        float(re.search(r"^[\d.]+$", process.finish(check=False).stdout, re.MULTILINE)[0])
+        for process in processes
+    )
+    return 100 * (profiled / bare - 1)
+
+
 def cost(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
-    """The host's CPU time beyond a bare run's, as medians of pairs. 10 kHz lifts it out of the noise."""
-    argv = interpreter.argv("calls", 100)
+    """Percent more CPU time in the host than in a bare twin: the median, and its standard error. Ten times
+    the default rate lifts the cost of a sample out of the noise."""
+    argv = interpreter.argv("calls", 50)
     ways = {
-        "default rate": record_argv(box.dir / "recording", argv, args.sampler),
-        "10 kHz": record_argv(box.dir / "recording", argv, args.sampler, ["-F", STRESS_HERTZ]),
+        "default": record_argv(box.dir / "recording", argv, args.sampler),
+        f"{FAST_HERTZ} Hz": record_argv(box.dir / "recording", argv, "perf", ["-F", FAST_HERTZ]),
     }
     if rival := shlex.split(interpreter.rival):
         need_program(rival[0])
-        ways[rival[0].rpartition("/")[2]] = [*rival, *argv]
-
-    def seconds(command: list) -> float:
-        return float(re.search(r"^[\d.]+$", box.bare(command, check=False).stdout, re.MULTILINE)[0])
-
-    ratios = {
-        name: statistics.median(seconds(command) / seconds(argv) for _ in range(args.rounds)) - 1
-        for name, command in ways.items()
-    }
-    each = 1e6 * ratios["10 kHz"] / (1 + ratios["10 kHz"]) / STRESS_HERTZ
-    return (
-        "  ".join(f"{name} {100 * ratio:+.1f}%" for name, ratio in ratios.items())
-        + f"  {each:.1f} us a sample"
-    )
+        # It samples by the wall clock, half of which is the twin's.
+        ways[Path(rival[0]).name] = [*rival, "--rate", DEFAULT_HERTZ // 2, "--", *argv]
+    cells = []
+    for name, command in ways.items():
+        shares = [_beside_twin(box, command, argv) for _ in range(args.rounds)]
+        error = statistics.stdev(shares) * math.sqrt(math.pi / 2 / len(shares))
+        cells.append(f"{name} {statistics.median(shares):+.1f} ±{error:.1f}")
+    return "  ".join(cells)
 
 
 def _own_leaves(box: Box, interpreter: Interpreter, sampler: str) -> Counter:
@@ -75,7 +86,8 @@ def _own_leaves(box: Box, interpreter: Interpreter, sampler: str) -> Counter:
 
 
 def _py_spy_leaves(box: Box, interpreter: Interpreter) -> Counter:
-    box.bare([*shlex.split(interpreter.rival), *interpreter.argv("large")], check=False)
+    rival = [*shlex.split(interpreter.rival), "--rate", DEFAULT_HERTZ, "--"]
+    box.bare([*rival, *interpreter.argv("large")], check=False)
     leaves: Counter = Counter()
     for name, file, samples in re.findall(
         r"([^;\n]+) \(([^;\n]*?)(?::\d+)?\) (\d+)\n", (box.dir / "rival.txt").read_text()

@@ -25,7 +25,7 @@ STRESS_HERTZ = 10000
 class Interpreter:
     command: str
     suffix: str
-    rival: str = ""  # another profiler, up to where it takes the command
+    rival: str = ""  # another profiler, which also takes `--rate HERTZ -- COMMAND`
 
     def source(self, program: str) -> Path:
         return WORK / program / f"{program}.{self.suffix}"
@@ -36,8 +36,8 @@ class Interpreter:
         return [*words, self.source(program), *arguments]
 
 
-PY_SPY = f"{HOME}/py-spy/bin/py-spy record --rate 499 --format raw --function --output rival.txt --"
-RBSPY = f"{HOME}/rbspy/bin/rbspy record --silent --rate 499 --file rival.txt --raw-file rival.gz --"
+PY_SPY = f"{HOME}/py-spy/bin/py-spy record --format raw --function --output rival.txt"
+RBSPY = f"{HOME}/rbspy/bin/rbspy record --silent --file rival.txt --raw-file rival.gz"
 INTERPRETERS = {
     "python-debian": Interpreter("/usr/bin/python3", "py", PY_SPY),
     "python-new": Interpreter(f"{HOME}/python/bin/python", "py"),
