@@ -103,9 +103,9 @@ static bool has_anchor(const struct walked_stack *walked)
 static void mark_start_up(struct splicing *splicing, size_t first)
 {
     struct unwound_stack *stack = splicing->stack;
-    bool is_embedded = false;
+    bool is_embedded = false, is_program = stack->is_complete && is_in_runtime(splicing, stack->count - 1);
     for (size_t i = first; i < stack->count; i++) {
-        if (is_in_runtime(splicing, i))
+        if (is_in_runtime(splicing, i) || (is_program && kind_at(splicing, i) == NATIVE_LIBC))
             stack->frames[i].is_plumbing = true;
         else if (i + 1 < stack->count && kind_at(splicing, i) == NATIVE_NAMED)
             is_embedded = true;
@@ -169,14 +169,38 @@ static void mark_compiled(struct splicing *splicing)
     }
 }
 
+/* Where each call of the program's takes native frames too, a deep stack has no room for both. The runtime's
+ * own give way, from the outermost inwards. */
+static void make_room(struct splicing *splicing)
+{
+    struct unwound_stack *stack = splicing->stack;
+    size_t depth = splicing->walked->depth, first = stack->count;
+    if (splicing->walked->is_cut)
+        first = stack->count = splicing->hosts[depth - 1];
+    for (size_t total = first + depth; total > DEEPEST_STACK && first > 1;)
+        total -= is_in_runtime(splicing, --first);
+    size_t kept = first, source = 0;
+    while (source < depth && splicing->hosts[source] < first)
+        source++;
+    for (size_t i = first; i <= stack->count; i++) {
+        while (source < depth && splicing->hosts[source] == i)
+            splicing->hosts[source++] = kept;
+        if (i == stack->count || is_in_runtime(splicing, i))
+            continue;
+        stack->frames[kept] = stack->frames[i];
+        stack->stack_pointers[kept++] = stack->stack_pointers[i];
+    }
+    stack->count = kept;
+}
+
 /* Works in place, from the outermost frame inwards. What no longer fits is cut. */
 static void merge(struct splicing *splicing)
 {
     const struct walked_stack *walked = splicing->walked;
     struct unwound_stack *stack = splicing->stack;
-    size_t source = walked->depth, native = walked->is_cut ? splicing->hosts[source - 1] : stack->count;
+    size_t source = walked->depth, native = stack->count;
     size_t total = native + source;
-    uint64_t stack_pointer = stack->count ? stack->stack_pointers[MIN(native, stack->count - 1)] : 0;
+    uint64_t stack_pointer = native ? stack->stack_pointers[native - 1] : 0;
     while (source) {
         size_t place = native + source - 1;
         struct source_frame frame;
@@ -209,5 +233,6 @@ void splice_frames(const struct walked_stack *walked, struct unwound_stack *stac
         host_by_order(&splicing);
     mark_plumbing(&splicing);
     mark_compiled(&splicing);
+    make_room(&splicing);
     merge(&splicing);
 }

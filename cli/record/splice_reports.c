@@ -125,7 +125,6 @@ static const char *lasting_tier(const char *tier)
     return NULL;
 }
 
-/* Whether the innermost entry into the interpreter has called the collector. */
 /* Whether a frame in `code` comes before the innermost one in `limit`. */
 static bool has_frame_in(const struct unwound_stack *stack, struct range code, struct range limit)
 {

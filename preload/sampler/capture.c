@@ -16,6 +16,9 @@ enum { RED_ZONE = 128 };
 /* Further below the thread's first frame, we are on a stack that the runtime made, whose top is unknown. */
 enum { DEEPEST_OWN_STACK = 16 << 20, FOREIGN_STACK_COPY = 32 << 10 };
 
+/* Up to here, a probe of each page costs less than the kernel's copy, whose code is never in the cache. */
+enum { SHALLOW_STACK = 32 << 10 };
+
 /* Code that moves its stack pointer away keeps the old one in a register, or in one of the first words there.
  */
 enum { OTHER_STACK_COPY = 64 << 10, SEARCHED_WORDS = 32 };
@@ -60,7 +63,7 @@ static size_t copy_stack(uint32_t tid, uint64_t start, uint8_t *out, size_t room
     uint64_t depth = thread_stack_top() - start;
     size_t size = MIN(depth > DEEPEST_OWN_STACK ? FOREIGN_STACK_COPY : depth, room);
     long copied = -EPERM;
-    if (outbox_may_read_self() && filter_allows(SYS_process_vm_readv)) {
+    if (depth > SHALLOW_STACK && outbox_may_read_self() && filter_allows(SYS_process_vm_readv)) {
         struct iovec local = {out, size}, remote = {(void *)start, size};
         copied = sys_raw(SYS_process_vm_readv, tid, (long)&local, 1, (long)&remote, 1, 0);
     }

@@ -1,5 +1,6 @@
-/* A probe of one page is a system call, 0.65 us where we measured. One call that copies a byte from each of
- * many pages takes 2 us and 0.04 us for each, so the pages of recent samples are probed together. */
+/* A probe of one page is a system call, 0.3 us where we measured. One call that copies a byte from each of
+ * many pages takes 15 us with the cold caches of a sample, so a large set of recent pages is probed that way.
+ */
 #include "preload/walk/probed_memory.h"
 
 #include "os/safe_read.h"
@@ -16,7 +17,7 @@ enum {
     SLOT_BITS = 10,
     MOST_FAILURES = 512,    /* learning a layout tries many numbers that only look like pointers */
     OLDEST_LIKELY_PAGE = 4, /* in samples */
-    SMALLEST_BATCH = 4,
+    SMALLEST_BATCH = 48,
 };
 _Static_assert(PROBED_SLOTS == 1 << SLOT_BITS, "hash_address fills the set");
 

@@ -122,6 +122,21 @@ static uint64_t find_gil_holder(struct walk *walk, uint64_t start, size_t size, 
     return 0;
 }
 
+/* gc.garbage is the first list. gc.callbacks follows, unless it has not been made yet. */
+static uint64_t find_garbage(struct walk *walk, const struct python_exports *exports,
+                             const struct python_objects *objects, uint64_t start, size_t size)
+{
+    struct walk_words words = walk_words(walk, start, size);
+    while (walk_next_pointer(&words))
+        if (python_is_instance(walk, objects, words.value, exports->list_type)) {
+            uint64_t callbacks = walk_word(walk, words.address + sizeof callbacks);
+            return !callbacks || python_is_instance(walk, objects, callbacks, exports->list_type)
+                       ? words.address
+                       : 0;
+        }
+    return 0;
+}
+
 struct python_collector python_learn_collector(struct walk *walk, const struct python_exports *exports,
                                                const struct python_objects *objects,
                                                const struct python_threads *threads)
@@ -132,15 +147,11 @@ struct python_collector python_learn_collector(struct walk *walk, const struct p
                           ?: find_gil_holder(walk, interpreter, INTERPRETER_SIZE, interpreter)};
     if (objects->type > sizeof(uint64_t)) /* only a free-threaded build has more before an object's type */
         collector.gil_holder = 0;
-    /* gc.garbage is the interpreter's first list. gc.callbacks follows, unless it has not been made yet. */
-    struct walk_words words = walk_words(walk, interpreter, INTERPRETER_SIZE);
-    while (walk_next_pointer(&words))
-        if (python_is_instance(walk, objects, words.value, exports->list_type)) {
-            uint64_t callbacks = walk_word(walk, words.address + sizeof callbacks);
-            if (!callbacks || python_is_instance(walk, objects, callbacks, exports->list_type))
-                collector.garbage = words.address - interpreter;
-            break;
-        }
+    collector.is_global = !threads->runtime;
+    if (collector.is_global)
+        collector.garbage = find_garbage(walk, exports, objects, exports->runtime.start, RUNTIME_SIZE);
+    else if ((collector.garbage = find_garbage(walk, exports, objects, interpreter, INTERPRETER_SIZE)))
+        collector.garbage -= interpreter;
     return collector;
 }
 
@@ -162,7 +173,8 @@ bool python_is_collecting(struct walk *walk, const struct python_collector *coll
     uint64_t thread[3], before[2];
     if (!collector->garbage || !walk_read(walk, state, thread, sizeof thread))
         return false;
-    uint64_t garbage = thread[PYTHON_THREAD_INTERPRETER / 8] + collector->garbage;
+    uint64_t garbage =
+        collector->garbage + (collector->is_global ? 0 : thread[PYTHON_THREAD_INTERPRETER / 8]);
     if (!walk_read(walk, garbage - sizeof before, before, sizeof before))
         return false;
     if (before[1] != 1)

@@ -10,9 +10,10 @@ struct python_threads {
     uint32_t thread_id;             /* an offset in a thread state */
 };
 
-/* Either is 0 if it was not found. */
+/* What was not found is 0. */
 struct python_collector {
     uint64_t garbage;    /* an offset in an interpreter: the state of a collection comes before it */
+    bool is_global;      /* before 3.9: `garbage` is an address */
     uint64_t gil_holder; /* the address of the thread state that took the lock last */
 };
 

@@ -64,6 +64,8 @@ static const struct {
     /* an embedding program stays, and the callers of a cut stack go */
     {&with_loop, "LRXCX.", "1a.", "1lrXCX."},
     {&with_loop, "LXLXLC.", "1a2c", "1lX2"},
+    /* so does an extension that wraps the interpreter, but not the start-up around it */
+    {&with_loop, "LXRCR.", "1a.", "1lXrcr."},
     {&with_loop, "", "12.", "12."},
 };
 
@@ -89,9 +91,28 @@ START_TEST(what_does_not_fit_is_cut_at_the_root)
     ck_assert(strlen(result) == DEEPEST_STACK && *result == 'X' && stack.is_truncated);
 }
 
+START_TEST(the_runtimes_frames_give_way_to_the_programs)
+{
+    enum { CALLS = 400 };
+    static char native[2 * CALLS + 4], source[2 * CALLS + 2];
+    for (size_t i = 0; i < CALLS; i++) {
+        memcpy(native + 2 * i, "LR", 2);
+        memcpy(source + 2 * i, "1|", 2);
+    }
+    memcpy(native + sizeof native - 4, "XC.", 3);
+    source[sizeof source - 2] = '.';
+    const char *result = spliced(&with_loop, native, source);
+    size_t calls = 0;
+    for (const char *at = result; *at; at++)
+        calls += *at == '1';
+    ck_assert(calls == CALLS && !stack.is_truncated && stack.count == DEEPEST_STACK);
+    ck_assert(strncmp(result, "1lR1lR", 6) == 0 && strstr(result, "111XC."));
+}
+
 void unit_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, runs_go_where_the_interpreter_is_entered, 0, COUNT_OF(cases));
     tcase_add_test(tests, generated_code_is_the_innermost_function);
     tcase_add_test(tests, what_does_not_fit_is_cut_at_the_root);
+    tcase_add_test(tests, the_runtimes_frames_give_way_to_the_programs);
 }

@@ -41,6 +41,7 @@ def test_each_kind_of_call(box, python, sampler):
     found.expect("in_thread", r"Thread\._bootstrap;.*in_thread;burn")
     found.expect("in_child", "<module>;in_child;burn")
     found.expect("collects;.*(gc_collect|garbage)", r"<module>;collects;\[garbage collector\]", share=0.5)
+    found.expect("through_c;burn", "<module>;through_c;")
     found.expect("too_deep;burn", r"\[truncated\];too_deep;")
     found.expect_made_functions()
 

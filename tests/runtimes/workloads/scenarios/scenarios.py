@@ -94,6 +94,10 @@ def collects():
     return kept
 
 
+def through_c(depth):
+    return max([depth - 1], key=through_c) if depth else burn()
+
+
 def too_deep(depth):
     return too_deep(depth - 1) if depth else burn()
 
@@ -106,6 +110,7 @@ sorts()
 evaluates()
 collects()
 sys.setrecursionlimit(3000)
+through_c(200)
 too_deep(1500)
 if not os.fork():
     in_child()
