@@ -7,7 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PAGES = 8, FLIPS = 20 };
+/* Enough pages to be probed in one batch. */
+enum { PAGES = 64, FLIPS = 20 };
 
 static bool may_read_self = true;
 
