@@ -1,10 +1,13 @@
 """The walkers for AArch64, under qemu-user."""
 
+import re
+
 import pytest
 
 from harness import need
 from harness.recorder import Recorded
 from harness.variants import ARM64_ROOT, QEMU_ARM64, arm64
+from runtimes.scenarios import Scenarios
 from runtimes.table import WORK
 
 pytestmark = pytest.mark.slow
@@ -34,5 +37,5 @@ def test_functions_and_lines(box, command, suffix, names):
     run = box.bare([*QEMU_ARM64, build / "jitspy", "record", "--sampler", "builtin", "--", *host])
     stacks = Recorded(box, run, box.dir / "jitspy.data").frames()
     line = 1 + ["n - 1" in row for row in source.read_text().splitlines()].index(True)
-    found = [stack for stack in stacks if (names[-1], str(source), line) in stack]
-    assert found and all([frame.name for frame in stack[: len(names)]] == names for stack in found), stacks
+    assert any((names[-1], str(source), line) in stack for stack in stacks), stacks
+    Scenarios(stacks, source).expect(names[-1], re.escape(";".join(names)))

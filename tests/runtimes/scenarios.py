@@ -10,7 +10,7 @@ from harness.recorder import jitspy_record
 from runtimes.table import WORK
 
 # Of CPU time for each way. The built-in sampler takes only one sample in each tick of the kernel.
-SECONDS = {"perf": 0.02, "builtin": 0.05}
+SECONDS = {"perf": 0.02, "builtin": 0.1}
 
 
 class Scenarios:
