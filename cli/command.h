@@ -12,4 +12,4 @@ struct command {
 };
 
 extern const struct command record_command, report_command, flame_command, annotate_command, diff_command,
-    export_command, hints_command, inspect_command, inject_command, doctor_command;
+    compare_command, export_command, hints_command, inspect_command, inject_command, doctor_command;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &record_command, &report_command, &flame_command,   &annotate_command, &diff_command,
+    &record_command, &report_command, &flame_command,   &annotate_command, &diff_command,   &compare_command,
     &export_command, &hints_command,  &inspect_command, &inject_command,   &doctor_command,
 };
 

@@ -1,16 +1,16 @@
 # Speed, memory and accuracy. For example:  make bench-own BENCH_FLAGS='luajit node --rounds 9'
-# bench-soak and bench-diff take minutes each, and are run by name. bench-report needs 2 GB in /tmp.
+# bench-soak takes minutes and bench-diff hours; they are run by name. bench-report needs 2 GB in /tmp.
 COST_BENCHMARKS := $(addprefix bench-,own host wall start pair sleeping many)
 OTHER_BENCHMARKS := $(addprefix bench-,report scan exits hints sampler)
 
-.PHONY: bench $(COST_BENCHMARKS) $(OTHER_BENCHMARKS) bench-soak bench-diff
+.PHONY: bench $(COST_BENCHMARKS) $(OTHER_BENCHMARKS) bench-soak
 bench: $(COST_BENCHMARKS) $(OTHER_BENCHMARKS)
 
 $(COST_BENCHMARKS) bench-soak: bench-%: all programs
 	@$(RUN_PYTHON) -m bench $* $(BENCH_FLAGS)
 
-bench-report bench-diff: bench-%: all
-	@$(RUN_PYTHON) tests/cli/bench.py $* $(BENCH_FLAGS)
+bench-report: all
+	@$(RUN_PYTHON) tests/cli/bench.py
 
 bench-scan: corpus-tools
 	BUILD=$(BUILD) scripts/corpus bench node-tsc java-jdeps erlang

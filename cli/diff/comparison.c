@@ -1,280 +1,298 @@
-/* Pairs the functions of two profiles, and chooses which groups of them to judge. */
+/* Lays a slowdown on the deepest function of the program that explains it, takes that function's paths out,
+ * and judges the others again. */
 #include "cli/diff/comparison.h"
 
 #include "cli/terminal.h"
 
-#include <ctype.h>
+#include <math.h>
 
-/* A function must add this share of the program's time to count: compilers and collectors vary by less. */
-#define LEAST_GAIN 0.02
+/* This much of a time, or of a gain, is most of it. */
+#define MOST 0.7
 
-/* A loss of this many standard deviations is time that went somewhere else. */
-#define LOSS_SIGMAS 2.5
+/* A function's other callers show whether it became slower if they have this much of its time. */
+#define LEAST_ELSEWHERE 0.1
 
-/* Callers are judged beside their callees, so each gets a smaller chance of a false alarm. */
-#define CALLER_STRICTNESS 5.0
+/* The whole program's part of the false alarms, beside the functions'. */
+#define WHOLE_SHARE 0.2
 
-/* As ":12" or ":12:5" at the end of a word. */
-static size_t position_length(const char *text)
+/* A library's function is blamed only if it explains the change this much better than the program's. */
+#define LIBRARY_HANDICAP 2.0
+
+/* It is undecided if a function with a LARGE_SHARE may be this much further above the limit. */
+#define BLIND_CHANGE 0.2
+
+static double estimate_drift(const struct comparison *comparison)
 {
-    const char *at = text;
-    while (at[0] == ':' && isdigit((uint8_t)at[1]))
-        at += 1 + strspn(at + 1, "0123456789");
-    return strchr(" )]", *at) ? at - text : 0;
+    if (experiment_cancels_drift(&comparison->experiment))
+        return 1;
+    struct pair steady = {0};
+    for (size_t path = 0; path < comparison->merged.paths.count; path++)
+        if (comparison->merged.paths.items[path].is_steady && !comparison->explained[path])
+            pair_add(&steady, comparison->merged.paths.items[path].time);
+    double drift = ((double)steady.side[AFTER].weight + 1) / ((double)steady.side[BEFORE].weight + 1);
+    return fabs(log(drift)) <= log1p(comparison->experiment.drift) ? drift : 1;
 }
 
-char *lasting_name(const char *name)
+/* Greatest for the part that holds the most of the gain and the least besides. */
+static double fit(const struct merged *merged, const struct candidate *part)
 {
-    const char *label_end = name + strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz");
-    const char *mark = *label_end == ':' ? label_end + 1 : name; /* V8: "*f", and "JS:*f" in its own map */
-    if (mark[0] && strchr("*~^+", mark[0]) && mark[1])
-        name = mark + 1;
-    char *lasting = zeroed(strlen(name) + 1, 1), *out = lasting, *word = lasting;
-    while (*name) {
-        size_t position = out > word ? position_length(name) : 0;
-        char *slash = position ? memrchr(word, '/', out - word) : NULL;
-        if (slash)
-            out = (char *)memmove(word, slash + 1, out - slash - 1) + (out - slash - 1);
-        if (position)
-            name += position;
-        else if (strchr(" (", *out++ = *name++))
-            word = out;
+    double gain = pair_gain(part->time, part->verdict.machine);
+    return gain * gain / (double)(part->time.side[BEFORE].weight + part->time.side[AFTER].weight) /
+           (merged->rows[part->row].is_programs ? 1 : LIBRARY_HANDICAP);
+}
+
+static bool is_deeper(const struct merged *merged, const struct candidate *inner,
+                      const struct candidate *outer)
+{
+    if (inner->row == outer->row)
+        return outer->with_callees && outer->callee == NO_ID && inner != outer;
+    return merged->rows[inner->row].is_programs &&
+           merged->rows[inner->row].depth > merged->rows[outer->row].depth;
+}
+
+/* Whether a function of which `inside` runs under a caller has that caller to thank for its gain: it is
+ * called elsewhere too, and did not become nearly as much slower there. */
+static bool is_only_called_more(struct pair inside, struct pair all, double machine)
+{
+    double before = (double)inside.side[BEFORE].weight, elsewhere = (double)all.side[BEFORE].weight - before;
+    double gain = pair_gain(inside, machine), gain_elsewhere = pair_gain(all, machine) - gain;
+    return elsewhere >= LEAST_ELSEWHERE * (before + elsewhere) &&
+           gain_elsewhere * before < (1 - MOST) * gain * elsewhere;
+}
+
+/* Whether `inside` slowed down clearly more than the remainder of `all`. */
+static bool stands_out(struct pair inside, struct pair all)
+{
+    double ratio = (double)(all.side[AFTER].weight - inside.side[AFTER].weight + 1) /
+                   (double)(all.side[BEFORE].weight - inside.side[BEFORE].weight + 1);
+    return pair_sigmas(inside, ratio) > CLEAR_SIGMAS;
+}
+
+/* Whether deeper parts of `flagged` that run mostly within `outer` have most of its gain, or stand out. */
+static bool is_explained_within(const struct comparison *comparison, const struct candidates *flagged,
+                                const struct candidate *outer)
+{
+    const struct merged *merged = &comparison->merged;
+    bool *within = candidate_paths(merged, outer, comparison->explained);
+    bool *covered = zeroed(merged->paths.count, sizeof *covered);
+    vec_each (inner, flagged) {
+        if (!is_deeper(merged, inner, outer))
+            continue;
+        bool *common = candidate_paths(merged, inner, comparison->explained);
+        for (size_t path = 0; path < merged->paths.count; path++)
+            common[path] &= within[path];
+        struct pair inside = merged_sum(merged, common);
+        if ((double)inside.side[AFTER].weight >= MOST * (double)inner->time.side[AFTER].weight &&
+            !is_only_called_more(inside, inner->time, inner->verdict.machine))
+            for (size_t path = 0; path < merged->paths.count; path++)
+                covered[path] |= common[path];
+        free(common);
     }
-    *out = '\0';
-    char *tier = strstr(lasting, ")["); /* .NET: "f(int32)[OptimizedTier1]" */
-    if (tier && strchr(tier, ']') == out - 1)
-        tier[1] = '\0';
-    return lasting;
+    struct pair inside = merged_sum(merged, covered);
+    double machine = outer->verdict.machine;
+    bool is_explained = pair_gain(inside, machine) >= MOST * pair_gain(outer->time, machine) ||
+                        stands_out(inside, outer->time);
+    free(covered);
+    free(within);
+    return is_explained;
 }
 
-/* Names such as "<module>" that stand in several source files. */
-static struct intern find_ambiguous_names(const struct comparison *comparison)
+/* `flagged` is not empty. */
+static const struct candidate *choose_culprit(const struct comparison *comparison,
+                                              const struct candidates *flagged)
 {
-    struct intern ambiguous = {0};
-    for (int side = 0; side < SIDES; side++) {
-        struct intern names = {0}, places = {0};
-        vec_each (function, &comparison->profiles[side]->symbolizer.functions.list) {
-            if (!*function->file)
-                continue;
-            uint32_t known_names = intern_count(&names), known_places = intern_count(&places);
-            char *place = format_text("%s\n%s", function->name, path_leaf(function->file));
-            bool is_new_place = intern_text(&places, place) == known_places;
-            if (intern_text(&names, function->name) < known_names && is_new_place)
-                intern_text(&ambiguous, function->name);
-            free(place);
-        }
-        intern_free(&names);
-        intern_free(&places);
+    const struct merged *merged = &comparison->merged;
+    bool *passed_over = zeroed(flagged->count, sizeof *passed_over);
+    size_t best = 0;
+    for (size_t left = flagged->count; left; left--) {
+        for (size_t i = 0; i < flagged->count; i++)
+            if (!passed_over[i] &&
+                (passed_over[best] || fit(merged, &flagged->items[i]) > fit(merged, &flagged->items[best])))
+                best = i;
+        if (!is_explained_within(comparison, flagged, &flagged->items[best]))
+            break;
+        passed_over[best] = true;
     }
-    return ambiguous;
+    free(passed_over);
+    return &flagged->items[best];
 }
 
-static char *row_name(const struct profile_function *function, const struct intern *ambiguous)
+static uint32_t nearest_caller(const struct merged *merged, struct call_stack stack, size_t index)
 {
-    if (*function->file && intern_find(ambiguous, function->name, strlen(function->name)) != NO_ID)
-        return format_text("%s (%s)", function->name, path_leaf(function->file));
-    if (function->kind == FUNCTION_GENERATED && function_is_named(function) && !*function->language)
-        return lasting_name(function->name);
-    return format_text("%s", function->name);
+    for (size_t i = index + 1; i < stack.depth; i++)
+        if (merged->rows[stack.frames[i]].is_programs && stack.frames[i] != stack.frames[index])
+            return stack.frames[i];
+    return NO_ID;
 }
 
-static uint32_t row_for(struct comparison *comparison, const struct profile_function *function,
-                        const struct intern *ambiguous)
+/* The row that has most of `gain`, or NO_ID. Frees `gains`. */
+static uint32_t main_holder(const struct merged *merged, double *gains, double gain)
 {
-    bool generated = function->kind == FUNCTION_GENERATED;
-    char *name = row_name(function, ambiguous);
-    size_t size = generated && !function_is_named(function) ? strcspn(name, " ")
-                                                            : strlen(name); /* the fingerprint alone */
-    uint32_t row = intern_add(&comparison->keys, name, size);
-    if (row == comparison->labels.count)
-        must(vec_push(&comparison->labels, (struct profile_function){.name = name,
-                                                                     .origin = "",
-                                                                     .kind = function->kind,
-                                                                     .certainty = function->certainty}));
-    else
-        free(name);
-    return row;
+    uint32_t best = 0;
+    for (uint32_t row = 0; row < merged_row_count(merged); row++)
+        best = gains[row] > gains[best] ? row : best;
+    best = gains[best] >= MOST * gain ? best : NO_ID;
+    free(gains);
+    return best;
 }
 
-static void pair_functions(struct comparison *comparison)
+static void add_finding(struct comparison *comparison, const struct candidate *part)
 {
-    struct intern ambiguous = find_ambiguous_names(comparison);
-    for (int side = 0; side < SIDES; side++) {
-        const struct profile *profile = comparison->profiles[side];
-        comparison->row_of[side] = zeroed(profile_function_count(profile), sizeof(uint32_t));
-        for (uint32_t id = 0; id < profile_function_count(profile); id++)
-            comparison->row_of[side][id] = row_for(comparison, profile_function(profile, id), &ambiguous);
-        comparison->whole.side[side] = (struct amount){profile->samples.count, profile->weight};
+    const struct merged *merged = &comparison->merged;
+    bool *members = candidate_paths(merged, part, comparison->explained);
+    double *callers = zeroed(merged_row_count(merged), sizeof *callers);
+    double *callees = zeroed(merged_row_count(merged), sizeof *callees);
+    for (uint32_t path = 0; path < merged->paths.count; path++) {
+        if (!members[path])
+            continue;
+        comparison->explained[path] = true;
+        struct call_stack stack = merged_stack(merged, path);
+        size_t at = 0;
+        while (stack.frames[at] != part->row)
+            at++;
+        double gain = pair_gain(merged->paths.items[path].time, part->verdict.machine);
+        uint32_t caller = nearest_caller(merged, stack, at);
+        if (caller != NO_ID)
+            callers[caller] += gain;
+        if (at)
+            callees[stack.frames[at - 1]] += gain;
     }
-    intern_free(&ambiguous);
+    double gain = pair_gain(part->time, part->verdict.machine);
+    struct finding finding = {*part, main_holder(merged, callers, gain), main_holder(merged, callees, gain)};
+    must(vec_push(&comparison->findings, finding));
+    free(members);
 }
 
-/* Fills in the rows, and returns the same with each function's callees. */
-static struct pair *sum_rows(struct comparison *comparison)
+/* Makes findings of the candidates that are slower, or that are suspect. Each that is taken out leaves a
+ * truer measure of the machine, by which a suspect may turn out to be slower too. */
+static void blame(struct comparison *comparison, const struct candidates *all, bool suspects)
 {
-    size_t count = comparison->labels.count;
-    struct pair *totals = zeroed(count, sizeof *totals);
-    comparison->rows = zeroed(count, sizeof *comparison->rows);
-    for (int side = 0; side < SIDES; side++) {
-        struct time_spent *tallies =
-            profile_tally(comparison->profiles[side], comparison->row_of[side], count);
-        for (size_t row = 0; row < count; row++) {
-            comparison->rows[row].side[side] = tallies[row].self;
-            totals[row].side[side] = tallies[row].total;
-        }
-        free(tallies);
+    struct candidates open = {0}, flagged = {0};
+    vec_each (part, all)
+        if (part->verdict.slower || part->verdict.suspect)
+            must(vec_push(&open, *part));
+    for (;;) {
+        flagged.count = 0;
+        vec_each (part, &open)
+            if (suspects ? part->verdict.suspect : part->verdict.slower)
+                must(vec_push(&flagged, *part));
+        if (!flagged.count)
+            break;
+        add_finding(comparison, choose_culprit(comparison, &flagged));
+        vec_each (part, &open)
+            candidate_judge(&comparison->merged, part, comparison->explained, &comparison->experiment,
+                            comparison->drift);
     }
-    return totals;
+    vec_free(&flagged);
+    vec_free(&open);
 }
 
-struct relation {
-    uint64_t under[SIDES]; /* the row's self time that has the function on its stack */
-    bool adjacent;         /* one calls the other */
-};
-
-static struct relation *find_relations(const struct comparison *comparison, uint32_t row)
+static struct candidate judge_whole(const struct comparison *comparison)
 {
-    struct relation *relations = zeroed(comparison->labels.count, sizeof *relations);
-    for (int side = 0; side < SIDES; side++) {
-        const struct profile *profile = comparison->profiles[side];
-        const uint32_t *row_of = comparison->row_of[side];
-        for (uint32_t id = 0; id < intern_count(&profile->stacks); id++) {
-            struct call_stack stack = profile_stack(profile, id);
-            bool found = false;
-            for (size_t i = 0; i < stack.depth; i++) {
-                if (row_of[stack_function(profile, stack, i)] != row)
-                    continue;
-                found = true;
-                relations[row_of[stack_function(profile, stack, i ? i - 1 : i)]].adjacent = true;
-                relations[row_of[stack_function(profile, stack, MIN(i + 1, stack.depth - 1))]].adjacent =
-                    true;
-            }
-            if (found)
-                relations[row_of[stack_function(profile, stack, 0)]].under[side] +=
-                    profile->stack_amounts[id].weight;
-        }
-    }
-    return relations;
+    const struct merged *merged = &comparison->merged;
+    bool *all = memset(zeroed(merged->paths.count, sizeof *all), true, merged->paths.count);
+    struct candidate whole = {.row = NO_ID, .callee = NO_ID, .time = merged->whole};
+    whole.verdict = merged_judge(merged, all, all, &comparison->experiment, WHOLE_SHARE);
+    free(all);
+    return whole;
 }
 
-static bool goes_by_shape(const struct comparison *comparison, uint32_t row)
+static void add_bare_finding(struct comparison *comparison, const struct candidate *part)
 {
-    return !function_is_named(&comparison->labels.items[row]);
+    must(vec_push(&comparison->findings, (struct finding){*part, NO_ID, NO_ID}));
 }
 
-/* Adds the rows that `row`'s new time may merely have come from: a caller or a callee, as inlining differs
- * from run to run, and code that it may be under another name. */
-static void add_sources(const struct comparison *comparison, uint32_t row, const struct relation *relations,
-                        bool *members)
+static double share_of(const struct comparison *comparison, const struct candidate *part)
 {
-    for (uint32_t other = 0; other < comparison->labels.count; other++) {
-        struct pair pair = comparison->rows[other];
-        bool may_be_renamed = is_one_sided(comparison->rows[row]) ||
-                              (goes_by_shape(comparison, row) && goes_by_shape(comparison, other));
-        members[other] |= (may_be_renamed && is_one_sided(pair)) ||
-                          (relations[other].adjacent && pair_sigmas(pair, comparison->drift) < -LOSS_SIGMAS);
-    }
+    return percent_of(part->time.side[BEFORE].weight, comparison->merged.whole.side[BEFORE].weight) / 100;
 }
 
-/* Adds the rows that spend most of their own time under `row`, in both runs. Going by their whole self time
- * makes no difference of a stack that was cut short, or of a frame that was inlined away. */
-static void add_callees(const struct comparison *comparison, const struct relation *relations, bool *members)
+/* Finds what the data can neither blame nor clear. */
+static void find_doubts(struct comparison *comparison, const struct candidates *all,
+                        const struct candidate *whole)
 {
-    for (uint32_t other = 0; other < comparison->labels.count; other++) {
-        const struct amount *self = comparison->rows[other].side;
-        const uint64_t *under = relations[other].under;
-        members[other] |= under[BEFORE] + under[AFTER] && 2 * under[BEFORE] >= self[BEFORE].weight &&
-                          2 * under[AFTER] >= self[AFTER].weight;
+    const struct experiment *experiment = &comparison->experiment;
+    blame(comparison, all, true);
+    /* What passes for the machine's drift may as well be the program. */
+    if (!comparison->findings.count && whole->verdict.change > experiment->slowdown)
+        add_bare_finding(comparison, whole);
+    vec_each (part, all)
+        if (!comparison->findings.count && share_of(comparison, part) >= LARGE_SHARE &&
+            part->verdict.noise > part->verdict.change &&
+            part->verdict.high > experiment->slowdown + BLIND_CHANGE)
+            add_bare_finding(comparison, part);
+    size_t runs = MIN(experiment->design.runs[BEFORE], experiment->design.runs[AFTER]);
+    vec_each (doubt, &comparison->findings) {
+        const struct verdict *verdict = &doubt->part.verdict;
+        double excess =
+            log1p(verdict->noise) / log1p(fmax(fmax(verdict->change, experiment->slowdown), LEAST_GAIN));
+        size_t needed = runs + 2 + (size_t)((double)runs * fmax(0, excess * excess - 1));
+        comparison->runs_needed = MAX(comparison->runs_needed, needed);
     }
 }
 
-static bool gains_enough(const struct comparison *comparison, struct pair pair)
+/* Whether even the top of its interval would not fail. */
+static bool is_cleared(const struct comparison *comparison, const struct candidate *part)
 {
-    return pair_gain(pair, MIN(comparison->drift, 1)) >=
-           LEAST_GAIN * (double)comparison->whole.side[BEFORE].weight;
+    return part->verdict.high <= comparison->experiment.slowdown ||
+           part->verdict.high * share_of(comparison, part) <= LEAST_GAIN;
 }
 
-static bool holds_finding(const struct comparison *comparison, const bool *members,
-                          const struct relation *relations)
+/* More runs may yet find the function that makes the whole program, or its main function, slower. */
+static bool is_named_clearly(const struct comparison *comparison)
 {
     vec_each (finding, &comparison->findings)
-        if (members[finding->row] || relations[finding->row].under[AFTER])
+        if (finding->part.row != NO_ID && finding->part.verdict.is_clear &&
+            (!finding->part.with_callees || share_of(comparison, &finding->part) < MOST))
             return true;
     return false;
 }
 
-static void examine(struct comparison *comparison, uint32_t row, bool with_callees)
-{
-    size_t count = comparison->labels.count;
-    struct relation *relations = find_relations(comparison, row);
-    bool *members = zeroed(count, sizeof *members);
-    members[row] = true;
-    if (with_callees)
-        add_callees(comparison, relations, members);
-    double strictness = with_callees ? CALLER_STRICTNESS : 1;
-    struct verdict verdict = {0};
-    if (!with_callees || !holds_finding(comparison, members, relations))
-        verdict = judge(comparison->rows, count, members, comparison->limits, strictness);
-    if (verdict.slower) {
-        add_sources(comparison, row, relations, members);
-        verdict = judge(comparison->rows, count, members, comparison->limits, strictness);
-    }
-    if (verdict.slower)
-        must(vec_push(&comparison->findings, (struct finding){row, with_callees, verdict}));
-    free(members);
-    free(relations);
-}
-
-/* The smallest first, so that a slowdown is laid on the innermost function that holds it. */
-static void examine_callers(struct comparison *comparison, const struct pair *totals)
-{
-    enum { MOST_CALLERS = 200 };
-    struct caller {
-        uint64_t weight;
-        uint32_t row;
-    };
-    struct callers VEC(struct caller) callers = {0};
-    for (uint32_t row = 0; row < comparison->labels.count; row++) {
-        uint64_t total = totals[row].side[AFTER].weight;
-        if (total > comparison->rows[row].side[AFTER].weight && gains_enough(comparison, totals[row]))
-            must(vec_push(&callers, (struct caller){total, row}));
-    }
-    vec_sort(&callers, compare_leading_u64);
-    for (size_t i = 0; i < MIN(callers.count, MOST_CALLERS); i++)
-        examine(comparison, callers.items[i].row, true);
-    vec_free(&callers);
-}
-
-static void examine_whole(struct comparison *comparison)
-{
-    struct verdict verdict =
-        judge(&comparison->whole, 1, &(bool){true}, comparison->limits, CALLER_STRICTNESS);
-    if (verdict.slower)
-        must(vec_push(&comparison->findings, (struct finding){NO_ID, false, verdict}));
-}
-
 void comparison_run(struct comparison *comparison)
 {
-    pair_functions(comparison);
-    struct pair *totals = sum_rows(comparison);
-    comparison->drift = estimate_drift(comparison->rows, comparison->labels.count, NULL, comparison->limits);
-    for (uint32_t row = 0; row < comparison->labels.count; row++)
-        if (gains_enough(comparison, comparison->rows[row]))
-            examine(comparison, row, false);
-    examine_callers(comparison, totals);
-    if (!comparison->findings.count)
-        examine_whole(comparison);
-    free(totals);
+    vec_each (run, &comparison->runs)
+        comparison->experiment.design.runs[run->side]++;
+    struct merged *merged = &comparison->merged;
+    merged_build(merged, &comparison->runs, &comparison->experiment.design);
+    comparison->explained = zeroed(merged->paths.count, sizeof *comparison->explained);
+    comparison->moved = zeroed(merged_row_count(merged), sizeof *comparison->moved);
+    comparison->drift = estimate_drift(comparison);
+
+    struct candidates all = candidates_list(merged, comparison->drift);
+    struct candidate whole = judge_whole(comparison);
+    comparison->ruled_out = whole.verdict.high;
+    bool all_cleared = is_cleared(comparison, &whole);
+    vec_each (part, &all) {
+        candidate_judge(merged, part, comparison->explained, &comparison->experiment, comparison->drift);
+        all_cleared &= is_cleared(comparison, part);
+        comparison->moved[part->row] |= part->has_moved && !part->with_callees;
+        if (share_of(comparison, part) >= LARGE_SHARE)
+            comparison->ruled_out = fmax(comparison->ruled_out, part->verdict.high);
+    }
+    blame(comparison, &all, false);
+    comparison->drift = estimate_drift(comparison);
+    if (!comparison->findings.count && whole.verdict.slower) {
+        add_bare_finding(comparison, &whole);
+        comparison->drift = 1;
+    }
+    bool slower = comparison->findings.count;
+    if (!slower)
+        find_doubts(comparison, &all, &whole);
+    comparison->outcome = slower                       ? OUTCOME_SLOWER
+                          : comparison->findings.count ? OUTCOME_UNDECIDED
+                                                       : OUTCOME_PASSED;
+    comparison->is_settled =
+        slower ? is_named_clearly(comparison) : all_cleared && comparison->outcome == OUTCOME_PASSED;
+    vec_free(&all);
 }
 
 void comparison_free(struct comparison *comparison)
 {
-    vec_each (label, &comparison->labels)
-        free((char *)label->name);
-    vec_free(&comparison->labels);
+    vec_each (run, &comparison->runs)
+        free(run->row_of);
+    vec_free(&comparison->runs);
     vec_free(&comparison->findings);
-    intern_free(&comparison->keys);
-    free(comparison->rows);
-    for (int side = 0; side < SIDES; side++)
-        free(comparison->row_of[side]);
+    merged_free(&comparison->merged);
+    free(comparison->explained);
+    free(comparison->moved);
 }

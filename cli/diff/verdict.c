@@ -1,136 +1,216 @@
-/* Works on logarithms of ratios of CPU time, whose sampling error is that of two Poisson counts. */
+/* Works on logarithms of ratios of CPU time. Their noise is first taken from the variation within the
+ * recordings, and then, the more there are, from the variation between them. */
 #include "cli/diff/verdict.h"
 
-#include "cli/terminal.h"
+#include "cli/diff/noise.h"
 
 #include <math.h>
 
-/* The chance of a false alarm in one comparison, which functions share in proportion to their time. */
-#define FALSE_ALARMS 0.04
+/* The standard deviations between runs that are expected until the runs say otherwise, as parts of the
+ * allowed drift: of a function beside the others, of one that runs at another time than they do, and of the
+ * machine between one run and the next. Set on the programs of tests/bench/quarters/, on a busy machine. */
+#define MIXED_JITTER 0.2
+#define PHASE_JITTER 0.25
+#define MACHINE_JITTER 0.25
 
-/* Functions differ in how much a busy neighbour slows them, so one may stray from the others by this part of
- * the machine's drift. */
-#define STRAY 0.8
+/* Several runs can show a jitter to be larger, so less of it need be expected. */
+#define MEASURED_JITTER 0.6
 
-/* About how far most functions strayed in tests/cli/bench.py's recordings. */
-#define FUNCTION_JITTER 0.03
+/* The machine's expected jitter counts as this many rounds beside those that show it. */
+#define PRIOR_ROUNDS 2
 
-/* A function that is this far from the median, both in standard deviations and as a logarithm, has changed,
- * and says nothing of the machine. Leaving out nearer ones lost a real slowdown in those recordings. */
-#define OUTLIER_SIGMAS 3.0
-#define OUTLIER_DISTANCE 0.3
+/* For pair_sigmas, which sees no runs. */
+#define ROW_JITTER 0.03
+
+/* From this many rounds on, alternation measures the machine's drift, and none is allowed for. */
+enum { LEAST_ROUNDS = 3 };
+
+/* The early looks overlap much, and add about a third to the last. */
+#define EARLY_FALSE_ALARMS 0.0005
+#define LAST_FALSE_ALARMS 0.007
+
+/* Fewer samples say nothing of the machine. */
+enum { LEAST_REFERENCE = 30 };
+
+/* Judging a part by itself gets this much of its false alarms, and judging it beside the rest the others. */
+#define ALONE_SHARE 0.1
+
+/* A change of this part of the noise is worth more runs. */
+#define SUSPICION 0.7
+
+#define INTERVAL_TAIL 0.025
+
+/* A slowdown is clearly above the limit once the chance that it is below is this small. */
+#define CLEAR_TAIL 0.25
 
 struct estimate {
-    double value, variance;
+    double value;
+    double machine; /* what has been taken out of it */
+    struct noise noise;
 };
 
-/* Half a sample more on each side keeps a function that one side lacks finite. */
-static struct estimate log_ratio(struct pair pair)
+/* What each estimate of a part is made from. */
+struct subject {
+    const struct series *own, *rest;
+    const struct experiment *experiment;
+    struct dispersion dispersion;
+    double share;   /* `own`'s, of both; 1 if the rest is no reference */
+    double machine; /* the variance of their total */
+    double poisson; /* the variance of `own` against `rest`, if the samples were independent */
+};
+
+bool experiment_cancels_drift(const struct experiment *experiment)
 {
-    struct amount before = pair.side[BEFORE], after = pair.side[AFTER];
-    double period = (double)(before.weight + after.weight + 1) / (double)(before.samples + after.samples + 1);
-    return (struct estimate){
-        log(((double)after.weight + period / 2) / ((double)before.weight + period / 2)),
-        1 / ((double)before.samples + 0.5) + 1 / ((double)after.samples + 0.5),
-    };
+    return experiment->design.alternated && experiment->design.runs[AFTER] >= LEAST_ROUNDS;
+}
+
+double false_alarms_after(size_t rounds, bool is_last)
+{
+    size_t look = LEAST_ROUNDS;
+    while (look < rounds)
+        look += 1 + look / 8;
+    return is_last ? LAST_FALSE_ALARMS : look == rounds ? EARLY_FALSE_ALARMS : 0;
 }
 
 double pair_sigmas(struct pair pair, double drift)
 {
     double samples = (double)(pair.side[BEFORE].samples + pair.side[AFTER].samples);
     double weight = (double)pair.side[AFTER].weight + (double)pair.side[BEFORE].weight * drift;
-    return samples
-               ? pair_gain(pair, drift) / (weight * sqrt(1 / samples + FUNCTION_JITTER * FUNCTION_JITTER / 4))
-               : 0;
+    return samples ? pair_gain(pair, drift) / (weight * sqrt(1 / samples + ROW_JITTER * ROW_JITTER / 4)) : 0;
 }
 
-static int compare_estimates(const void *left, const void *right)
+static double square(double value)
 {
-    const struct estimate *a = left, *b = right;
-    return (a->value > b->value) - (a->value < b->value);
+    return value * value;
 }
 
-/* Each row counts by its precision. */
-static double median_ratio(const struct pair *rows, size_t count, const bool *excluded)
+static bool is_reference(const struct series *series)
 {
-    struct estimate *ratios = zeroed(count, sizeof *ratios);
-    size_t used = 0;
-    double half = 0, median = 0;
-    for (size_t i = 0; i < count; i++) {
-        if ((!excluded || !excluded[i]) && rows[i].side[BEFORE].samples && rows[i].side[AFTER].samples) {
-            ratios[used] = log_ratio(rows[i]);
-            half += 0.5 / ratios[used++].variance;
-        }
+    return fmin(series->samples[BEFORE], series->samples[AFTER]) >= LEAST_REFERENCE;
+}
+
+/* The variance that such a jitter gives an estimate. */
+static double jitter_variance(const struct experiment *experiment, double jitter)
+{
+    const size_t *runs = experiment->design.runs;
+    /* With --drift 0, the runs must still be able to show a jitter. */
+    double drift =
+        design_freedom(&experiment->design) ? fmax(experiment->drift, ROW_JITTER) : experiment->drift;
+    return square(jitter * drift) * (1 / (double)runs[BEFORE] + 1 / (double)runs[AFTER]);
+}
+
+/* From their total. One pair of runs does not show it, but has the allowance for drift instead. */
+static double machine_variance(const struct subject *subject)
+{
+    const struct design *design = &subject->experiment->design;
+    double freedom = design_freedom(design), share = subject->share;
+    double seen = series_variance_between_runs(subject->own, share, subject->rest, 1 - share, design);
+    double expected = freedom ? jitter_variance(subject->experiment, MACHINE_JITTER) : 0;
+    double poisson = square(share) * series_poisson_variance(subject->own) +
+                     square(1 - share) * series_poisson_variance(subject->rest);
+    return (PRIOR_ROUNDS * fmax(expected, poisson) + freedom * seen) / (PRIOR_ROUNDS + freedom);
+}
+
+static struct subject subject_of(const struct series *own, const struct series *rest,
+                                 const struct experiment *experiment)
+{
+    struct subject subject = {own, rest, experiment, series_dispersion(own, rest, &experiment->design),
+                              .share = 1};
+    if (is_reference(rest)) {
+        double samples = own->samples[BEFORE] + own->samples[AFTER];
+        subject.share = samples / (samples + rest->samples[BEFORE] + rest->samples[AFTER]);
+        subject.poisson = series_poisson_variance(own) + series_poisson_variance(rest);
     }
-    qsort(ratios, used, sizeof *ratios, compare_estimates);
-    for (size_t i = 0; i < used && half > 0; i++) {
-        half -= 1 / ratios[i].variance;
-        median = ratios[i].value;
-    }
-    free(ratios);
-    return median;
+    subject.machine = machine_variance(&subject);
+    return subject;
 }
 
-static bool is_outlier(struct pair pair, double median)
+/* `own`'s change times `own_factor`, plus `rest`'s times `rest_factor`. That is a multiple of their
+ * difference, which has the errors of sampling, and one of their total, which has the machine's. */
+static struct estimate estimate(const struct subject *subject, double own_factor, double rest_factor)
 {
-    return fabs(log_ratio(pair).value - median) > OUTLIER_DISTANCE &&
-           fabs(pair_sigmas(pair, exp(median))) > OUTLIER_SIGMAS;
+    const struct experiment *experiment = subject->experiment;
+    const struct design *design = &experiment->design;
+    struct dispersion dispersion = subject->dispersion;
+    double of_difference = square(own_factor * (1 - subject->share) - rest_factor * subject->share);
+    double of_total = square(own_factor + rest_factor);
+    /* A short burst is sampled exactly, but does not repeat exactly. */
+    double jitter = dispersion.is_mixed
+                        ? jitter_variance(experiment, MIXED_JITTER) + dispersion.wander * subject->poisson
+                        : fmax(jitter_variance(experiment, PHASE_JITTER), subject->poisson) -
+                              dispersion.sampling * subject->poisson;
+    jitter = fmax(jitter, jitter_variance(experiment, MIXED_JITTER));
+    unsigned freedom = design_freedom(design);
+    struct noise_evidence evidence = {
+        .sampling = of_difference * dispersion.sampling * subject->poisson,
+        .jitter =
+            of_difference * jitter * (freedom ? square(MEASURED_JITTER) : 1) + of_total * subject->machine,
+        .seen = series_variance_between_runs(subject->own, own_factor, subject->rest, rest_factor, design),
+        .freedom = freedom,
+    };
+    double machine = -rest_factor * series_change(subject->rest, design);
+    return (struct estimate){own_factor * series_change(subject->own, design) - machine, machine,
+                             noise_estimate(evidence)};
 }
 
-static struct estimate steady_ratio(const struct pair *rows, size_t count, const bool *excluded)
+/* How much of the rest's change to take for the machine's, so that the least noise is left: all of it where
+ * the machine varies more than the samples do, and none where the rest would only add its own noise. */
+static double trust_in_rest(const struct subject *subject)
 {
-    double median = median_ratio(rows, count, excluded);
-    struct pair steady = {0};
-    for (size_t i = 0; i < count; i++)
-        if ((!excluded || !excluded[i]) && !is_outlier(rows[i], median))
-            pair_add(&steady, rows[i]);
-    return log_ratio(steady);
+    const struct design *design = &subject->experiment->design;
+    double share = subject->share, total = subject->machine;
+    double difference = fmax(series_variance_between_runs(subject->own, 1, subject->rest, -1, design),
+                             subject->dispersion.sampling * subject->poisson);
+    return fmax(0, (total - share * (1 - share) * difference) / (total + square(share) * difference));
 }
 
-double estimate_drift(const struct pair *rows, size_t count, const bool *excluded, struct limits limits)
+/* `allowance` is a change that may be the machine's. */
+static struct verdict weigh(const struct estimate *change, double allowance, double chance,
+                            const struct experiment *experiment)
 {
-    double drift = steady_ratio(rows, count, excluded).value;
-    return fabs(drift) <= log1p(limits.drift) ? exp(drift) : 1;
+    double noise = allowance + noise_margin(&change->noise, chance), allowed = log1p(experiment->slowdown);
+    double interval = noise_margin(&change->noise, INTERVAL_TAIL);
+    bool slower = change->value > fmax(noise, allowed);
+    return (struct verdict){
+        .change = expm1(change->value),
+        .low = expm1(change->value - interval),
+        .high = expm1(change->value + interval),
+        .noise = expm1(noise),
+        .machine = exp(change->machine),
+        .slower = slower,
+        .is_clear = slower && change->value - noise_margin(&change->noise, CLEAR_TAIL) > allowed,
+        .suspect = !slower && change->value > fmax(SUSPICION * noise, allowed),
+    };
 }
 
-/* The z that a standard normal variable exceeds with this chance. */
-static double upper_quantile(double chance)
+/* Whether the rest changed by no more than the machine can have. */
+static bool shows_machine(const struct subject *subject, double allowance)
 {
-    double low = 0, high = 8;
-    while (high - low > 1e-3) {
-        double middle = (low + high) / 2;
-        *(erfc(middle / M_SQRT2) / 2 > chance ? &low : &high) = middle;
-    }
-    return high;
+    if (!is_reference(subject->rest))
+        return false;
+    struct estimate rest = estimate(subject, 0, 1);
+    return fabs(rest.value) <= allowance + noise_margin(&rest.noise, INTERVAL_TAIL);
 }
 
-static struct verdict weigh(double change, double noise, struct limits limits)
+struct verdict judge(const struct series *own, const struct series *rest, const struct experiment *experiment,
+                     double share)
 {
-    return (struct verdict){expm1(change), expm1(noise), change > MAX(noise, log1p(limits.slowdown))};
-}
-
-struct verdict judge(const struct pair *rows, size_t count, const bool *members, struct limits limits,
-                     double strictness)
-{
-    struct pair own = {0}, all = {0};
-    for (size_t i = 0; i < count; i++) {
-        pair_add(&all, rows[i]);
-        if (members[i])
-            pair_add(&own, rows[i]);
-    }
-    double share = percent_of(own.side[BEFORE].weight + own.side[AFTER].weight,
-                              all.side[BEFORE].weight + all.side[AFTER].weight) /
-                   100;
-    double z = upper_quantile(FALSE_ALARMS * share / strictness), most_drift = log1p(limits.drift);
-    struct estimate ratio = log_ratio(own), drift = steady_ratio(rows, count, members);
+    struct subject subject = subject_of(own, rest, experiment);
+    double chance = experiment->false_alarms * share;
+    bool cancels = experiment_cancels_drift(experiment);
+    double allowance = cancels ? 0 : log1p(experiment->drift);
 
     /* By itself, it must be slower than any machine explains. */
-    struct verdict alone = weigh(ratio.value, most_drift + z * sqrt(ratio.variance), limits);
-    if (fabs(drift.value) > most_drift)
+    struct estimate itself = estimate(&subject, 1, 0);
+    struct verdict alone =
+        weigh(&itself, allowance, chance * (is_reference(rest) ? ALONE_SHARE : 1), experiment);
+    if (!shows_machine(&subject, allowance))
         return alone;
-    /* Beside the others it may be less so, but it must take more time, lest they have only become faster. */
-    double noise = MAX(z * sqrt(ratio.variance + drift.variance), log1p(STRAY * limits.drift));
-    noise = MAX(noise, sqrt(ratio.variance) - drift.value);
-    struct verdict beside = weigh(ratio.value - drift.value, noise, limits);
-    return beside.slower || (!alone.slower && beside.noise < alone.noise) ? beside : alone;
+
+    /* Beside the rest it may be less so, but it must take more time, lest the rest has only become faster. */
+    struct estimate relative = estimate(&subject, 1, cancels ? -trust_in_rest(&subject) : -1);
+    struct verdict beside = weigh(&relative, 0, chance * (1 - ALONE_SHARE), experiment);
+    if ((beside.slower || beside.suspect) && itself.value < relative.value / 3)
+        return alone;
+    return cancels || beside.slower || (!alone.slower && beside.noise < alone.noise) ? beside : alone;
 }

@@ -1,6 +1,7 @@
 /* The escapes of JSON, XML, Markdown and folded stacks. */
 #include "cli/formats/escape.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 void put_json_string(FILE *out, const char *text)
@@ -29,7 +30,7 @@ void put_xml(FILE *out, const char *text)
 }
 
 /* Only in a code span does GitHub make nothing of addresses, @names and :emoji:. */
-void put_markdown(FILE *out, const char *text)
+static void put_code_span(FILE *out, const char *text, bool in_table)
 {
     size_t longest = 0;
     for (const char *at = text; (at = strchr(at, '`')); at += strspn(at, "`"))
@@ -40,13 +41,23 @@ void put_markdown(FILE *out, const char *text)
     fputs(longest ? " " : "", out);
     for (const char *at = text; *at; at++) {
         /* Renderers disagree on a backslash before an escaped bar, so the two are kept apart. */
-        if (*at == '|')
+        if (in_table && *at == '|')
             fputs(at > text && at[-1] == '\\' ? " \\" : "\\", out);
         putc(*at, out);
     }
     fputs(longest ? " " : "", out);
     for (size_t i = 0; i <= longest; i++)
         putc('`', out);
+}
+
+void put_markdown(FILE *out, const char *text)
+{
+    put_code_span(out, text, true);
+}
+
+void put_markdown_in_prose(FILE *out, const char *text)
+{
+    put_code_span(out, text, false);
 }
 
 void put_folded(FILE *out, const char *text)

@@ -55,6 +55,7 @@ static struct record_request parse_request(int argc, char **argv)
         {0, "hints", OPTION_TEXTS, &request.hints, "FILE", "name generated code from this hint file"},
         {0, "with-source", OPTION_SWITCH, &request.with_source, NULL,
          "keep the text of the sampled source files"},
+        {'q', "quiet", OPTION_SWITCH, &request.quiet, NULL, "leave out the closing summary and advice"},
         {0, "delay", OPTION_DURATION, &request.delay, "SECONDS",
          "start sampling this long after the command"},
         {0, "duration", OPTION_DURATION, &request.duration, "SECONDS",
@@ -307,7 +308,7 @@ int record_run(const struct record_request *request)
     finish(&session, sample(&session));
     hosts_close(session.hosts);
     int error = recording_finish(session.writer);
-    error = recording_seal(request->output, request->with_source) ?: error;
+    error = recording_seal(request->output, request->with_source, request->quiet) ?: error;
     while (!session.child.ended && !request->pid)
         await(&session.child, NULL, NULL);
     explain_missing_hints();

@@ -13,7 +13,7 @@ struct record_request {
     int sampler; /* enum sampler */
     struct texts hints;
     uint64_t delay, duration; /* the second may be NEVER */
-    bool with_source, with_waits;
+    bool with_source, with_waits, quiet;
     unsigned pid; /* to attach to, or 0 to run `argv` */
     char **argv;
 };

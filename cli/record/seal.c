@@ -106,7 +106,7 @@ static void sum_up(const struct profile *profile)
     profile_advise_on_samples(profile);
 }
 
-int recording_seal(const char *path, bool with_source)
+int recording_seal(const char *path, bool with_source, bool quiet)
 {
     struct profile profile = {0};
     int error = recording_open(&profile.recording, path);
@@ -119,7 +119,8 @@ int recording_seal(const char *path, bool with_source)
     }
     if (!error) {
         error = store_symbols(&profile, with_source);
-        sum_up(&profile);
+        if (!quiet)
+            sum_up(&profile);
     }
     profile_close(&profile);
     return error;

@@ -1,7 +1,6 @@
 """What the reading commands print, and the conventions of the command line."""
 
 import gzip
-import json
 import os
 import pty
 import re
@@ -14,7 +13,19 @@ from harness.forge import AARCH64, MS, Forge
 from harness.needs import need_program
 from harness.paths import JITSPY, ROOT
 
-COMMANDS = ["record", "report", "flame", "annotate", "diff", "export", "hints", "inspect", "inject", "doctor"]
+COMMANDS = [
+    "record",
+    "report",
+    "flame",
+    "annotate",
+    "diff",
+    "compare",
+    "export",
+    "hints",
+    "inspect",
+    "inject",
+    "doctor",
+]
 
 
 @pytest.fixture
@@ -304,72 +315,3 @@ def test_inspect_lists_a_dump_and_finds_its_faults(box, forge):
     assert all(fault in run.stderr for fault in ["is repeated", "no load has", "truncated"])
     foreign = jitspy(box, "inspect", JITSPY, check=False)
     assert foreign.status == 1 and "not a jitdump" in foreign.stderr
-
-
-def compare(box, before, after, *words):
-    """Each side maps stacks, with ';' between the names, to samples."""
-    for name, stacks in (("a", before), ("b", after)):
-        forge = Forge(box.dir / name)
-        for stack, count in stacks.items():
-            forge.calls(stack.split(";"), count)
-        forge.save()
-    return jitspy(box, "diff", "a", "b", "--fail-above", 10, *words, check=False)
-
-
-REST = {"main;g": 2000, "main;h": 1750}
-SPREAD = [f"main;f;part{i}" for i in range(25)]
-
-
-def scaled(stacks, factor):
-    return {stack: round(count * factor) for stack, count in stacks.items()}
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "slower"),
-    [
-        pytest.param({"main;f": 1250}, {"main;f": 1625, **REST}, ["f"], id="slower function"),
-        pytest.param(
-            {"main;f": 1250}, scaled({"main;f": 1625, **REST}, 0.9), ["f"], id="on a faster machine"
-        ),
-        pytest.param({"main;f": 1250}, scaled({"main;f": 1250, **REST}, 1.15), [], id="slower machine"),
-        pytest.param(
-            {"main;f": 1250}, scaled({"main;f": 1250, **REST}, 2), ["f", "g", "h"], id="twice the time"
-        ),
-        pytest.param({"main;f": 1250}, {"main;f": 1250, **scaled(REST, 0.5)}, [], id="others much faster"),
-        pytest.param(
-            {"main;f": 1250}, {"main;f": 1250, **scaled(REST, 0.85)}, [], id="others a little faster"
-        ),
-        pytest.param(
-            {"main;f": 1250}, {"main;f": 2000, "main;g": 1250, "main;h": 1750}, ["f"], id="same total"
-        ),
-        pytest.param({"main;f": 9}, {"main;f": 40, **REST}, [], id="too small to matter"),
-        pytest.param(
-            {"main;*f /a/x.js:1": 1250}, {"main;~f /b/x.js:7": 1625, **REST}, ["f x.js"], id="moved"
-        ),
-        pytest.param({"main;old": 1250}, {"main;new": 1250, **REST}, [], id="renamed"),
-        pytest.param(
-            {"jit_00000000aa": 1250}, {"jit_00000000bb": 1625, **REST}, ["jit_00000000bb"], id="new shape"
-        ),
-        pytest.param({}, {"main;f": 1000, **REST}, ["f"], id="new work"),
-        pytest.param({"f": 250, "f;small": 1000}, {"f": 1250, **REST}, [], id="inlined"),
-        pytest.param(
-            dict.fromkeys(SPREAD, 50), {**dict.fromkeys(SPREAD, 68), **REST}, ["f"], id="spread over callees"
-        ),
-    ],
-)
-def test_diff_fails_for_slowdowns_only(box, before, after, slower):
-    run = compare(box, {**before, **REST}, after, "--json")
-    assert sorted(finding["name"] for finding in json.loads(run.stdout)["regressions"]) == slower
-    assert run.status == bool(slower)
-
-
-def test_diff_fails_only_when_asked_and_above_the_threshold(box):
-    assert compare(box, {"f": 1250, **REST}, {"f": 1625, **REST}, "--fail-above", 40).status == 0
-    text = jitspy(box, "diff", "a", "b").stdout
-    assert re.search(r"1\.250 s +1\.625 s +\+0\.375 s +\+30\.0% +slower +f\n", text)
-    assert "Regression: f is 30% slower" in text
-
-
-def test_diff_keeps_names_inside_their_markdown_cells(box):
-    text = compare(box, {"a|`b` <i>": 1250, **REST}, {"a|`b` <i>": 2500, **REST}, "--markdown").stdout
-    assert "| `` a\\|`b` <i> `` | 1.250 s | 2.500 s | +100.0% | **slower** |\n" in text

@@ -32,9 +32,11 @@ static void use(const struct profile *profile, FILE *out)
     struct paths paths = shape_paths(profile, &shape);
     pprof_write(out, profile, &paths);
     vec_free(&paths);
-    struct comparison comparison = {.profiles = {profile, profile}, .limits = {0.1, 0.2}};
+    struct comparison comparison = {.experiment = {.slowdown = 0.1, .drift = 0.2, .false_alarms = 0.04}};
+    for (enum side side = AFTER; side < SIDES; side++)
+        must(vec_push(&comparison.runs, (struct side_run){profile, side, NULL}));
     comparison_run(&comparison);
-    if (comparison.findings.count)
+    if (comparison.outcome == OUTCOME_SLOWER)
         abort(); /* slower than itself */
     comparison_free(&comparison);
     for (enum grouping by = BY_FUNCTION; by <= BY_FILE; by++) {
