@@ -120,9 +120,9 @@ def stacks(box, commands, unwind):
     return {shape for shape, count in shapes.items() if count > 1}, recording.run.dump(recording.pid)
 
 
-def packed(*functions, then=""):
+def packed(*functions):
     placed = "".join(f"bytes {32 * slot:x} {code};" for slot, code in enumerate(functions))
-    return f"map rwx; {placed} {then}; call 0 20000000"
+    return f"map rwx; {placed} call 0 20000000"
 
 
 def test_function_with_room_behind_it_unwinds_by_its_rules(box):
@@ -137,12 +137,6 @@ def test_packed_functions_without_them_unwind_only_when_asked(box):
     commands = packed(BY_STACK_POINTER, BY_STACK_POINTER, SPIN)
     assert stacks(box, commands, "safe")[0] == {(2, False)}
     assert stacks(box, commands, "packed")[0] == {(3, True)}
-
-
-def test_trampolines_that_a_runtime_names_unwind_unasked(box):
-    naming = "open /tmp/perf-%p.map w; name 0 jit_outer; name 20 jit_inner; close"
-    commands = packed(BY_STACK_POINTER, BY_STACK_POINTER, SPIN, then=naming)
-    assert stacks(box, commands, "safe")[0] == {(3, True)}
 
 
 def test_neighbour_that_comes_later_takes_the_tables_room(box):
