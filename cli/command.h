@@ -11,5 +11,6 @@ struct command {
     int (*run)(int argc, char **argv);
 };
 
-extern const struct command record_command, report_command, flame_command, annotate_command, diff_command,
-    compare_command, export_command, hints_command, inspect_command, inject_command, doctor_command;
+extern const struct command record_command, top_command, report_command, flame_command, annotate_command,
+    diff_command, compare_command, export_command, hints_command, inspect_command, inject_command,
+    doctor_command;

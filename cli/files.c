@@ -19,6 +19,7 @@ struct inode_number {
 
 /* Every regular file that has been read, which no output may replace. */
 static struct identities VEC(struct inode_number) inputs;
+static bool allows_outputs;
 
 static struct inode_number identity_of(const struct stat *status)
 {
@@ -39,7 +40,8 @@ static int map_descriptor(int descriptor, struct contents *out)
         return S_ISDIR(status.st_mode) ? -EISDIR : -ENODEV;
     if (status.st_size == 0)
         return 0;
-    must(vec_push(&inputs, identity_of(&status)));
+    if (!allows_outputs)
+        must(vec_push(&inputs, identity_of(&status)));
     void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes == MAP_FAILED)
         return -errno;
@@ -118,6 +120,12 @@ int contents_save(const char *path, const void *bytes, size_t size)
     return error;
 }
 
+FILE *file_create(const char *path)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return descriptor < 0 ? NULL : must_have(fdopen(descriptor, "w"));
+}
+
 int file_move(const char *from, const char *to)
 {
     return (to ? rename(from, to) : unlink(from)) == 0 || errno == ENOENT ? 0 : -errno;
@@ -157,6 +165,11 @@ bool contents_were_read(const char *path)
         if (is_file(&status, *input))
             return true;
     return false;
+}
+
+void contents_allow_outputs(void)
+{
+    allows_outputs = true;
 }
 
 bool all_zeros(const uint8_t *bytes, size_t size)

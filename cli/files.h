@@ -3,6 +3,8 @@
 
 #include "basics.h"
 
+#include <stdio.h>
+
 struct contents {
     const uint8_t *bytes; /* aligned for any type */
     size_t size;
@@ -19,8 +21,15 @@ void contents_free(struct contents *contents);
 /* Creates `path`, which must not exist, with mode 0600. Returns 0 or a negative errno. */
 int contents_save(const char *path, const void *bytes, size_t size);
 
+/* The same as a stream to write. Returns NULL and sets errno. */
+FILE *file_create(const char *path);
+
 /* Whether one of the functions above has read this file, which no output may then replace. */
 bool contents_were_read(const char *path);
+
+/* Keeps no more track of that: for a command that has no output, and reads for weeks or on several threads.
+ */
+void contents_allow_outputs(void);
 
 /* Renames a file, or removes it if `to` is NULL. Returns 0, also if there is none, or a negative errno. */
 int file_move(const char *from, const char *to);

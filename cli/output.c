@@ -16,6 +16,8 @@ enum { HEAD_SIZE = 2 << 20 };
 /* The two sample types and the period type, with which pprof_write starts. */
 #define PPROF_START "\x0a\x04\x08\x01\x10\x02\x0a\x04\x08\x03\x10\x04\x5a\x04\x08\x03\x10\x04"
 #define FLAME_MARK "<g id=\"frames\">\n"
+#define SPEEDSCOPE_START "{\"exporter\":\"jitspy@"
+#define FIREFOX_START "{\"meta\":{\"importedFrom\":\"jitspy "
 #define PERF_START "PERFILE2"
 
 static bool is_stdout(const char *path)
@@ -101,7 +103,7 @@ void output_check(const char *path)
         fail("%s is an input of this command: write to another file", path);
     struct text head = read_head(path);
     bool is_ours = starts_with(head, PPROF_START) || starts_with(head, PERF_START) || is_flame_graph(head) ||
-                   is_folded(head);
+                   starts_with(head, SPEEDSCOPE_START) || starts_with(head, FIREFOX_START) || is_folded(head);
     bool is_hints = !is_ours && (starts_with(head, HINT_FILE_TITLE) || count_hints(head));
     free((char *)head.at);
     if (is_hints)

@@ -8,8 +8,8 @@
 #define PROGRESS_DELAY (500 * MILLISECOND)
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
 
-static uint64_t progress_due;
-static bool progress_shown;
+static __thread uint64_t progress_due;
+static __thread bool progress_shown, says_nothing;
 
 static char *format_list(const char *format, va_list args)
 {
@@ -33,8 +33,15 @@ char *clean_text(const char *text)
     return (char *)clean.items;
 }
 
+void say_nothing(bool is_silent)
+{
+    says_nothing = is_silent;
+}
+
 void say_list(const char *format, va_list args)
 {
+    if (says_nothing)
+        return;
     char *text = format_list(format, args);
     for (uint8_t *at = (uint8_t *)text; at && *at; at++) {
         if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) /* a C1 control in UTF-8 */
@@ -58,6 +65,7 @@ void say(const char *format, ...)
 
 void fail(const char *format, ...)
 {
+    says_nothing = false;
     va_list args;
     va_start(args, format);
     say_list(format, args);
@@ -98,7 +106,7 @@ void progress(const char *work, uint64_t done, uint64_t total)
     if (now < progress_due)
         return;
     progress_due = now + PROGRESS_INTERVAL;
-    if (!is_capable_terminal(STDERR_FILENO))
+    if (says_nothing || !is_capable_terminal(STDERR_FILENO))
         return;
     fprintf(stderr, "\r%s %.0f%%\33[K", work, total ? 100.0 * (double)done / (double)total : 0);
     progress_shown = true;

@@ -13,6 +13,9 @@
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 void say_list(const char *format, va_list args) PRINTF_LIKE(1, 0);
 
+/* Turns this thread's messages and progress off, or on again. */
+void say_nothing(bool is_silent);
+
 /* As say, then exits with 1. */
 _Noreturn void fail(const char *format, ...) PRINTF_LIKE(1, 2);
 

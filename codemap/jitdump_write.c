@@ -91,6 +91,12 @@ int jitdump_put_note(struct bytes *out, uint64_t stamp, const struct jitdump_not
     return error;
 }
 
+int jitdump_put_gap(struct bytes *out, uint32_t size)
+{
+    struct record_prefix prefix = {JITDUMP_GAP, size, 0};
+    return vec_append(out, &prefix, sizeof prefix);
+}
+
 int jitdump_put_close(struct bytes *out, uint64_t stamp)
 {
     return begin(out, JITDUMP_CLOSE, stamp, NULL, 0, 0);

@@ -19,6 +19,9 @@ enum jitdump_kind { JITDUMP_LOAD, JITDUMP_MOVE, JITDUMP_DEBUG, JITDUMP_CLOSE, JI
 /* Only in recordings: what a runtime's part in the host tells its part in the recorder. */
 enum { JITDUMP_NOTE = 0x6a7079 };
 
+/* Only in a rolling recording: where records were that are needed no more. */
+enum { JITDUMP_GAP = 0x6a7067 };
+
 struct jitdump_note {
     const char *runtime;
     const uint8_t *bytes; /* not aligned */
@@ -102,6 +105,9 @@ int jitdump_put_move(struct bytes *out, uint64_t stamp, const struct jitdump_mov
 int jitdump_put_unwind(struct bytes *out, uint64_t stamp, const struct jitdump_unwind *unwind);
 int jitdump_put_note(struct bytes *out, uint64_t stamp, const struct jitdump_note *note);
 int jitdump_put_close(struct bytes *out, uint64_t stamp);
+
+/* Only the prefix of a gap, which takes `size` bytes with it. */
+int jitdump_put_gap(struct bytes *out, uint32_t size);
 
 /* `address` is the next load's. perf needs a last entry at the code's end. */
 int jitdump_put_debug(struct bytes *out, uint64_t stamp, uint64_t address, const struct jitdump_line *lines,

@@ -26,7 +26,7 @@ $(addprefix $(BUILD)/obj/,preload/%.o os/%.o capture/%.o runtimes/%.o): \
 $(LIBRARY): $(LIBRARY_OBJECTS) preload/hooks/versions.map
 	$(LINK_LIBRARY) -o $@
 
-CLI_LIBS ?= $(shell $(PKG_CONFIG) --libs libdw libelf zlib) -liberty -lm -pthread
+CLI_LIBS ?= $(shell $(PKG_CONFIG) --libs libdw libelf zlib libmicrohttpd ncursesw yajl) -liberty -lm -pthread
 CLI_OBJECTS := $(call objects,$(call sources,cli) $(RUNTIME_RECORDERS) $(wildcard runtimes/*/host/walker.c))
 
 $(BUILD)/jitspy: $(CLI_OBJECTS) $(SHARED)

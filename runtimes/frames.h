@@ -150,6 +150,11 @@ uint32_t process_pid(const struct recorded_process *process);
 /* The recording's number for a function: equal ones get the same. It copies the texts. */
 uint32_t process_function(struct recorded_process *process, const struct source_function *function);
 
+/* Undoes one process_function, so that `record --keep-last` can forget the name before the process ends. */
+void process_release_function(struct recorded_process *process, uint32_t number);
+/* As one more process_function that gave this number. */
+void process_hold_function(struct recorded_process *process, uint32_t number);
+
 /* Tells the user one line. The same text is said once in a recording, however many processes cause it. */
 void process_warn(struct recorded_process *process, const char *format, ...) PRINTF_LIKE(2, 3);
 

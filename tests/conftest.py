@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator
 import pytest
 
 from harness import Box, Missing, need
+from harness.browser import open_browser
 from runtimes.table import RUNTIMES, Runtime
 
 
@@ -15,6 +16,13 @@ from runtimes.table import RUNTIMES, Runtime
 def box() -> Iterator[Box]:
     with Box() as scratch:
         yield scratch
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory: pytest.TempPathFactory) -> Iterator:
+    driver = open_browser(tmp_path_factory.mktemp("browser"))
+    yield driver
+    driver.quit()
 
 
 @pytest.fixture(params=["uffd", "poll"])

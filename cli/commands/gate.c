@@ -45,7 +45,7 @@ struct comparison gate_compare(const struct gate *gate, double false_alarms)
 
 static void write_flame(const struct gate *gate, const struct comparison *comparison)
 {
-    struct tree tree = {0};
+    struct tree tree = {.wanted_nodes = FLAME_FRAMES};
     vec_each (run, &comparison->runs) {
         struct profile_function *renamed = zeroed(profile_function_count(run->profile), sizeof *renamed);
         for (uint32_t id = 0; id < profile_function_count(run->profile); id++)
@@ -68,7 +68,7 @@ static void write_flame(const struct gate *gate, const struct comparison *compar
                                     path_leaf(gate->profiles[BEFORE].items->recording.path));
     char *title = clean_text(sides);
     FILE *out = output_create(gate->flame);
-    flame_write(out, &(struct flame){&tree, title, comparison->drift});
+    flame_write(out, &(struct flame){&tree, title, .drift = comparison->drift});
     output_finish(out, gate->flame);
     free(title);
     free(sides);

@@ -14,7 +14,7 @@ struct gate {
 };
 
 /* clang-format off */
-#define GATE_DEFAULTS {.fail_above = -1, .drift = 20, .limit = LIMIT_UNSET}
+#define GATE_DEFAULTS {.input.request.time = TIME_RUNNING, .fail_above = -1, .drift = 20, .limit = LIMIT_UNSET}
 #define GATE_OPTIONS(gate) \
     {0, "fail-above", OPTION_PERCENT, &(gate).fail_above, "PERCENT", "exit with 1 if a function is slower by more, beyond noise"}, \
     {0, "drift", OPTION_PERCENT, &(gate).drift, "PERCENT", "how far the machine's speed may differ between runs (20)"}, \

@@ -6,7 +6,9 @@
 static void explain_emptiness(const struct profile *profile, const struct profile_request *request)
 {
     const char *path = profile->recording.path;
-    if (request->process || request->thread)
+    if (request->time == TIME_WAITING)
+        say("no waiting time in %s is selected; only 'jitspy record --wall' samples it", path);
+    else if (request->process || request->thread)
         say("no sample in %s is selected; 'jitspy report --by thread' lists its threads", path);
     else if (request->from || request->to)
         say("no sample in %s lies in that window; the recording lasts %.2f s", path,

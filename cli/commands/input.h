@@ -21,7 +21,10 @@ struct input {
     {0, "to", OPTION_DURATION, &(input).request.to, "TIME", "leave out samples from this time on"}, \
     {0, "process", OPTION_TEXT, &(input).request.process, "NAME|PID", "take only this process's samples"}, \
     {0, "thread", OPTION_TEXT, &(input).request.thread, "NAME|TID", "take only this thread's samples"}, \
+    {0, "time", OPTION_CHOICE, &(input).request.time, "both|running|waiting", "which time to show, after 'record --wall'"}, \
     {0, "frames", OPTION_CHOICE, &(input).request.frames, "program|all", "whether to show a runtime's plumbing (program)"}
+#define RECURSION_OPTION(input) \
+    {0, "fold-recursion", OPTION_SWITCH, &(input).request.folds_recursion, NULL, "show one round of calls that repeat"}
 #define RECORDING_OPTION(input) \
     {'i', "input", OPTION_TEXT, &(input).path, "RECORDING", "the recording to read (" RECORDING_DEFAULT ")"}
 #define INPUT_OPTIONS(input) RECORDING_OPTION(input), SELECTION_OPTIONS(input)

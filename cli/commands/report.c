@@ -2,7 +2,7 @@
 #include "cli/commands/input.h"
 #include "cli/formats/escape.h"
 #include "cli/profile/advice.h"
-#include "cli/profile/rows.h"
+#include "cli/profile/calls.h"
 #include "cli/terminal.h"
 
 #include <inttypes.h>
@@ -17,13 +17,19 @@ struct report {
     const struct profile *profile;
     enum grouping by;
     struct report_rows rows;
-    size_t shown;
+    size_t limit;
+    struct function_calls *calls;      /* of the only row, or NULL */
     int origin_width, execution_width; /* 0 for a column that is left out */
 };
 
 static bool names_functions(const struct report *report)
 {
     return report->by == BY_FUNCTION || report->by == BY_LINE;
+}
+
+static size_t count_shown(const struct report *report, const struct report_rows *rows)
+{
+    return report->limit ? MIN(report->limit, rows->count) : rows->count;
 }
 
 static void print_json_text(const char *key, const char *text)
@@ -74,6 +80,16 @@ static void print_json_row(const struct report *report, const struct report_row 
     putchar('}');
 }
 
+static void print_json_rows(const struct report *report, const char *key, const struct report_rows *rows)
+{
+    printf(",\n  \"%s\": [", key);
+    for (size_t i = 0; i < count_shown(report, rows); i++) {
+        puts(i ? "," : "");
+        print_json_row(report, &rows->items[i]);
+    }
+    printf("\n  ]");
+}
+
 static void print_json(const struct report *report)
 {
     static const char *const groupings[] = {"function", "thread", "process", "origin", "line", "file"};
@@ -83,15 +99,17 @@ static void print_json(const struct report *report)
     printf(",\n  \"sampler\": ");
     put_json_string(stdout, profile->recording.sampler);
     printf(",\n  \"frequency\": %u,\n  \"samples\": %zu,\n  \"dropped\": %" PRIu64
-           ",\n  \"cpu_seconds\": %.6f,\n"
-           "  \"duration_seconds\": %.6f,\n  \"by\": \"%s\",\n  \"rows\": [",
+           ",\n  \"cpu_seconds\": %.6f,\n  \"waiting_seconds\": %.6f,\n"
+           "  \"duration_seconds\": %.6f,\n  \"by\": \"%s\"",
            profile->recording.frequency, profile->samples.count, profile->recording.dropped,
-           seconds_of(profile->weight), seconds_of(profile->duration), groupings[report->by]);
-    for (size_t i = 0; i < report->shown; i++) {
-        puts(i ? "," : "");
-        print_json_row(report, &report->rows.items[i]);
+           seconds_of(profile->weight - profile->waiting), seconds_of(profile->waiting),
+           seconds_of(profile->duration), groupings[report->by]);
+    print_json_rows(report, "rows", &report->rows);
+    if (report->calls) {
+        print_json_rows(report, "callers", &report->calls->callers);
+        print_json_rows(report, "callees", &report->calls->callees);
     }
-    printf("\n  ]\n}\n");
+    printf("\n}\n");
 }
 
 /* As "orders.py:12" or "libc.so.6". A long file loses its start. The caller frees it. */
@@ -112,18 +130,18 @@ static char *origin_text(const struct report *report, const struct report_row *r
 static const char *execution_text(const struct report_row *row)
 {
     const struct row_execution *way = row->executions.items;
-    if (!*row->function->language)
+    if (!*row->function->language || !way)
         return "";
     return *way->tier && way->execution != EXECUTION_INLINED ? way->tier : execution_name(way->execution);
 }
 
-static void measure_columns(struct report *report)
+static void widen_columns(struct report *report, const struct report_rows *rows)
 {
-    size_t origin = strlen("Origin"), execution = 0;
-    for (size_t i = 0; i < report->shown; i++) {
-        char *text = origin_text(report, &report->rows.items[i]);
+    size_t origin = MAX((size_t)report->origin_width, strlen("Origin")), execution = report->execution_width;
+    for (size_t i = 0; i < count_shown(report, rows); i++) {
+        char *text = origin_text(report, &rows->items[i]);
         origin = MAX(origin, strlen(text));
-        execution = MAX(execution, strlen(execution_text(&report->rows.items[i])));
+        execution = MAX(execution, strlen(execution_text(&rows->items[i])));
         free(text);
     }
     report->origin_width = MIN(origin, COLUMN_LIMIT);
@@ -134,8 +152,8 @@ static void print_heading(const struct report *report)
 {
     const struct profile *profile = report->profile;
     const struct recording *recording = &profile->recording;
-    printf("%s\n%zu samples, %.2f s of CPU time (%s sampler", recording->command, profile->samples.count,
-           seconds_of(profile->weight), recording->sampler);
+    printf("%s\n%zu samples, %.2f s of %s (%s sampler", recording->command, profile->samples.count,
+           seconds_of(profile->weight), profile_time_name(profile), recording->sampler);
     if (recording->dropped)
         printf(", %" PRIu64 " dropped", recording->dropped);
     printf(")\n\n%s   Self", colour(COLOUR_BOLD));
@@ -175,16 +193,61 @@ static void print_row(const struct report *report, const struct report_row *row)
     printf("  %s%s%s\n", colour(is_programs ? COLOUR_GREEN : COLOUR_RESET), row->name, colour(COLOUR_RESET));
 }
 
+static void print_rows(const struct report *report, const struct report_rows *rows)
+{
+    size_t shown = count_shown(report, rows);
+    for (size_t i = 0; i < shown; i++)
+        print_row(report, &rows->items[i]);
+    if (shown < rows->count)
+        printf("%s... and %zu more; --limit 0 shows all%s\n", colour(COLOUR_DIM), rows->count - shown,
+               colour(COLOUR_RESET));
+}
+
+static void print_calls(const struct report *report, const char *title, const struct report_rows *rows)
+{
+    printf("\n%s%s%s%s\n", colour(COLOUR_BOLD), title, colour(COLOUR_RESET), rows->count ? "" : " nothing");
+    print_rows(report, rows);
+}
+
 static void print_table(struct report *report)
 {
     if (names_functions(report))
-        measure_columns(report);
+        widen_columns(report, &report->rows);
+    if (report->calls) {
+        widen_columns(report, &report->calls->callers);
+        widen_columns(report, &report->calls->callees);
+    }
     print_heading(report);
-    for (size_t i = 0; i < report->shown; i++)
-        print_row(report, &report->rows.items[i]);
-    if (report->shown < report->rows.count)
-        printf("%s... and %zu more; --limit 0 shows all%s\n", colour(COLOUR_DIM),
-               report->rows.count - report->shown, colour(COLOUR_RESET));
+    print_rows(report, &report->rows);
+    if (report->calls) {
+        print_calls(report, "Called by:", &report->calls->callers);
+        print_calls(report, "Calls:", &report->calls->callees);
+    }
+}
+
+/* Leaves that function's row alone, and returns its number. */
+static uint32_t keep_hottest_match(struct report *report, const char *name)
+{
+    const struct profile_function *functions = profile_function(report->profile, 0);
+    bool *matches = profile_match(report->profile, name);
+    struct report_rows others = report->rows;
+    size_t count = 0;
+    report->rows = (struct report_rows){0};
+    rows_sort(&others, ORDER_TOTAL);
+    vec_each (row, &others)
+        if (matches[row->function - functions] && !count++) {
+            must(vec_push(&report->rows, *row));
+            row->executions = (struct row_executions){0};
+        }
+    rows_free(&others);
+    free(matches);
+    if (!report->rows.count)
+        fail("no function that matches '%s' is on a selected stack; plumbing is shown with --frames all",
+             name);
+    if (count > 1)
+        say("%zu functions match '%s'; this is the hottest. Pick another by its whole name, or as FILE:LINE",
+            count, name);
+    return report->rows.items[0].function - functions;
 }
 
 static int run(int argc, char **argv)
@@ -193,27 +256,35 @@ static int run(int argc, char **argv)
     int by = BY_FUNCTION, order = ORDER_SELF;
     unsigned limit = LIMIT_UNSET;
     bool json = false;
+    const char *function = NULL;
     const struct option_row options[] = {
         INPUT_OPTIONS(input),
         {0, "by", OPTION_CHOICE, &by, GROUPINGS, "what a row is (function)"},
         {0, "sort", OPTION_CHOICE, &order, "self|total", "the order of the rows (self)"},
+        {0, "calls", OPTION_TEXT, &function, "NAME", "show this function's callers and callees"},
         {'n', "limit", OPTION_COUNT, &limit, "ROWS", "0 for all (40, but all with --json)"},
         {0, "json", OPTION_SWITCH, &json, NULL, "print JSON"},
         {0},
     };
     options_parse(&report_command, options, argc, argv);
+    if (function && by != BY_FUNCTION)
+        misuse("--calls shows functions, and takes no other --by");
     struct profile profile;
     input_load(&input, &profile);
 
     struct report report = {.profile = &profile, .by = by, .rows = rows_make(&profile, by, order)};
-    if (limit == LIMIT_UNSET)
-        limit = json ? 0 : TABLE_ROWS;
-    report.shown = limit ? MIN(limit, report.rows.count) : report.rows.count;
+    report.limit = limit != LIMIT_UNSET ? limit : json ? 0 : TABLE_ROWS;
+    struct function_calls calls = {0};
+    if (function) {
+        calls = calls_make(&profile, keep_hottest_match(&report, function));
+        report.calls = &calls;
+    }
     if (json)
         print_json(&report);
     else
         print_table(&report);
     profile_advise(&profile);
+    calls_free(&calls);
     rows_free(&report.rows);
     input_close(&input, &profile);
     return 0;
@@ -227,6 +298,7 @@ const struct command report_command = {
                "By line and by file, Self includes the native code that a line calls.\n",
     .examples = "  jitspy report\n"
                 "  jitspy report --by line\n"
+                "  jitspy report --calls Orders.parse\n"
                 "  jitspy report --by thread --from 5 --to 10\n"
                 "  jitspy report -i ci.data --hints names.hints --json\n",
     .run = run,

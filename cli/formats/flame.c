@@ -3,6 +3,7 @@
 #include "cli/formats/flame.h"
 
 #include "cli/formats/escape.h"
+#include "cli/formats/label.h"
 #include "cli/terminal.h"
 #include "hash.h"
 
@@ -12,9 +13,6 @@
 /* In pixels. flame.js lays frames out again in the same way. */
 enum { WIDTH = 1200, MARGIN = 10, HEADER = 82, ROW = 17, PADDING = 3, TITLE_LETTERS = 100 };
 #define LETTER_WIDTH 7.25
-
-/* Chromium zooms this many frames in about half a second. Beyond it, the narrowest are left out. */
-enum { MAX_FRAMES = 20000 };
 
 __asm__(".pushsection .rodata\n"
         ".hidden flame_script\n.globl flame_script\n"
@@ -31,13 +29,10 @@ struct legend_entry {
     struct tint tint;
 };
 
-enum { INLINED = FUNCTION_KINDS };
-static const struct legend_entry by_kind[] = {
-    [FUNCTION_UNKNOWN] = {"other", {-1, 80}},
-    [FUNCTION_NATIVE] = {"native", {28, 68}},
-    [FUNCTION_INTERPRETED] = {"interpreted", {185, 68}},
-    [FUNCTION_GENERATED] = {"generated", {125, 66}},
-    [INLINED] = {"inlined", {85, 78}},
+static const struct tint by_kind[SHOWN_KINDS] = {
+    [SHOWN_OTHER] = {-1, 80},        [SHOWN_COMPILED] = {125, 66}, [SHOWN_INLINED] = {80, 78},
+    [SHOWN_INTERPRETED] = {185, 68}, [SHOWN_NATIVE] = {22, 70},    [SHOWN_RUNTIME] = {50, 68},
+    [SHOWN_WAITING] = {235, 84},
 };
 
 enum { SAME, SLOWER, FASTER };
@@ -53,11 +48,10 @@ static void put_fill(FILE *out, struct tint tint)
 /* Neighbours differ a little, and a function has one colour everywhere. */
 static struct tint tint_by_kind(const struct node *node, const struct profile_function *label)
 {
-    struct tint tint =
-        by_kind[2 * node->inlined > node->total[AFTER].weight ? INLINED : (int)label->kind].tint;
+    struct tint tint = by_kind[node->kind];
     uint64_t hash = hash_bytes(label->name, strlen(label->name));
     if (tint.hue >= 0)
-        tint = (struct tint){tint.hue - 12 + (int)(hash % 25), tint.lightness - 4 + (int)(hash / 25 % 11)};
+        tint = (struct tint){tint.hue - 5 + (int)(hash % 11), tint.lightness - 4 + (int)(hash / 11 % 11)};
     return tint;
 }
 
@@ -76,19 +70,21 @@ static struct tint tint_by_change(const struct node *node, double drift)
     return tint;
 }
 
-/* At most `room` characters of `text`, the last of them an ellipsis if it is cut. */
-static void put_fitted(FILE *out, const char *text, int room)
+static void put_fitted(FILE *out, const char *text, size_t telling_start, int room)
 {
-    const char *end = text, *last = text;
-    for (int taken = 0; *end && taken < room; taken++)
-        for (last = end++; (*end & 0xc0) == 0x80;)
-            end++;
-    if (*end && room < 3)
-        return;
-    char *part = must_have(strndup(text, (*end ? last : end) - text));
-    put_xml(out, part);
-    fputs(*end ? "\u2026" : "", out);
-    free(part);
+    char *fitted = label_fit(text, telling_start, MAX(room, 0));
+    put_xml(out, fitted);
+    free(fitted);
+}
+
+static void put_place(FILE *out, const struct node *node, const struct profile_function *label)
+{
+    fputs(", in ", out);
+    put_xml(out, *label->file ? label->file : label->origin);
+    if (label->first_line)
+        fprintf(out, ":%u", label->first_line);
+    if (node->line)
+        fprintf(out, ", longest at line %u", node->line);
 }
 
 static void put_tooltip(FILE *out, const struct flame *flame, uint32_t id)
@@ -106,11 +102,8 @@ static void put_tooltip(FILE *out, const struct flame *flame, uint32_t id)
                 percent_of(total.weight, before.weight) - 100);
     else if (flame->drift)
         fputs("; new", out);
-    else if (*label->origin)
-        fputs(", in ", out);
-    char *place = function_place(label, label->first_line);
-    put_xml(out, flame->drift ? "" : place);
-    free(place);
+    if (*label->origin)
+        put_place(out, node, label);
     if (node->inlined)
         fprintf(out, ", inlined for %.0f%% of that time", percent_of(node->inlined, total.weight));
     fputs("</title>", out);
@@ -123,26 +116,27 @@ static void put_frame(FILE *out, const struct flame *flame, uint32_t id, uint64_
     double whole = (double)flame->tree->nodes.items[0].total[AFTER].weight;
     double start = (double)left / whole, share = (double)node->total[AFTER].weight / whole;
     double x = MARGIN + start * (WIDTH - 2 * MARGIN), width = share * (WIDTH - 2 * MARGIN);
+    size_t telling = label_telling_start(label->name);
     int y = HEADER + (int)node->depth * ROW;
-    fprintf(out, "<g class=\"%s\" data-at=\"%.8f %.8f %u\">", function_kind_name(label->kind), start, share,
-            node->depth);
+    fprintf(out, "<g class=\"%s\" data-at=\"%.8f %.8f %u %zu\">", frame_kind_name(node->kind), start, share,
+            node->depth, telling);
     put_tooltip(out, flame, id);
     fprintf(out, "<rect x=\"%.1f\" y=\"%d\" width=\"%.2f\" height=\"%d\" ", x, y, width, ROW - 1);
     put_fill(out, flame->drift ? tint_by_change(node, flame->drift) : tint_by_kind(node, label));
     fprintf(out, "/><text x=\"%.1f\" y=\"%d\">", x + PADDING, y + ROW - 5);
-    put_fitted(out, label->name, (int)((width - 2 * PADDING) / LETTER_WIDTH));
+    put_fitted(out, label->name, telling, (int)((width - 2 * PADDING) / LETTER_WIDTH));
     fputs("</text></g>\n", out);
 }
 
 static uint64_t least_weight_shown(const struct tree *tree)
 {
-    if (tree->nodes.count <= MAX_FRAMES)
+    if (tree->nodes.count <= FLAME_FRAMES)
         return 1;
     uint64_t *weights = zeroed(tree->nodes.count, sizeof *weights);
     for (size_t i = 0; i < tree->nodes.count; i++)
         weights[i] = tree->nodes.items[i].total[AFTER].weight;
     qsort(weights, tree->nodes.count, sizeof *weights, compare_leading_u64);
-    uint64_t least = weights[tree->nodes.count - MAX_FRAMES - 1] + 1;
+    uint64_t least = weights[tree->nodes.count - FLAME_FRAMES - 1] + 1;
     free(weights);
     return least;
 }
@@ -165,18 +159,33 @@ static void put_frames(FILE *out, const struct flame *flame, uint64_t least)
     fputs("</g>\n", out);
 }
 
-static void put_header(FILE *out, const struct flame *flame)
+/* Returns where the next one goes. */
+static int put_legend_entry(FILE *out, int x, struct legend_entry entry)
+{
+    fprintf(out, "<rect x=\"%d\" y=\"38\" width=\"12\" height=\"12\" ", x);
+    put_fill(out, entry.tint);
+    fprintf(out, "/><text class=\"legend\" x=\"%d\" y=\"48\">%s</text>\n", x + 17, entry.text);
+    return x + 30 + (int)(LETTER_WIDTH * (double)strlen(entry.text));
+}
+
+/* The legend has the kinds that are drawn. */
+static void put_header(FILE *out, const struct flame *flame, uint64_t least)
 {
     fprintf(out, "<text id=\"title\" x=\"%d\" y=\"24\">", MARGIN);
-    put_fitted(out, flame->title, TITLE_LETTERS);
-    fputs("</text>\n", out);
-    const struct legend_entry *legend = flame->drift ? by_change : by_kind;
+    put_fitted(out, flame->title, 0, TITLE_LETTERS);
+    fprintf(out,
+            "</text>\n<text id=\"caption\" x=\"100%%\" dx=\"-%d\" y=\"24\" text-anchor=\"end\">%s</text>\n",
+            MARGIN, flame->caption ?: "");
     int x = MARGIN;
-    for (size_t i = flame->drift ? COUNT_OF(by_change) : COUNT_OF(by_kind); i--;) {
-        fprintf(out, "<rect x=\"%d\" y=\"38\" width=\"12\" height=\"12\" ", x);
-        put_fill(out, legend[i].tint);
-        fprintf(out, "/><text x=\"%d\" y=\"48\">%s</text>\n", x + 17, legend[i].text);
-        x += 34 + (int)(LETTER_WIDTH * (double)strlen(legend[i].text));
+    for (size_t i = COUNT_OF(by_change); flame->drift && i--;)
+        x = put_legend_entry(out, x, by_change[i]);
+    bool is_drawn[SHOWN_KINDS] = {0};
+    vec_each (node, &flame->tree->nodes)
+        is_drawn[node->kind] |= !flame->drift && node->depth && node->total[AFTER].weight >= least;
+    for (int i = 1; i <= SHOWN_KINDS; i++) {
+        enum frame_kind_shown kind = i % SHOWN_KINDS; /* "other" comes last */
+        if (is_drawn[kind])
+            x = put_legend_entry(out, x, (struct legend_entry){frame_kind_name(kind), by_kind[kind]});
     }
 }
 
@@ -204,7 +213,7 @@ void flame_write(FILE *out, const struct flame *flame)
         "</style>\n"
         "<rect width=\"100%%\" height=\"100%%\" fill=\"#fcfcfa\"/>\n",
         WIDTH, height, WIDTH, height);
-    put_header(out, flame);
+    put_header(out, flame, least);
     put_frames(out, flame, least);
     fprintf(out, "<text id=\"details\" x=\"%d\" y=\"%d\">%s</text>\n", MARGIN, HEADER - MARGIN,
             flame->tree->nodes.items[0].total[AFTER].weight ? "" : "No samples");

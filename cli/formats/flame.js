@@ -4,10 +4,10 @@ const details = document.getElementById("details");
 const SLACK = 3e-8; // positions are rounded to 8 digits
 
 const frames = Array.from(document.getElementById("frames").children, (group) => {
-    const [start, share, depth] = group.dataset.at.split(" ").map(Number);
+    const [start, share, depth, telling] = group.dataset.at.split(" ").map(Number);
     const [title, rect, text] = group.children;
     const [name, figures] = title.textContent.split("\n");
-    return (group.frame = {group, rect, text, name, figures, start, share, depth});
+    return (group.frame = {group, rect, text, name, figures, start, share, depth, telling});
 });
 let focus = frames[0];
 
@@ -26,11 +26,17 @@ const search = add(bar, "input", {id: "search", type: "search", placeholder: "Se
 const reset = add(bar, "button", {id: "reset", style: "margin-left: 8px"});
 reset.textContent = "Reset zoom";
 
-function fitted(name, width) {
+// As label_fit in label.c.
+function fitted({name, telling}, width) {
     const room = Math.floor((width - 2 * PADDING) / LETTER_WIDTH);
-    if (name.length <= room)
+    if (name.length <= room || room < 3)
+        return name.length <= room ? name : "";
+    const letters = Array.from(name), end = letters.slice(telling);
+    if (letters.length <= room)
         return name;
-    return room < 3 ? "" : Array.from(name).slice(0, room - 1).join("") + "\u2026";
+    if (end.length < room)
+        return "\u2026" + letters.slice(1 - room).join("");
+    return end.length === room ? end.join("") : end.slice(0, room - 1).join("") + "\u2026";
 }
 
 function holds(outer, inner) {
@@ -55,7 +61,7 @@ function layOut() {
         frame.rect.setAttribute("x", x);
         frame.rect.setAttribute("width", width);
         frame.text.setAttribute("x", x + PADDING);
-        frame.text.textContent = fitted(frame.name, width);
+        frame.text.textContent = fitted(frame, width);
     }
 }
 

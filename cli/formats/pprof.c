@@ -40,6 +40,7 @@ enum { FUNCTION_NAME = 2, FUNCTION_FILE = 4, FUNCTION_FIRST_LINE };
 
 struct encoder {
     const struct profile *profile;
+    enum pprof_use use;
     struct intern strings, origins, functions, locations;
     struct bytes top, middle, inner; /* the messages being built, at each depth */
 };
@@ -105,7 +106,8 @@ static void put_sample(struct encoder *encoder, const struct path *path, const u
               intern_text(&encoder->strings, profile_process_name(profile, process)));
     put_label(encoder, "thread", LABEL_TEXT,
               intern_text(&encoder->strings, profile_thread_name(profile, path->thread)));
-    put_label(encoder, "pid", LABEL_NUMBER, profile->processes.items[process].pid);
+    if (encoder->use == PPROF_FOR_FILE)
+        put_label(encoder, "pid", LABEL_NUMBER, profile->processes.items[process].pid);
     put_message(&encoder->top, PROFILE_SAMPLE, &encoder->middle);
 }
 
@@ -195,17 +197,21 @@ static void write_gzipped(FILE *out, const struct bytes *plain)
     deflateEnd(&stream);
 }
 
-void pprof_write(FILE *out, const struct profile *profile, const struct paths *paths)
+void pprof_write(FILE *out, const struct profile *profile, const struct paths *paths, enum pprof_use use)
 {
-    struct encoder encoder = {.profile = profile};
+    struct encoder encoder = {.profile = profile, .use = use};
     intern_text(&encoder.strings, "");
     put_type(&encoder, PROFILE_SAMPLE_TYPE, "samples", "count");
-    put_type(&encoder, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
-    put_type(&encoder, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
-    put_number(&encoder.top, PROFILE_PERIOD, profile->weight / MAX(profile->samples.count, 1));
+    const char *clock = profile->waiting ? "wall" : "cpu";
+    put_type(&encoder, PROFILE_SAMPLE_TYPE, clock, "nanoseconds");
+    put_type(&encoder, PROFILE_PERIOD_TYPE, clock, "nanoseconds");
+    put_number(&encoder.top, PROFILE_PERIOD,
+               profile->samples.count ? profile->weight / profile->samples.count
+                                      : SECOND / MAX(profile->recording.frequency, 1));
     put_number(&encoder.top, PROFILE_TIME, profile->recording.date);
     put_number(&encoder.top, PROFILE_DURATION, profile->duration);
-    put_string(&encoder, &encoder.top, PROFILE_COMMENT, profile->recording.command);
+    if (use == PPROF_FOR_FILE)
+        put_string(&encoder, &encoder.top, PROFILE_COMMENT, profile->recording.command);
     vec_each (path, paths)
         put_path(&encoder, path);
     for (uint32_t id = 0; id < intern_count(&encoder.strings); id++) {

@@ -11,6 +11,10 @@ void profile_close(struct profile *profile)
     free(profile->stack_amounts);
     intern_free(&profile->names);
     intern_free(&profile->stacks);
+    if (profile->lender) {
+        *profile->lender = profile->symbolizer.objects;
+        profile->symbolizer.objects = (struct native_objects){0};
+    }
     symbolizer_close(&profile->symbolizer);
     recording_close(&profile->recording);
 }
@@ -26,6 +30,13 @@ bool *profile_match(const struct profile *profile, const char *text)
     if (!matches)
         fail("no function in %s matches '%s'; 'jitspy report' lists them", profile->recording.path, text);
     return matches;
+}
+
+const char *profile_time_name(const struct profile *profile)
+{
+    return !profile->waiting                     ? "CPU time"
+           : profile->waiting == profile->weight ? "waiting time"
+                                                 : "wall-clock time";
 }
 
 struct call_stack profile_stack(const struct profile *profile, uint32_t id)

@@ -36,26 +36,32 @@ struct call_stack {
 };
 
 enum frame_choice { FRAMES_PROGRAM, FRAMES_ALL };
+enum time_choice { TIME_BOTH, TIME_RUNNING, TIME_WAITING };
 
-/* A zeroed one asks for all samples of running threads, with no hints, and with plumbing folded. */
+/* A zeroed one asks for all samples, with no hints, and with plumbing folded. */
 struct profile_request {
     struct texts hints;
     uint64_t from, to;            /* since the recording's start; a `to` of 0 is its end */
     const char *process, *thread; /* a name or a number, or NULL */
     int frames;                   /* enum frame_choice */
-    enum sample_state state;
+    int time;                     /* enum time_choice */
+    bool folds_recursion;
     bool with_code; /* find each sample's routine, and that routine's callees */
+    /* For several profiles of one unfinished recording: where its files' symbols are kept between them. */
+    struct native_objects *objects;
 };
 
 struct profile {
     struct recording recording;
     struct symbolizer symbolizer;
+    struct native_objects *lender; /* of the symbolizer's, or NULL */
     struct intern names, stacks;
     struct processes VEC(struct profile_process) processes;
     struct threads VEC(struct profile_thread) threads;
     struct samples VEC(struct profile_sample) samples;
     struct amount *stack_amounts;
     uint64_t weight;   /* of all samples */
+    uint64_t waiting;  /* the part of that in which their threads did not run */
     uint64_t duration; /* from the start to the last event */
 };
 
@@ -94,6 +100,9 @@ static inline uint32_t stack_function(const struct profile *profile, struct call
 /* As functions_match, and `text` may also be in a runtime's spelling. Exits with a message if there is none.
  */
 bool *profile_match(const struct profile *profile, const char *text);
+
+/* What its weights are: "CPU time", "waiting time" or "wall-clock time". */
+const char *profile_time_name(const struct profile *profile);
 
 struct call_stack profile_stack(const struct profile *profile, uint32_t id);
 const char *profile_process_name(const struct profile *profile, uint32_t process);

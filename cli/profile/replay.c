@@ -170,8 +170,10 @@ static void select_and_sum(struct profile *profile, const struct profile_request
     profile->stack_amounts = zeroed(intern_count(&profile->stacks), sizeof *profile->stack_amounts);
     size_t kept = 0;
     vec_each (sample, &profile->samples) {
-        if (!wanted[sample->thread] || sample->state != request->state)
+        bool waits = sample->state == SAMPLE_WAITING;
+        if (!wanted[sample->thread] || request->time == (waits ? TIME_RUNNING : TIME_WAITING))
             continue;
+        profile->waiting += waits ? sample->weight : 0;
         amount_add(&profile->stack_amounts[sample->stack], (struct amount){1, sample->weight});
         profile->weight += sample->weight;
         profile->samples.items[kept++] = *sample;
@@ -180,12 +182,27 @@ static void select_and_sum(struct profile *profile, const struct profile_request
     free(wanted);
 }
 
+static void borrow_objects(struct profile *profile, struct native_objects *lender)
+{
+    objects_close(&profile->symbolizer.objects);
+    profile->lender = lender;
+    profile->symbolizer.objects = *lender;
+    profile->symbolizer.objects.recording = &profile->recording;
+    vec_each (object, &lender->list)
+        vec_each (routine, &(*object)->routines) {
+            routine->function = NO_ID;
+            routine->frame = 0;
+        }
+}
+
 int profile_build(struct profile *profile, const struct profile_request *request)
 {
     const struct recording *recording = &profile->recording;
     int error = symbolizer_open(&profile->symbolizer, recording, &request->hints);
     if (error)
         return error;
+    if (request->objects)
+        borrow_objects(profile, request->objects);
     const struct timed_events *timeline = &recording->timeline;
     /* Pages that no occupant comes to use cost nothing. */
     size_t most = timeline->count + profile->symbolizer.generated.placements.count;
@@ -199,6 +216,7 @@ int profile_build(struct profile *profile, const struct profile_request *request
         profile->duration = since_start(recording, timeline->items[i].time);
     }
     progress_end();
+    recording_unlock(&profile->recording);
     select_and_sum(profile, request);
     vec_each (process, &profile->processes) {
         space_release(process->space);

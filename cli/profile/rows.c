@@ -103,6 +103,11 @@ static int compare_by_self(const void *left, const void *right)
     return compare_leading_u64(&b->spent.self.weight, &a->spent.self.weight) ?: compare_by_total(a, b);
 }
 
+void rows_sort(struct report_rows *rows, enum row_order order)
+{
+    vec_sort(rows, order == ORDER_SELF ? compare_by_self : compare_by_total);
+}
+
 struct report_rows rows_make(const struct profile *profile, enum grouping by, enum row_order order)
 {
     struct report_rows rows = {0};
@@ -118,7 +123,7 @@ struct report_rows rows_make(const struct profile *profile, enum grouping by, en
             vec_free(&row->executions);
     }
     rows.count = kept;
-    vec_sort(&rows, order == ORDER_SELF ? compare_by_self : compare_by_total);
+    rows_sort(&rows, order);
     return rows;
 }
 

@@ -28,4 +28,5 @@ struct report_rows VEC(struct report_row);
 /* The rows that have samples, in order. They point into the profile. By line and by file, the time in code
  * with no source is the self time of the innermost source that called it. */
 struct report_rows rows_make(const struct profile *profile, enum grouping by, enum row_order order);
+void rows_sort(struct report_rows *rows, enum row_order order);
 void rows_free(struct report_rows *rows);

@@ -10,6 +10,7 @@ struct shape {
     const char *root;   /* start at the outermost frame that matches, and drop stacks with none */
     unsigned max_depth; /* deeper frames' time goes to the last one kept */
     int split;          /* enum split */
+    bool inverts;       /* a tree grows from the innermost frames, and those are the ones kept */
 };
 
 /* clang-format off */
@@ -19,6 +20,10 @@ struct shape {
     {0, "by", OPTION_CHOICE, &(shape).split, "function|process|thread", "what the outermost frame is (function)"}
 /* clang-format on */
 
+/* Each of the profile's stacks, with a depth of 0 if it is dropped. They point into the profile, and the
+ * caller frees the array. Exits with a message if no function matches the root. */
+struct call_stack *shape_stacks(const struct profile *profile, const struct shape *shape);
+
 struct path {
     struct call_stack stack;
     uint32_t thread; /* NO_ID with SPLIT_NONE */
@@ -27,5 +32,5 @@ struct path {
 
 struct paths VEC(struct path);
 
-/* They point into the profile. Exits with a message if no function matches the root. */
+/* The same, with their samples summed. */
 struct paths shape_paths(const struct profile *profile, const struct shape *shape);

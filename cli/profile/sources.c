@@ -67,9 +67,12 @@ void sources_store(const struct profile *profile, bool with_text, struct bytes *
         else
             times.items[number] = MIN(times.items[number], firsts[id]);
     }
+    /* Before a window, a file may have been loaded at any time. */
+    const struct recording *recording = &profile->recording;
+    bool is_whole = recording->date == recording->run_date;
     for (uint32_t number = 0; number < times.count; number++)
-        store_source(intern_key(&files, number, NULL), profile->recording.date + times.items[number],
-                     with_text, out);
+        store_source(intern_key(&files, number, NULL),
+                     recording->run_date + (is_whole ? times.items[number] : 0), with_text, out);
     vec_free(&times);
     intern_free(&files);
     free(firsts);

@@ -117,6 +117,31 @@ static size_t fold_plumbing(const struct profile *profile, uint32_t *frames, siz
     return kept;
 }
 
+static bool repeats(const struct profile *profile, const uint32_t *frames, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (profile_frame(profile, frames[i])->function !=
+            profile_frame(profile, frames[length + i])->function)
+            return false;
+    return true;
+}
+
+/* Of a series of functions that follows itself, the inner round stays. So every call that is shown took
+ * place, and no function loses time. Returns the new depth. */
+static size_t fold_recursion(const struct profile *profile, uint32_t *frames, size_t depth)
+{
+    enum { LONGEST_CYCLE = 32 };
+    size_t kept = 0;
+    for (size_t i = 0; i < depth; i++) {
+        frames[kept++] = frames[i];
+        size_t length = 1, longest = MIN(kept / 2, LONGEST_CYCLE);
+        while (length <= longest && !repeats(profile, frames + kept - 2 * length, length))
+            length++;
+        kept -= length <= longest ? length : 0;
+    }
+    return kept;
+}
+
 /* Which frame is the innermost on the machine's stack, and so holds the program counter; or else `depth`. */
 static size_t innermost_machine_frame(const struct recorded_stack *recorded)
 {
@@ -133,6 +158,10 @@ void stack_namer_name(struct stack_namer *namer, const struct profile_process *p
     struct profile *profile = namer->profile;
     uint32_t frames[PROFILE_MAX_DEPTH];
     size_t depth = recorded->depth, running = innermost_machine_frame(recorded);
+    for (size_t i = 0; i < depth; i++)
+        if (recorded->frames[i]->function == FUNCTION_BY_ADDRESS)
+            symbolizer_prefetch(&profile->symbolizer, process->space,
+                                recorded->frames[i]->address - (i > running));
     /* A call may be its function's last instruction, so look just before where it returns to. */
     for (size_t i = 0; i < depth; i++)
         frames[i] =
@@ -145,6 +174,8 @@ void stack_namer_name(struct stack_namer *namer, const struct profile_process *p
     }
     if (namer->request->frames == FRAMES_PROGRAM && profile->symbolizer.functions.has_source)
         depth = fold_plumbing(profile, frames, depth);
+    if (namer->request->folds_recursion)
+        depth = fold_recursion(profile, frames, depth);
     if (recorded->is_cut)
         frames[depth++] = namer->truncated;
     sample->stack = intern_add(&profile->stacks, frames, depth * sizeof *frames);

@@ -60,6 +60,7 @@ int child_adopt(struct child *child, pid_t pid)
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGUSR2);
     struct sigaction on_hangup;
     if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
         sigaddset(&signals, SIGHUP);
@@ -104,13 +105,15 @@ static bool reached_child(const struct child *child, const struct signalfd_sigin
 void child_tend(struct child *child)
 {
     struct signalfd_siginfo info;
-    if (child->is_foreign) {
-        child->ended |= read(child->signals, &info, sizeof info) == sizeof info;
-        return;
-    }
     while (read(child->signals, &info, sizeof info) == sizeof info)
-        if (info.ssi_signo != SIGCHLD && !child->ended && !reached_child(child, &info))
+        if (info.ssi_signo == SIGUSR2 && child->keeps_usr2)
+            child->has_usr2 = true;
+        else if (child->is_foreign)
+            child->ended = true;
+        else if (info.ssi_signo != SIGCHLD && !child->ended && !reached_child(child, &info))
             kill(child->pid, (int)info.ssi_signo);
+    if (child->is_foreign)
+        return;
 
     /* As a container's first process we also inherit orphans. */
     int status;
@@ -121,6 +124,13 @@ void child_tend(struct child *child)
             child->status = status;
             child->usage = usage;
         }
+}
+
+bool child_take_usr2(struct child *child)
+{
+    bool has_come = child->has_usr2;
+    child->has_usr2 = false;
+    return has_come;
 }
 
 int child_mirror(const struct child *child)

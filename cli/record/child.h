@@ -11,6 +11,7 @@ struct child {
     int signals;     /* readable when child_tend has work */
     bool is_foreign; /* we have attached to it: `ended` then also means that the user has had enough */
     bool ended;
+    bool keeps_usr2, has_usr2; /* SIGUSR2 is for us; one has come */
     int status;
     struct rusage usage;
 };
@@ -29,6 +30,9 @@ void child_cancel(struct child *child);
 
 /* Passes on the signals that have come, and notices the child's end. */
 void child_tend(struct child *child);
+
+/* Whether a SIGUSR2 for us has come since the last call. */
+bool child_take_usr2(struct child *child);
 
 /* Ends us as the child ended. Returns the status to exit with, unless it is by a signal. */
 int child_mirror(const struct child *child);

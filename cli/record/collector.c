@@ -11,8 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* New code is in its dump within 250 ms, and a new library in the list that a host sends within 350. */
-#define HOLD (450 * MILLISECOND)
 #define SWEEP_INTERVAL (10 * SECOND)
 enum { QUEUE_LIMIT = 256 << 20 };
 
@@ -277,7 +275,7 @@ void collector_work(struct collector *collector, uint64_t now)
     }
     bool takes_all = now == NEVER || collector->context.queued_bytes > QUEUE_LIMIT;
     vec_each (image, &collector->images)
-        image_run(*image, takes_all ? NEVER : image_is_urgent(*image) ? now : now - MIN(HOLD, now));
+        image_run(*image, takes_all ? NEVER : image_is_urgent(*image) ? now : now - MIN(COLLECTOR_HOLD, now));
     recording_flush(collector->context.writer);
     if (now >= collector->next_sweep)
         sweep(collector, now);

@@ -6,6 +6,9 @@
 #include "cli/record/note.h"
 #include "cli/recording/writer.h"
 
+/* New code is in its dump within 250 ms, and a new library in the list that a host sends within 350. */
+#define COLLECTOR_HOLD (450 * MILLISECOND)
+
 struct collector;
 
 /* Once the recording takes `limit` bytes, later samples are left out. With `follows_tasks`, the sampler tells

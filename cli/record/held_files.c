@@ -12,6 +12,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -23,14 +24,17 @@ enum { LARGEST_COPY = 16 << 20, ALL_COPIES = 256 << 20 };
 struct held_file {
     uint32_t number;
     char *path;
-    int original, copy; /* or -1 */
-    uint32_t pid;       /* that it was first seen in */
+    int original;     /* or -1 */
+    _Atomic int copy; /* or -1 */
+    uint32_t pid;     /* that it was first seen in */
     uint64_t modified, digest;
 };
 
 static struct held_files VEC(struct held_file *) files;
 static struct intern identities;
 static struct hashmap latest; /* by identity */
+/* For held_file_open, which any thread may call. */
+static pthread_mutex_t files_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The headers, the build id and the end of the symbols: enough to tell a rewritten file from a touched one.
  */
@@ -100,7 +104,7 @@ static char *without_deleted(const char *path)
 static bool is_elf(const struct held_file *file)
 {
     char magic[SELFMAG];
-    return pread(MAX(file->original, file->copy), magic, SELFMAG, 0) == SELFMAG &&
+    return pread(MAX(file->original, (int)file->copy), magic, SELFMAG, 0) == SELFMAG &&
            memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
@@ -116,10 +120,12 @@ struct held_file *held_file_get(struct hosts *hosts, uint32_t pid, const struct 
     struct held_file *file = hashmap_pointer(&latest, identity);
     if (!file || !is_current(file, pid, mapping)) {
         file = must_have(mem_alloc(sizeof *file));
-        must(vec_push(&files, file));
-        *file = (struct held_file){files.count, without_deleted(mapping->path), -1, -1, .pid = pid};
+        *file = (struct held_file){files.count + 1, without_deleted(mapping->path), -1, -1, .pid = pid};
         must(hashmap_put(&latest, (struct hashmap_entry){identity, {file}}));
         hold(file, hosts, mapping, stamp);
+        pthread_mutex_lock(&files_lock);
+        must(vec_push(&files, file));
+        pthread_mutex_unlock(&files_lock);
     }
     return is_memfd && !is_elf(file) ? NULL : file;
 }
@@ -163,9 +169,11 @@ const char *held_file_path(const struct held_file *file)
 
 int held_file_open(uint32_t number)
 {
-    if (!number || number > files.count)
+    pthread_mutex_lock(&files_lock);
+    const struct held_file *file = number && number <= files.count ? files.items[number - 1] : NULL;
+    pthread_mutex_unlock(&files_lock);
+    if (!file)
         return -1;
-    const struct held_file *file = files.items[number - 1];
     if (file->copy >= 0)
         return fcntl(file->copy, F_DUPFD_CLOEXEC, 0);
     int descriptor = file->original >= 0 ? fcntl(file->original, F_DUPFD_CLOEXEC, 0)

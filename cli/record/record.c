@@ -31,28 +31,46 @@ struct session {
     struct recording_writer *writer;
     struct hosts *hosts;
     struct collector *collector;
+    struct windows *windows;
     struct child child;
     struct attachment attachment;
     struct range window;
     bool sees_all; /* nothing that we know of keeps the command's time out of the samples */
 };
 
+struct record_request record_defaults(void)
+{
+    return (struct record_request){.output = RECORDING_DEFAULT,
+                                   .frequency = FREQUENCY_UNSET,
+                                   .max_mib = DEFAULT_MAX_MIB,
+                                   .duration = NEVER,
+                                   .windows.keep_last = NEVER};
+}
+
+void record_check(const struct record_request *request)
+{
+    if (!*request->argv && !request->pid)
+        misuse("a command to record is needed, as in 'jitspy record -- node app.js', or a process: -p PID");
+    if (*request->argv && request->pid)
+        misuse("give a command or -p, not both; --duration ends the recording of a process");
+    if (request->pid && request->sampler == SAMPLER_BUILTIN)
+        misuse("the built-in sampler needs a command: -p puts nothing into a process");
+    if (request->frequency != FREQUENCY_UNSET && (!request->frequency || request->frequency > MAX_FREQUENCY))
+        misuse("--frequency takes 1 to %d, not %u", MAX_FREQUENCY, request->frequency);
+    if (!request->duration || !request->max_mib)
+        misuse("--%s must be more than 0", request->duration ? "max-size" : "duration");
+    const char *first = *request->argv ?: "", *port = strrchr(first, ':') ?: first;
+    if (request->windows.serve && *first && !port[strspn(port, ":0123456789")])
+        misuse("--serve takes no address: write '--listen %s'", first);
+}
+
 static struct record_request parse_request(int argc, char **argv)
 {
-    struct record_request request = {.output = RECORDING_DEFAULT,
-                                     .frequency = FREQUENCY_UNSET,
-                                     .max_mib = DEFAULT_MAX_MIB,
-                                     .duration = NEVER};
+    struct record_request request = record_defaults();
     const struct option_row rows[] = {
         {'o', "output", OPTION_TEXT, &request.output, "DIR",
          "the recording (default: " RECORDING_DEFAULT ")"},
-        {'p', "pid", OPTION_COUNT, &request.pid, "PID", "attach to this running process and its children"},
-        {0, "wall", OPTION_SWITCH, &request.with_waits, NULL, "also sample threads that wait"},
-        {'F', "frequency", OPTION_COUNT, &request.frequency, "HZ",
-         "samples a second of CPU time (default: 249)"},
-        {0, "sampler", OPTION_CHOICE, &request.sampler, "auto|perf|builtin",
-         "auto is perf where the kernel allows it"},
-        {0, "hints", OPTION_TEXTS, &request.hints, "FILE", "name generated code from this hint file"},
+        SAMPLING_OPTIONS(request),
         {0, "with-source", OPTION_SWITCH, &request.with_source, NULL,
          "keep the text of the sampled source files"},
         {'q', "quiet", OPTION_SWITCH, &request.quiet, NULL, "leave out the closing summary and advice"},
@@ -62,19 +80,11 @@ static struct record_request parse_request(int argc, char **argv)
          "finish the recording after this long; the command runs on"},
         {0, "max-size", OPTION_COUNT, &request.max_mib, "MIB",
          "finish it when the samples take this much (default: 1024)"},
+        WINDOW_OPTIONS(request.windows),
         {0},
     };
     request.argv = argv + options_parse(&record_command, rows, argc, argv);
-    if (!*request.argv && !request.pid)
-        misuse("a command to record is needed, as in 'jitspy record -- node app.js', or a process: -p PID");
-    if (*request.argv && request.pid)
-        misuse("give a command or -p, not both; --duration ends the recording of a process");
-    if (request.pid && request.sampler == SAMPLER_BUILTIN)
-        misuse("the built-in sampler needs a command: -p puts nothing into a process");
-    if (request.frequency != FREQUENCY_UNSET && (!request.frequency || request.frequency > MAX_FREQUENCY))
-        misuse("--frequency takes 1 to %d, not %u", MAX_FREQUENCY, request.frequency);
-    if (!request.duration || !request.max_mib)
-        misuse("--%s must be more than 0", request.duration ? "max-size" : "duration");
+    record_check(&request);
     return request;
 }
 
@@ -225,6 +235,7 @@ static uint64_t sample(struct session *session)
         hosts_drain(session->hosts, hear, session);
         now = source_drain(source, collector);
         collector_work(collector, now);
+        windows_tend(session->windows, now, child_take_usr2(&session->child));
     }
     if (source->poller) {
         poller_stop(source->poller);
@@ -291,7 +302,9 @@ int record_run(const struct record_request *request)
     struct recording_setup setup = {session.source->kind->name, frequency,
                                     session.attachment.argv ?: request->argv};
     int status = EXIT_CANNOT_RECORD;
-    if ((request->pid || preload(&session)) && (session.writer = recording_create(request->output, &setup))) {
+    if (windows_open(&session.windows, &request->windows, (uint64_t)request->max_mib << 20,
+                     request->with_source) &&
+        (request->pid || preload(&session)) && (session.writer = recording_create(request->output, &setup))) {
         environment_settings(recording_jit_folder(session.writer));
         session.hosts = hosts_open(recording_jit_folder(session.writer));
         status = request->pid ? start_attached(&session) : start_command(&session);
@@ -302,17 +315,24 @@ int record_run(const struct record_request *request)
         source_close(session.source);
         if (session.writer)
             recording_discard(session.writer);
+        windows_close(session.windows, 0);
         return status;
     }
     recording_keep(session.writer);
+    const struct window_viewer *viewer = request->windows.viewer;
+    session.child.keeps_usr2 = session.windows && !viewer;
+    windows_start(session.windows, session.writer, request->output);
     finish(&session, sample(&session));
+    uint64_t end = MIN(session.window.end, monotonic_now());
     hosts_close(session.hosts);
     int error = recording_finish(session.writer);
-    error = recording_seal(request->output, request->with_source, request->quiet) ?: error;
+    windows_close(session.windows, end);
+    if (!viewer)
+        error = recording_seal(request->output, request->with_source, request->quiet) ?: error;
     while (!session.child.ended && !request->pid)
         await(&session.child, NULL, NULL);
     explain_missing_hints();
-    status = request->pid ? 0 : child_mirror(&session.child);
+    status = request->pid || (viewer && viewer->has_quit) ? 0 : child_mirror(&session.child);
     return error && !status ? EXIT_CANNOT_RECORD : status;
 }
 
@@ -335,6 +355,7 @@ const struct command record_command = {
     .examples = "  jitspy record -- node app.js\n"
                 "  jitspy record -o before.data -F 99 -- java -jar bench.jar\n"
                 "  jitspy record --delay 30 --duration 10 -- ./server\n"
-                "  jitspy record -p 4242 --duration 30 --wall\n",
+                "  jitspy record -p 4242 --duration 30 --wall\n"
+                "  jitspy record --keep-last 5m --serve -- ./server\n",
     .run = run,
 };

@@ -22,7 +22,7 @@ static bool is_from_this_run(const struct recording *recording, const char *path
     struct stat status;
     return lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
            (status.st_uid == geteuid() || geteuid() == 0) &&
-           nanoseconds(status.st_mtim) + CLOCK_TICK >= recording->date;
+           nanoseconds(status.st_mtim) + CLOCK_TICK >= recording->run_date;
 }
 
 static void copy_in(struct recording *recording, const char *path)
@@ -100,8 +100,9 @@ static void sum_up(const struct profile *profile)
 {
     const char *path = profile->recording.path;
     char *quoted = format_text(strpbrk(path, " \"$&()*;<>?\\`|") ? " -i '%s'" : " -i %s", path);
-    say("%zu samples, %.2f s of CPU time, in %s. Next: jitspy report%s", profile->samples.count,
-        (double)profile->weight / SECOND, path, strcmp(path, RECORDING_DEFAULT) == 0 ? "" : quoted);
+    say("%zu samples, %.2f s of %s, in %s. Next: jitspy report%s", profile->samples.count,
+        (double)profile->weight / SECOND, profile_time_name(profile), path,
+        strcmp(path, RECORDING_DEFAULT) == 0 ? "" : quoted);
     free(quoted);
     profile_advise_on_samples(profile);
 }

@@ -46,6 +46,8 @@ static void follow_generation(struct walked_process *state, uint32_t generation)
 {
     if ((int32_t)(generation - state->generation) <= 0)
         return;
+    hashmap_each (entry, &state->older_functions)
+        process_release_function(state->process, entry->number);
     hashmap_free(&state->older_functions);
     state->older_functions = state->functions;
     state->functions = (struct hashmap){0};
@@ -96,9 +98,9 @@ static void take_descriptions(struct walked_process *state, struct cursor bytes,
                                            .file = name[name_size] ? name + name_size : NULL,
                                            .language = language,
                                            .first_line = description.first_line};
-        must(hashmap_put(&state->functions,
-                         (struct hashmap_entry){.key = description.function,
-                                                .number = described_function(state, function)}));
+        struct hashmap_entry *entry = must_have(hashmap_add(&state->functions, description.function));
+        process_release_function(state->process, entry->number);
+        entry->number = described_function(state, function);
     }
 }
 

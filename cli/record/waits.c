@@ -10,6 +10,7 @@ struct thread_wait {
     uint64_t queued;
     bool is_cut;
     struct waiting_frames VEC(struct source_frame) frames; /* of its last wait */
+    struct recorded_process *holder; /* of their functions, which a runtime may let go of meanwhile */
 };
 
 #define CALL(name) [SYS_##name] = #name
@@ -96,13 +97,23 @@ static struct thread_wait *wait_of(struct thread_waits *waits, uint32_t tid)
     return entry->pointer = entry->pointer ?: zeroed(1, sizeof(struct thread_wait));
 }
 
+static void drop_frames(struct thread_wait *wait)
+{
+    vec_each (frame, &wait->frames)
+        process_release_function(wait->holder, frame->function);
+    wait->frames.count = 0;
+}
+
 static void unwind_under(struct recorded_process *process, const struct thread_sample *sample,
                          const char *name, struct thread_wait *wait)
 {
     struct unwound_stack stack;
     unwind_sample(process, sample, &stack);
     struct source_function function = {.name = name, .language = ""};
-    wait->frames.count = 0;
+    drop_frames(wait);
+    wait->holder = process;
+    for (size_t i = 0; i < stack.count; i++)
+        process_hold_function(process, stack.frames[i].function);
     wait->is_cut = stack.is_truncated;
     must(vec_push(&wait->frames, (struct source_frame){.function = process_function(process, &function)}));
     must(vec_append(&wait->frames, stack.frames, stack.count));
@@ -145,6 +156,7 @@ void waits_record_queued(struct thread_waits *waits, struct recorded_process *pr
         return;
     unwind_under(process, running, "[waiting for a CPU]", &queue);
     write_wait(waits, &queue, running->tid, running->stamp, wait->queued);
+    drop_frames(&queue);
     vec_free(&queue.frames);
     wait->queued = 0;
 }
@@ -158,7 +170,10 @@ static void free_wait(struct thread_wait *wait)
 
 void waits_forget(struct thread_waits *waits, uint32_t tid)
 {
-    free_wait(hashmap_pointer(&waits->threads, tid));
+    struct thread_wait *wait = hashmap_pointer(&waits->threads, tid);
+    if (wait)
+        drop_frames(wait);
+    free_wait(wait);
     hashmap_remove(&waits->threads, tid);
 }
 

@@ -2,6 +2,7 @@
 #include "cli/recording/folder.h"
 
 #include "cli/recording/reader.h"
+#include "cli/recording/segments.h"
 #include "cli/terminal.h"
 
 #include <dirent.h>
@@ -21,17 +22,20 @@ static bool is_jit_file(const char *name)
            path_to_pid(name, "perfinfo-", ".map", &pid) || strcmp(name, RECORDING_SOCKET) == 0;
 }
 
-/* Moves the recording in `from` to `to`, or removes it for NULL. The manifest goes last, so that what a kill
- * leaves behind is still known for a recording. */
-static int move_recording(const char *from, const char *to)
+/* The manifest goes last, so that what a kill leaves behind is still known for a recording. */
+int recording_move(const char *from, const char *to)
 {
-    static const char *const members[] = {RECORDING_JIT, RECORDING_SYMBOLS, RECORDING_EVENTS,
-                                          RECORDING_MANIFEST};
+    static const struct {
+        const char *name;
+        bool (*holds)(const char *name); /* for a folder */
+    } members[] = {{RECORDING_JIT, is_jit_file}, {RECORDING_SEGMENTS, is_segment_name},
+                   {RECORDING_SYMBOLS, NULL},    {RECORDING_DRAFT, NULL},
+                   {RECORDING_EVENTS, NULL},     {RECORDING_MANIFEST, NULL}};
     int error = to && mkdir(to, 0700) != 0 && errno != EEXIST ? -errno : 0;
     for (size_t i = 0; !error && i < COUNT_OF(members); i++) {
-        char *source = format_text("%s/%s", from, members[i]);
-        char *target = to ? format_text("%s/%s", to, members[i]) : NULL;
-        error = i ? file_move(source, target) : folder_move(source, target, is_jit_file);
+        char *source = format_text("%s/%s", from, members[i].name);
+        char *target = to ? format_text("%s/%s", to, members[i].name) : NULL;
+        error = members[i].holds ? folder_move(source, target, members[i].holds) : file_move(source, target);
         free(source);
         free(target);
     }
@@ -54,8 +58,8 @@ void recording_folder_keep(const struct recording_folder *folder)
 {
     char *aside = format_text("%s/" ASIDE, folder->path), *old = free_old_name(folder->path);
     if (is_recording(aside)) {
-        move_recording(old, NULL);
-        int error = move_recording(aside, old);
+        recording_move(old, NULL);
+        int error = recording_move(aside, old);
         if (error) {
             rmdir(old);
             say("cannot move the earlier recording to %s: %s. It is in %s until the next", old,
@@ -85,9 +89,9 @@ static int set_aside(const struct recording_folder *folder, const char *aside)
 {
     /* One is there already if the last recorder was killed as it started, or could not move it. */
     recording_folder_keep(folder);
-    int error = is_recording(aside) ? move_recording(aside, NULL) : 0;
+    int error = is_recording(aside) ? recording_move(aside, NULL) : 0;
     if (!error && is_recording(folder->path))
-        error = move_recording(folder->path, aside);
+        error = recording_move(folder->path, aside);
     if (error)
         say("cannot move the earlier recording in %s: %s", folder->name, strerror(-error));
     return error;
@@ -120,8 +124,8 @@ int recording_folder_open(struct recording_folder *folder, const char *name)
 void recording_folder_restore(const struct recording_folder *folder)
 {
     char *aside = format_text("%s/" ASIDE, folder->path);
-    move_recording(folder->path, NULL);
-    if (is_recording(aside) && move_recording(aside, folder->path) == 0)
+    recording_move(folder->path, NULL);
+    if (is_recording(aside) && recording_move(aside, folder->path) == 0)
         rmdir(aside);
     if (folder->is_new)
         rmdir(folder->path);

@@ -22,3 +22,7 @@ void recording_folder_keep(const struct recording_folder *folder);
 void recording_folder_restore(const struct recording_folder *folder);
 
 void recording_folder_close(struct recording_folder *folder);
+
+/* Moves the recording in the folder `from` into `to`, or removes it for NULL. Returns 0 or a negative errno.
+ */
+int recording_move(const char *from, const char *to);

@@ -12,7 +12,7 @@ static const struct event_layout {
     [EVENT_ADDRESSES] = {2, false}, [EVENT_MAPPING] = {3, true},  [EVENT_FORK] = {1, false},
     [EVENT_THREAD] = {0, true},     [EVENT_DROPPED] = {1, false}, [EVENT_OBJECT] = {0, true},
     [EVENT_SYMBOL] = {3, true},     [EVENT_FUNCTION] = {3, true}, [EVENT_FRAME] = {5, true},
-    [EVENT_SAMPLE] = {3, false},    [EVENT_SOURCE] = {3, true},
+    [EVENT_SAMPLE] = {3, false},    [EVENT_SOURCE] = {3, true},   [EVENT_SEGMENT] = {2, false},
 };
 
 static struct event_layout layout_of(const struct recording_event *event)

@@ -11,6 +11,8 @@ enum { RECORDING_VERSION = 2 };
 #define RECORDING_EVENTS "events"
 #define RECORDING_SYMBOLS "symbols"
 #define RECORDING_JIT "jit"
+#define RECORDING_DRAFT "events.new" /* for a moment */
+#define RECORDING_SEGMENTS "segments"
 #define RECORDING_SOCKET ".recorder" /* in that, while the recorder runs */
 
 /* Frames beyond this many are cut, from the outer end. */
@@ -29,6 +31,8 @@ enum event_kind {
     EVENT_FRAME,    /* address, function, line, execution, role; tier. Numbered from 0. */
     EVENT_SAMPLE,   /* weight, flags, depth; then 32 bits for each frame's number, innermost first */
     EVENT_SOURCE,   /* size, CRC-32, whether its text is there; a file's name; then its path and text */
+    EVENT_SEGMENT,  /* how many functions and frames were numbered before */
+    EVENT_CUTOFF,   /* samples from before `time` do not count */
     EVENT_KINDS,
 };
 

@@ -1,12 +1,14 @@
 /* Reads a recording's folder, and tells the user what else a path turned out to be. */
 #include "cli/recording/reader.h"
 
+#include "cli/recording/segments.h"
 #include "cli/terminal.h"
 #include "jitdump.h"
 #include "name.h"
 
 #include <dirent.h>
 #include <inttypes.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 enum { JIT_FOLDER_DEPTH = 4, PROGRESS_STEP = 1 << 14 };
@@ -100,14 +102,65 @@ static void add_jit_folder(struct recording *recording, const char *folder, int 
     free(entries);
 }
 
+static void lock(struct recording *recording)
+{
+    char *path = format_text("%s/" RECORDING_MANIFEST, recording->path);
+    /* Over NFS, only a writer gets an exclusive lock. */
+    if ((recording->lock = fopen(path, "r+e") ?: fopen(path, "re")))
+        flock(fileno(recording->lock), LOCK_SH);
+    free(path);
+}
+
+bool recording_exclude_readers(const struct recording *recording)
+{
+    return !recording->lock || flock(fileno(recording->lock), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void recording_unlock(struct recording *recording)
+{
+    if (recording->lock)
+        fclose(recording->lock);
+    recording->lock = NULL;
+}
+
+/* Before the history, which then has all that their samples need. */
+static void map_segments(struct recording *recording)
+{
+    struct segments segments = segments_list(recording->path);
+    if (segments.count) {
+        vec_free(&segments);
+        lock(recording);
+        segments = segments_list(recording->path);
+    }
+    for (size_t i = 0; recording->cutoff != NEVER && i < segments.count; i++) {
+        if (i + 1 < segments.count && segments.items[i + 1].start <= recording->cutoff)
+            continue;
+        char *path = segment_path(recording->path, segments.items[i].start);
+        struct contents contents;
+        int error = contents_map(path, &contents);
+        if (error)
+            say("cannot read %s: %s", path, strerror(-error));
+        else
+            must(vec_push(&recording->segments, contents));
+        free(path);
+    }
+    vec_free(&segments);
+}
+
 int recording_open(struct recording *recording, const char *path)
 {
-    *recording = (struct recording){.path = format_text("%s", path)};
+    return recording_open_since(recording, path, 0);
+}
+
+int recording_open_since(struct recording *recording, const char *path, uint64_t since)
+{
+    *recording = (struct recording){.path = format_text("%s", path), .cutoff = since};
     int error = map_member(recording, RECORDING_MANIFEST, &recording->manifest);
     if (error) {
         explain_failure(path, error);
         return error;
     }
+    map_segments(recording);
     int unreadable = map_member(recording, RECORDING_EVENTS, &recording->events);
     recording->finished = map_member(recording, RECORDING_SYMBOLS, &recording->symbols) == 0;
     error = recording_parse(recording);
@@ -163,7 +216,7 @@ static int parse_manifest(struct recording *recording)
     recording->machine = manifest_number(recording, "machine ");
     recording->frequency = manifest_number(recording, "frequency ");
     recording->start = manifest_number(recording, "start ");
-    recording->date = manifest_number(recording, "date ");
+    recording->run_date = recording->date = manifest_number(recording, "date ");
     recording->error = (int)manifest_number(recording, "error ");
     if (recording->error)
         say("%s lacks its end, which could not be written: %s", recording->path, strerror(recording->error));
@@ -195,9 +248,10 @@ static void add_function(struct recording *recording, struct event_body body)
 
 static void add_frame(struct recording *recording, struct event_body body)
 {
+    uint64_t function = body.words[1] - recording->functions_dropped;
     struct source_frame frame = {
         .address = body.words[0],
-        .function = body.words[1] <= recording->functions.count ? body.words[1] : FUNCTION_BY_ADDRESS,
+        .function = function <= recording->functions.count ? function : FUNCTION_BY_ADDRESS,
         .line = body.words[2],
         .execution = body.words[3] <= EXECUTION_INLINED ? body.words[3] : EXECUTION_NATIVE,
         .is_plumbing = body.words[4] == ROLE_PLUMBING,
@@ -215,9 +269,22 @@ static bool take_event(struct recording *recording, const struct recording_event
         add_function(recording, event_body(event));
     else if (event->kind == EVENT_FRAME)
         add_frame(recording, event_body(event));
+    else if (event->kind == EVENT_CUTOFF)
+        recording->cutoff = MAX(recording->cutoff, event->time);
     else
-        return true;
+        return event->kind != EVENT_SEGMENT && (event->time >= recording->cutoff || !event_is_sample(event));
     return false;
+}
+
+/* Returns false if a segment is missing before this one, so that its numbers would mean other frames. */
+static bool continue_numbers(struct recording *recording, struct event_body segment)
+{
+    if (!recording->functions.count && !recording->frames.count) {
+        recording->functions_dropped = segment.words[0];
+        recording->frames_dropped = segment.words[1];
+    }
+    return segment.words[0] == recording->functions_dropped + recording->functions.count &&
+           segment.words[1] == (uint32_t)(recording->frames_dropped + recording->frames.count);
 }
 
 void recording_read_stack(const struct recording *recording, const struct recording_event *sample,
@@ -233,8 +300,9 @@ void recording_read_stack(const struct recording *recording, const struct record
     stack->is_cut = flags & SAMPLE_FLAG_CUT || depth > RECORDING_MAX_DEPTH;
     stack->depth = MAX(MIN(depth, RECORDING_MAX_DEPTH), 1);
     for (size_t i = 0; i < stack->depth; i++) {
-        if (!is_old && i < depth && numbers[i] < recording->frames.count) {
-            stack->frames[i] = &recording->frames.items[numbers[i]];
+        uint32_t number = !is_old && i < depth ? numbers[i] - recording->frames_dropped : UINT32_MAX;
+        if (number < recording->frames.count) {
+            stack->frames[i] = &recording->frames.items[number];
         } else {
             stack->by_address[i] = (struct source_frame){.address = is_old ? body.words[1 + i] : 0};
             stack->frames[i] = &stack->by_address[i];
@@ -242,25 +310,53 @@ void recording_read_stack(const struct recording *recording, const struct record
     }
 }
 
-static void parse_events(struct recording *recording)
+/* Returns how many bytes it could take. */
+static size_t parse_file(struct recording *recording, struct contents file)
 {
     struct timed_events *timeline = &recording->timeline;
-    size_t offset = 0, size = recording->events.size;
-    bool sorted = true;
-    for (const struct recording_event *event; (event = event_next(recording->events.bytes, size, &offset));) {
+    size_t offset = 0;
+    for (const struct recording_event *event; (event = event_next(file.bytes, file.size, &offset));) {
+        if (event->kind == EVENT_SEGMENT && !continue_numbers(recording, event_body(event)))
+            return offset - event->size;
         if (!take_event(recording, event))
             continue;
         must(vec_push(timeline, (struct timed_event){event->time, event}));
-        struct timed_event *last = &timeline->items[timeline->count - 1];
-        sorted = sorted && (timeline->count == 1 || compare_events(last - 1, last) < 0);
         if (timeline->count % PROGRESS_STEP == 0)
-            progress("Reading samples", offset, size);
+            progress("Reading samples", offset, file.size);
     }
-    if (offset < size && !recording->error)
+    return offset;
+}
+
+static void sort_timeline(struct timed_events *timeline)
+{
+    for (size_t i = 1; i < timeline->count; i++)
+        if (compare_events(&timeline->items[i - 1], &timeline->items[i]) > 0) {
+            qsort(timeline->items, timeline->count, sizeof *timeline->items, compare_events);
+            return;
+        }
+}
+
+static void parse_events(struct recording *recording)
+{
+    size_t size = recording->events.size, taken = parse_file(recording, recording->events);
+    if (taken < size && !recording->error)
         say("%s/" RECORDING_EVENTS " is truncated or damaged at byte %zu of %zu; using what comes before",
-            recording->path, offset, size);
-    if (!sorted)
-        qsort(timeline->items, timeline->count, sizeof *timeline->items, compare_events);
+            recording->path, taken, size);
+    /* The last one may be growing. */
+    for (size_t i = 0; i < recording->segments.count; i++) {
+        struct contents segment = recording->segments.items[i];
+        taken = parse_file(recording, segment);
+        if (taken < segment.size && (!taken || i + 1 < recording->segments.count)) {
+            say("a file in %s/" RECORDING_SEGMENTS " is missing or damaged; using what comes before",
+                recording->path);
+            break;
+        }
+    }
+    sort_timeline(&recording->timeline);
+    if (recording->cutoff > recording->start) {
+        recording->date += recording->cutoff - recording->start;
+        recording->start = recording->cutoff;
+    }
 }
 
 int recording_parse(struct recording *recording)
@@ -278,6 +374,10 @@ void recording_close(struct recording *recording)
         contents_free(&file->contents);
     }
     vec_free(&recording->jit_files);
+    vec_each (segment, &recording->segments)
+        contents_free(segment);
+    vec_free(&recording->segments);
+    recording_unlock(recording);
     vec_free(&recording->timeline);
     vec_free(&recording->functions);
     vec_free(&recording->frames);

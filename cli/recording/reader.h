@@ -19,14 +19,18 @@ struct jit_file {
 struct recording {
     char *path;
     struct contents manifest, events, symbols;
+    struct segment_files VEC(struct contents) segments;
+    FILE *lock; /* while we have it, a rolling recording drops nothing */
     struct jit_files VEC(struct jit_file) jit_files;
     int error;     /* the errno that ended the writing of its events, or 0 */
     bool finished; /* it has its symbols */
 
     char *command, *sampler; /* clean */
     unsigned machine, frequency;
-    uint64_t start; /* on the events' clock */
-    uint64_t date;  /* the same moment, in nanoseconds since 1970 */
+    uint64_t cutoff;   /* samples from before it do not count */
+    uint64_t start;    /* on the events' clock; no earlier than the cutoff */
+    uint64_t date;     /* the same moment, in nanoseconds since 1970 */
+    uint64_t run_date; /* when the recorder started, which is earlier for a window */
     /* For the recorder: a new descriptor for the file of this number, or -1. */
     int (*open_file)(uint32_t number);
     bool made_here; /* on this machine, since it last started */
@@ -36,6 +40,8 @@ struct recording {
     /* Texts are never NULL, and lead into `events`. A frame's function is here at its number less 1. */
     struct source_functions VEC(struct source_function) functions;
     struct recorded_frames VEC(struct source_frame) frames;
+    uint64_t functions_dropped; /* the file's numbers are greater than ours by these two */
+    uint32_t frames_dropped;
 };
 
 struct recorded_stack {
@@ -58,7 +64,17 @@ bool is_recording(const char *path);
  * says so. Either way, call recording_close. */
 int recording_open(struct recording *recording, const char *path);
 
-/* The part of recording_open that touches no file: fills in the rest from the first four members. */
+/* The same with `since` as the least cutoff, and without the segments that end before it. For NEVER, it has
+ * only the history and the dumps. */
+int recording_open_since(struct recording *recording, const char *path, uint64_t since);
+
+/* Lets a rolling recording drop old code again, so none should be named after this. */
+void recording_unlock(struct recording *recording);
+
+/* For the recorder: keeps other readers out until it is closed. Returns false if one is there. */
+bool recording_exclude_readers(const struct recording *recording);
+
+/* The part of recording_open that touches no file: fills in the rest from the files' contents. */
 int recording_parse(struct recording *recording);
 
 /* Adds a file that has been put into the folder since it was opened. */

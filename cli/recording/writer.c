@@ -4,10 +4,11 @@
 #include "cli/files.h"
 #include "cli/intern.h"
 #include "cli/recording/folder.h"
+#include "cli/recording/function_numbers.h"
+#include "cli/recording/segments.h"
 #include "cli/terminal.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -37,10 +38,12 @@ struct recent_frame {
 
 struct recording_writer {
     struct recording_folder folder;
-    char *jit; /* absolute */
-    FILE *events;
+    char *jit;              /* absolute */
+    FILE *events, *samples; /* one file, unless the second is a segment */
     struct bytes event, key;
-    struct intern functions, frames;
+    struct function_numbers functions;
+    uint64_t functions_written, functions_before_segment;
+    struct intern frames;
     uint32_t frames_forgotten;
     struct recent_frame recent[1 << RECENT_BITS];
     uint64_t size;
@@ -95,17 +98,15 @@ static void check_write(struct recording_writer *writer, bool succeeded)
 
 static int create_files(struct recording_writer *writer, const struct recording_setup *setup)
 {
-    int error = write_manifest(writer->folder.path, setup), descriptor = -1;
+    int error = write_manifest(writer->folder.path, setup);
     writer->jit = format_text("%s/" RECORDING_JIT, writer->folder.path);
     char *events = format_text("%s/" RECORDING_EVENTS, writer->folder.path);
     if (!error && ((mkdir(writer->jit, 0700) != 0 && errno != EEXIST) ||
-                   (descriptor = open(events, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0))
+                   !(writer->samples = writer->events = file_create(events))))
         error = -errno;
     free(events);
     if (error)
         say("cannot create the recording %s: %s", writer->folder.name, strerror(-error));
-    else
-        writer->events = must_have(fdopen(descriptor, "w"));
     return error;
 }
 
@@ -115,7 +116,7 @@ static void writer_free(struct recording_writer *writer)
     free(writer->jit);
     vec_free(&writer->event);
     vec_free(&writer->key);
-    intern_free(&writer->functions);
+    function_numbers_free(&writer->functions);
     intern_free(&writer->frames);
     free(writer);
 }
@@ -127,6 +128,8 @@ void recording_keep(struct recording_writer *writer)
 
 void recording_discard(struct recording_writer *writer)
 {
+    if (writer->samples != writer->events)
+        fclose(writer->samples);
     if (writer->events)
         fclose(writer->events);
     recording_folder_restore(&writer->folder);
@@ -145,6 +148,11 @@ struct recording_writer *recording_create(const char *path, const struct recordi
     return NULL;
 }
 
+const char *recording_path(const struct recording_writer *writer)
+{
+    return writer->folder.path;
+}
+
 const char *recording_jit_folder(const struct recording_writer *writer)
 {
     return writer->jit;
@@ -152,9 +160,14 @@ const char *recording_jit_folder(const struct recording_writer *writer)
 
 static void write_event(struct recording_writer *writer, const struct bytes *event)
 {
+    uint32_t kind;
+    memcpy(&kind, event->items, sizeof kind);
+    bool is_history =
+        kind == EVENT_MAPPING || kind == EVENT_FORK || kind == EVENT_EXEC || kind == EVENT_THREAD;
     writer->size += event->count;
     if (!writer->error)
-        check_write(writer, fwrite(event->items, event->count, 1, writer->events) == 1);
+        check_write(writer, fwrite(event->items, event->count, 1,
+                                   is_history ? writer->events : writer->samples) == 1);
 }
 
 static const struct bytes *encode(struct recording_writer *writer, struct recording_event event,
@@ -172,17 +185,6 @@ static void put_event(struct recording_writer *writer, struct recording_event ev
                 encode(writer, event, (struct event_body){.words = words, .count = count, .text = text}));
 }
 
-/* Writes the event unless `known` has it. Returns its number in `known`. */
-static uint32_t define(struct recording_writer *writer, struct intern *known, enum event_kind kind,
-                       struct event_body body)
-{
-    const struct bytes *event = encode(writer, (struct recording_event){.kind = kind}, body);
-    uint32_t next = intern_count(known), number = intern_add(known, event->items, event->count);
-    if (number == next)
-        write_event(writer, event);
-    return number;
-}
-
 static const char *or_empty(const char *text)
 {
     return text ? text : "";
@@ -195,19 +197,47 @@ uint32_t recording_function(struct recording_writer *writer, const struct source
     rest->count = 0;
     must(bytes_printf(rest, "%s%c%s", or_empty(function->file), '\0', or_empty(function->language)));
     struct event_body body = {words, COUNT_OF(words), or_empty(function->name), rest->items, rest->count + 1};
-    return define(writer, &writer->functions, EVENT_FUNCTION, body) + 1;
+    return function_numbers_add(&writer->functions,
+                                encode(writer, (struct recording_event){.kind = EVENT_FUNCTION}, body));
+}
+
+void recording_keep_functions(struct recording_writer *writer, const struct hashmap *kept)
+{
+    function_numbers_keep(&writer->functions, kept);
+}
+
+/* Writes the function unless this segment has it. Returns its number there. */
+static uint64_t define_function(struct recording_writer *writer, uint32_t number)
+{
+    struct numbered_function *function = hashmap_pointer(&writer->functions.by_number, number);
+    if (!function)
+        return FUNCTION_BY_ADDRESS;
+    if (function->in_file <= writer->functions_before_segment) {
+        write_event(writer, &(struct bytes){.items = function->event, .count = function->size});
+        function->in_file = ++writer->functions_written;
+    }
+    return function->in_file;
+}
+
+static void forget_frames(struct recording_writer *writer)
+{
+    writer->frames_forgotten += intern_count(&writer->frames);
+    intern_free(&writer->frames);
 }
 
 static uint32_t define_frame(struct recording_writer *writer, const struct source_frame *frame)
 {
-    if (intern_count(&writer->frames) == FRAMES_REMEMBERED) {
-        writer->frames_forgotten += FRAMES_REMEMBERED;
-        intern_free(&writer->frames);
-    }
-    uint64_t words[] = {frame->address, frame->function, frame->line, frame->execution,
-                        frame->is_plumbing ? ROLE_PLUMBING : ROLE_PROGRAM};
+    if (intern_count(&writer->frames) == FRAMES_REMEMBERED)
+        forget_frames(writer);
+    uint64_t words[] = {frame->address, define_function(writer, frame->function), frame->line,
+                        frame->execution, frame->is_plumbing ? ROLE_PLUMBING : ROLE_PROGRAM};
     struct event_body body = {.words = words, .count = COUNT_OF(words), .text = or_empty(frame->tier)};
-    return writer->frames_forgotten + define(writer, &writer->frames, EVENT_FRAME, body);
+    const struct bytes *event = encode(writer, (struct recording_event){.kind = EVENT_FRAME}, body);
+    uint32_t next = intern_count(&writer->frames),
+             number = intern_add(&writer->frames, event->items, event->count);
+    if (number == next)
+        write_event(writer, event);
+    return writer->frames_forgotten + number;
 }
 
 static uint32_t frame_number(struct recording_writer *writer, const struct source_frame *frame)
@@ -285,11 +315,70 @@ void recording_dropped(struct recording_writer *writer, uint64_t count)
 
 void recording_flush(struct recording_writer *writer)
 {
-    check_write(writer, fflush(writer->events) == 0);
+    check_write(writer, fflush(writer->events) == 0 && fflush(writer->samples) == 0);
+}
+
+void recording_roll(struct recording_writer *writer, uint64_t now)
+{
+    recording_flush(writer);
+    char *folder = format_text("%s/" RECORDING_SEGMENTS, writer->folder.path);
+    char *path = segment_path(writer->folder.path, now);
+    mkdir(folder, 0700);
+    FILE *segment = writer->error ? NULL : file_create(path);
+    check_write(writer, segment);
+    free(folder);
+    free(path);
+    if (!segment)
+        return;
+    if (writer->samples != writer->events)
+        fclose(writer->samples);
+    writer->samples = segment;
+    forget_frames(writer);
+    memset(writer->recent, 0, sizeof writer->recent);
+    writer->functions_before_segment = writer->functions_written;
+    uint64_t words[] = {writer->functions_written, writer->frames_forgotten};
+    put_event(writer, (struct recording_event){.kind = EVENT_SEGMENT}, words, COUNT_OF(words), NULL);
+}
+
+static bool replace_history(struct recording_writer *writer, const struct bytes *events)
+{
+    char *path = format_text("%s/" RECORDING_EVENTS, writer->folder.path);
+    char *draft = format_text("%s/" RECORDING_DRAFT, writer->folder.path);
+    FILE *file = writer->error ? NULL : file_create(draft);
+    bool is_done = file && fwrite(events->items, events->count, 1, file) == 1 && fflush(file) == 0 &&
+                   rename(draft, path) == 0;
+    if (is_done) {
+        fclose(writer->events);
+        writer->events = file;
+    } else if (file) {
+        fclose(file);
+        unlink(draft);
+    }
+    free(draft);
+    free(path);
+    return is_done;
+}
+
+bool recording_drop_before(struct recording_writer *writer, uint64_t cutoff, const struct bytes *events)
+{
+    if (!replace_history(writer, events))
+        return false;
+    struct segments segments = segments_list(writer->folder.path);
+    writer->size = events->count;
+    for (size_t i = 0; i < segments.count; i++) {
+        char *path = segment_path(writer->folder.path, segments.items[i].start);
+        if (i + 1 == segments.count || segments.items[i + 1].start > cutoff || unlink(path) != 0)
+            writer->size += segments.items[i].size;
+        free(path);
+    }
+    vec_free(&segments);
+    return true;
 }
 
 int recording_finish(struct recording_writer *writer)
 {
+    if (writer->samples != writer->events)
+        check_write(writer, fclose(writer->samples) == 0);
     check_write(writer, fclose(writer->events) == 0);
     int error = writer->error;
     writer_free(writer);

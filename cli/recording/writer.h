@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/recording/format.h"
+#include "hashmap.h"
 #include "source_frame.h"
 
 struct recording_writer;
@@ -19,6 +20,9 @@ struct recording_writer *recording_create(const char *path, const struct recordi
 
 /* Call once the command has started: an earlier recording becomes `path`.old. */
 void recording_keep(struct recording_writer *writer);
+
+/* The folder's, absolute. */
+const char *recording_path(const struct recording_writer *writer);
 
 /* The absolute path to give the library as JITSPY_DIR. */
 const char *recording_jit_folder(const struct recording_writer *writer);
@@ -39,7 +43,7 @@ struct sample_header {
 void recording_sample(struct recording_writer *writer, struct sample_header header,
                       const struct source_frame *frames, size_t depth);
 
-/* The bytes of all events so far. */
+/* The bytes of all events that it holds. */
 uint64_t recording_size(const struct recording_writer *writer);
 
 /* From `time` on, `range` is executable and holds `path` from `offset`. `path` is as in /proc/PID/maps
@@ -65,6 +69,16 @@ void recording_dropped(struct recording_writer *writer, uint64_t count);
 
 /* Writes out what is buffered, so that the recording can be read even if we are killed. */
 void recording_flush(struct recording_writer *writer);
+
+/* Starts a segment, for the samples that come from now on. See segments.h. */
+void recording_roll(struct recording_writer *writer, uint64_t now);
+
+/* Puts `events` in the place of all that are in no segment, and removes the segments that end by `cutoff`.
+ * Returns false if it could not. */
+bool recording_drop_before(struct recording_writer *writer, uint64_t cutoff, const struct bytes *events);
+
+/* Forgets the functions whose numbers are no keys of `kept`. Their frames would go by their addresses. */
+void recording_keep_functions(struct recording_writer *writer, const struct hashmap *kept);
 
 /* Frees `writer`. Returns 0, or the first error, which is also in the manifest for recording_open to tell. */
 int recording_finish(struct recording_writer *writer);

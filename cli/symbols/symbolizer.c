@@ -194,14 +194,34 @@ static struct remembered *slot_of(const struct symbolizer *symbolizer, const str
     return &symbolizer->cache[((hash >> (64 - CACHE_BITS)) + (address & 0xff)) % (1 << CACHE_BITS)];
 }
 
+/* Where a slot's entry goes when another needs its place. With one slot for each, a quarter of all frames
+ * missed. */
+static struct remembered *second_slot(const struct symbolizer *symbolizer, const struct remembered *slot)
+{
+    return &symbolizer->cache[(slot - symbolizer->cache) ^ 2];
+}
+
+void symbolizer_prefetch(const struct symbolizer *symbolizer, const struct space *space, uint64_t address)
+{
+    __builtin_prefetch(slot_of(symbolizer, space, address));
+}
+
 uint32_t symbolizer_recall(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
                            uint64_t address)
 {
     struct remembered *slot = slot_of(symbolizer, space, address);
+    struct remembered *second = second_slot(symbolizer, slot);
     /* Processes that share a space may still have hints of their own. */
-    if (slot->address != address || slot->version != space->version || symbolizer->hints.by_process)
-        *slot = (struct remembered){address, space->version,
-                                    frame_at(symbolizer, symbolizer_find(symbolizer, space, pid, address))};
+    if (!symbolizer->hints.by_process) {
+        if (slot->address == address && slot->version == space->version)
+            return slot->frame;
+        if (second->address == address && second->version == space->version)
+            return second->frame;
+    }
+    if (slot->version)
+        *second = *slot;
+    *slot = (struct remembered){address, space->version,
+                                frame_at(symbolizer, symbolizer_find(symbolizer, space, pid, address))};
     return slot->frame;
 }
 
@@ -216,6 +236,8 @@ struct space *symbolizer_place(struct symbolizer *symbolizer, struct space *spac
         struct remembered *slot = slot_of(symbolizer, space, copy->base + i);
         if (slot->address == copy->base + i)
             slot->version = 0;
+        if (second_slot(symbolizer, slot)->address == copy->base + i)
+            second_slot(symbolizer, slot)->version = 0;
     }
     return space;
 }

@@ -37,6 +37,9 @@ struct code_position symbolizer_find(struct symbolizer *symbolizer, const struct
 uint32_t symbolizer_recall(struct symbolizer *symbolizer, const struct space *space, uint32_t pid,
                            uint64_t address);
 
+/* Says that the address will be recalled soon, so that a stack's cache misses overlap. */
+void symbolizer_prefetch(const struct symbolizer *symbolizer, const struct space *space, uint64_t address);
+
 /* space_place, which also forgets what was remembered there. */
 struct space *symbolizer_place(struct symbolizer *symbolizer, struct space *space,
                                const struct occupant *copy);

@@ -1,13 +1,15 @@
-"""How fast `report` is."""
+"""How fast `report` and `flame` are."""
 
 import random
 import resource
 import statistics
 import struct
+import sys
 from pathlib import Path
 
 from harness import Box
 from harness.forge import MS, PID, SAMPLE, START, Forge
+from harness.needs import need_program
 from harness.paths import JITSPY
 
 FUNCTIONS, STACKS, THREADS = 20_000, 200_000, 8
@@ -56,6 +58,14 @@ def bench_report(box: Box) -> None:
         previous = seconds
 
 
+def bench_flame(box: Box) -> None:
+    need_program("/usr/bin/time")  # a child of ours would start with our own peak of memory
+    argv = [JITSPY, "flame", "-i", forge_large(box.dir / "large", 1_000_000)]
+    seconds = statistics.median(cpu_seconds(box, argv) for _ in range(3))
+    kibibytes = int(box.bare(["/usr/bin/time", "-f", "%M", *argv]).stderr.split()[-1])
+    print(f"flame, 1,000,000 samples: {seconds:.2f} s of CPU time, {kibibytes * 1024 / 1e6:.0f} MB")
+
+
 if __name__ == "__main__":
     with Box() as scratch:
-        bench_report(scratch)
+        {"report": bench_report, "flame": bench_flame}[sys.argv[1]](scratch)

@@ -1,45 +1,15 @@
 """The flame graph, in a real browser."""
 
-import os
-import shutil
+import re
 from xml.etree import ElementTree
 
 import pytest
 
+from harness.browser import errors
 from harness.commands import HOSTILE, jitspy
 from harness.forge import Forge
-from harness.needs import Missing, need_program
 
-QUIET = [
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-dev-shm-usage",
-    "--window-size=1220,600",
-]
 SVG = "{http://www.w3.org/2000/svg}"
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    need_program("chromium", "chromedriver")
-    try:
-        from selenium import webdriver
-        from selenium.webdriver.chrome.service import Service
-    except ImportError:
-        raise Missing("needs python3-selenium") from None
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
-    for flag in [*QUIET, *as_root, f"--user-data-dir={tmp_path_factory.mktemp('browser')}"]:
-        options.add_argument(flag)
-    driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
-    yield driver
-    driver.quit()
 
 
 def draw(box):
@@ -93,7 +63,7 @@ class Page:
         return ActionChains(self.browser, duration=0).move_to_element(self.rect(name))
 
     def errors(self):
-        return [entry for entry in self.browser.get_log("browser") if entry["level"] == "SEVERE"]
+        return errors(self.browser)
 
 
 def test_flame_graph_is_one_well_formed_file_with_a_colour_for_each_kind(box):
@@ -150,3 +120,19 @@ def test_tooltips_show_odd_names_as_text(box, browser):
         page.point_at(name).perform()
         assert page.text("details") == f"{name}: 10.00%, 0.010 s, 10 samples, in [jit]"
     assert not page.errors()
+
+
+@pytest.mark.slow
+def test_labels_keep_their_telling_end_at_any_zoom(box, browser):
+    forge = Forge(box.dir / "jitspy.data")
+    name = "com.example.shop.orders.Parser.parse"
+    forge.calls([name], 1)
+    forge.calls(["rest"], 9)
+    forge.save()
+    jitspy(box, "flame")
+    assert ">…s.Parser.parse<" in (box.dir / "flame.svg").read_text()
+    page = Page(browser, box.dir / "flame.svg")
+    label = "return arguments[0].nextSibling.textContent"
+    assert re.fullmatch(r"….*Parser\.parse", browser.execute_script(label, page.rect(name)))
+    page.point_at(name).click().perform()
+    assert browser.execute_script(label, page.rect(name)) == name

@@ -15,6 +15,7 @@ from harness.paths import JITSPY, ROOT
 
 COMMANDS = [
     "record",
+    "top",
     "report",
     "flame",
     "annotate",
@@ -211,7 +212,11 @@ def test_output_replaces_an_earlier_one_of_any_format(box, forge):
     for name in HOSTILE[:-1]:
         forge.calls([name])
     forge.save()
-    for words in (["export"], ["flame"], ["export", "-f", "pprof"], ["export"]):
+    for words in (
+        ["export"],
+        ["flame"],
+        *(["export", "-f", kind] for kind in ("pprof", "firefox", "speedscope", "folded")),
+    ):
         jitspy(box, *words, "-o", "out")
     assert (box.dir / "out").read_text() == jitspy(box, "export").stdout
 

@@ -76,7 +76,10 @@ def test_pprof_has_lines_inlined_frames_and_ids_in_order(box):
 
 @pytest.mark.usefixtures("orders")
 def test_flame_graph_tells_the_place_and_the_inlining(box):
-    assert "in orders.toy:10, inlined for 53% of that time" in jitspy(box, "flame", "-o", "-").stdout
+    assert (
+        "in /app/orders.toy:10, longest at line 12, inlined for 53% of that time"
+        in jitspy(box, "flame", "-o", "-").stdout
+    )
 
 
 def test_cut_stack_says_so_at_its_root_and_waiting_is_no_cpu_time(box, forge):
@@ -84,7 +87,7 @@ def test_cut_stack_says_so_at_its_root_and_waiting_is_no_cpu_time(box, forge):
     forge.stack(frames, 2, CUT)
     forge.stack(frames, 5, WAITING)
     forge.save()
-    assert folded(box) == ["[truncated];deep 2"]
+    assert folded(box, "--time", "running") == ["[truncated];deep 2"]
 
 
 def test_plumbing_folds_into_its_caller_unless_all_frames_are_asked_for(box, forge):

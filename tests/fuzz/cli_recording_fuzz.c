@@ -1,9 +1,11 @@
 /* Any bytes as a recording's events, symbols and dump must give a profile that can be drawn and compared. The
  * input is those three, with a line of "--" between them. */
 #include "cli/diff/comparison.h"
+#include "cli/formats/firefox.h"
 #include "cli/formats/flame.h"
 #include "cli/formats/folded.h"
 #include "cli/formats/pprof.h"
+#include "cli/formats/speedscope.h"
 #include "cli/profile/advice.h"
 #include "cli/profile/rows.h"
 #include "cli/terminal.h"
@@ -30,8 +32,12 @@ static void use(const struct profile *profile, FILE *out)
     flame_write(out, &(struct flame){.tree = &tree, .title = ""});
     tree_free(&tree);
     struct paths paths = shape_paths(profile, &shape);
-    pprof_write(out, profile, &paths);
+    pprof_write(out, profile, &paths, PPROF_FOR_FILE);
     vec_free(&paths);
+    struct tracks tracks = tracks_make(profile, &shape);
+    firefox_write(out, profile, &tracks);
+    speedscope_write(out, profile, &tracks);
+    tracks_free(&tracks);
     struct comparison comparison = {.experiment = {.slowdown = 0.1, .drift = 0.2, .false_alarms = 0.04}};
     for (enum side side = AFTER; side < SIDES; side++)
         must(vec_push(&comparison.runs, (struct side_run){profile, side, NULL}));

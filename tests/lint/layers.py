@@ -23,7 +23,8 @@ MAY_USE = {
     "cli/symbols": COMMAND | {"cli/recording"},
     "cli/inject": COMMAND | {"cli/recording"},
     "cli/profile": COMMAND | {"cli/recording", "cli/symbols"},
-    "cli/record": COMMAND | {"cli/recording", "cli/symbols", "cli/profile"},
+    "cli/record": COMMAND | {"cli/recording", "cli/symbols", "cli/profile", "cli/formats"},
+    "cli/top": COMMAND | {"cli/profile", "cli/formats", "cli/record"},
     "cli/formats": COMMAND | {"cli/profile"},
     "cli/diff": COMMAND | {"cli/profile", "cli/formats"},
 }

@@ -35,9 +35,10 @@ def products():
 
 def check_main_job(box, prefix):
     jitspy, toy = prefix / "bin/jitspy", [program("toys/ways"), "rwx", 1, 300]
-    box.bare([jitspy, "record", "--", *toy])
+    box.bare([jitspy, "record", "--keep-last", "1m", "--listen", 0, "--", *toy])
     assert json.loads(box.bare([jitspy, "report", "--json"]).stdout)["rows"][0]["kind"] == "generated"
     assert "jit_" in box.bare([jitspy, "flame", "-o", "-"]).stdout
+    assert json.loads(box.bare([jitspy, "export", "--format", "firefox"]).stdout)["threads"]
     assert box.run(toy, {"LD_LIBRARY_PATH": prefix / "lib"}, preload="libjitspy.so").dump().loads
     notices = (prefix / "share/doc/jitspy/NOTICES").read_text()
     assert "Redistributions in binary form" in notices and "LESSER GENERAL PUBLIC" in notices
@@ -125,12 +126,14 @@ def test_manual_page_has_each_setting():
     [
         ("re", {"record", "report"}),
         ("report --j", {"--json"}),
-        ("report --by ", {"function", "thread", "process", "origin"}),
+        ("report --by ", {"function", "thread", "process", "origin", "line", "file"}),
         ("report --by = t", {"thread"}),
         ("export -f p", {"pprof"}),
         ("report -i ", set()),
         ("record -F 99 --sampler b", {"builtin"}),
         ("record -o x -- jitsp", {"jitspy"}),
+        ("top -F 99 jitsp", {"jitspy"}),
+        ("record --k", {"--keep-last"}),
         ("record -o x jitsp", {"jitspy"}),
     ],
 )

@@ -14,6 +14,7 @@ struct sampled_function {
     struct generated_function known; /* first, since the runtimes get its address */
     const struct live_dump *dump;
     uint32_t load;
+    uint64_t record; /* the load's, which never changes */
     bool has_tables, has_lines;
     struct code_tables tables;
     struct hashmap rules; /* by offset; NULL where there is none */
@@ -39,13 +40,42 @@ void jit_code_free(struct jit_code *code)
     live_dump_release(code->dump);
 }
 
+static int compare_record(const void *record, const void *load)
+{
+    return compare_leading_u64(record, &((const struct code_load *)load)->record);
+}
+
+void jit_code_renumber(struct jit_code *code)
+{
+    struct hashmap before = code->functions;
+    code->functions = (struct hashmap){0};
+    hashmap_each (entry, &before) {
+        struct sampled_function *function = entry->pointer;
+        const struct code_loads *loads = &function->dump->timeline.loads;
+        const struct code_load *load = loads->count ? bsearch(&function->record, loads->items, loads->count,
+                                                              sizeof *load, compare_record)
+                                                    : NULL;
+        if (!load) {
+            free_function(function);
+            continue;
+        }
+        function->load = load - loads->items;
+        uint64_t generation = entry->key >> 32;
+        must(hashmap_put(&code->functions,
+                         (struct hashmap_entry){generation << 32 | function->load, {function}}));
+    }
+    hashmap_free(&before);
+}
+
 static struct sampled_function *new_function(const struct live_dump *dump, uint32_t load)
 {
     struct jitdump_record record;
     bool is_whole = live_dump_record(dump, dump->timeline.loads.items[load].record, JITDUMP_LOAD, &record);
     const char *name = is_whole ? record.load.name : "";
-    struct sampled_function function = {
-        {.name = must_have(mem_copy(name, strlen(name)))}, dump, .load = load};
+    struct sampled_function function = {{.name = must_have(mem_copy(name, strlen(name)))},
+                                        dump,
+                                        .load = load,
+                                        .record = dump->timeline.loads.items[load].record};
     return must_have(mem_copy(&function, sizeof function));
 }
 

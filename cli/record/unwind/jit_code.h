@@ -14,6 +14,9 @@ struct jit_code {
 /* Releases the dump too. */
 void jit_code_free(struct jit_code *code);
 
+/* Call after any of its dumps was reloaded. Forgets the functions that are no longer in them. */
+void jit_code_renumber(struct jit_code *code);
+
 /* NULL where there is no function. */
 struct generated_function *jit_code_at(struct jit_code *code, uint64_t address);
 

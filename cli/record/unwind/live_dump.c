@@ -18,6 +18,8 @@ static int keep_note(void *context, const struct jitdump_record *record)
     if (record->kind != JITDUMP_NOTE || record->stamp < dump->since)
         return 0;
     uint64_t offset = (const uint8_t *)record->note.runtime - JITDUMP_PREFIX_SIZE - dump->bytes.bytes;
+    if (offset < dump->notes_read)
+        return 0;
     return vec_push(&dump->notes, (struct dump_note){record->stamp, offset});
 }
 
@@ -25,6 +27,7 @@ struct live_dump *live_dump_open(const char *folder, uint32_t pid, uint64_t sinc
 {
     struct live_dump *dump = must_have(mem_alloc(sizeof *dump));
     *dump = (struct live_dump){.path = format_text("%s/jit-%u.dump", folder, pid),
+                               .pid = pid,
                                .references = 1,
                                .since = since,
                                .timeline = {.observe = keep_note, .context = dump},
@@ -60,11 +63,8 @@ static int compare_notes(const void *left, const void *right)
     return a->stamp != b->stamp ? compare_leading_u64(b, a) : compare_leading_u64(&b->record, &a->record);
 }
 
-static void read_news(struct live_dump *dump, uint64_t stamp)
+void live_dump_read(struct live_dump *dump)
 {
-    if (stamp < dump->read_stamp + READ_INTERVAL)
-        return;
-    dump->read_stamp = stamp;
     int descriptor = open(dump->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return;
@@ -78,6 +78,26 @@ static void read_news(struct live_dump *dump, uint64_t stamp)
         file_view_release(dump->bytes);
     if (dump->notes.count > notes)
         qsort(dump->notes.items, dump->notes.count, sizeof *dump->notes.items, compare_notes);
+}
+
+void live_dump_reload(struct live_dump *dump, unsigned round)
+{
+    if (dump->round == round)
+        return;
+    dump->round = round;
+    dump->notes_read = MAX(dump->notes_read, dump->timeline.offset);
+    timeline_free(&dump->timeline);
+    dump->timeline = (struct code_timeline){.observe = keep_note, .context = dump};
+    file_view_close(&dump->bytes);
+    live_dump_read(dump);
+}
+
+static void read_news(struct live_dump *dump, uint64_t stamp)
+{
+    if (stamp < dump->read_stamp + READ_INTERVAL)
+        return;
+    dump->read_stamp = stamp;
+    live_dump_read(dump);
 }
 
 void live_dump_advance(struct live_dump *dump, uint64_t stamp, struct note_sink sink)

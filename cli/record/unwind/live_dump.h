@@ -10,10 +10,13 @@ struct dump_note {
 
 struct live_dump {
     char *path;
+    uint32_t pid;
     unsigned references;
     uint64_t since; /* what it says of earlier times belongs to another program */
     uint64_t read_stamp;
-    struct code bytes; /* they move as it grows */
+    uint64_t notes_read; /* the offset before which all have been seen */
+    unsigned round;      /* of its last live_dump_reload */
+    struct code bytes;   /* they move as it grows */
     struct code_timeline timeline;
     struct dump_notes VEC(struct dump_note) notes; /* those that wait, the earliest last */
     struct live_dump *parent;                      /* has the code from before `since`, or is NULL */
@@ -31,6 +34,12 @@ void live_dump_release(struct live_dump *dump);
 /* Catches up with the code as it was at `stamp`, and hands over the notes on the way. Stamps should not fall.
  */
 void live_dump_advance(struct live_dump *dump, uint64_t stamp, struct note_sink sink);
+
+/* Reads what is new in the file now, however lately it did so. */
+void live_dump_read(struct live_dump *dump);
+
+/* Reads it anew after records were dropped from it, once for each `round`. Loads get other numbers. */
+void live_dump_reload(struct live_dump *dump, unsigned round);
 
 /* What is at `address`, or NULL. Sets `owner` to the dump that says so: this one, or an ancestor's. */
 const struct code_placement *live_dump_at(struct live_dump *dump, uint64_t address, struct live_dump **owner);

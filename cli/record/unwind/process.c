@@ -18,7 +18,11 @@ struct recorded_process {
     size_t files_offered; /* how many there were when the runtimes were last tried; SIZE_MAX at first */
     struct jit_code jit;
     struct attached_runtimes runtimes;
+    struct hashmap functions; /* by number: how often its runtimes hold it */
 };
+
+/* By their addresses. */
+static struct hashmap open_processes;
 
 /* Weak, since a test may link no runtime. */
 extern const struct runtime_frames *const __start_jitspy_frames[] __attribute__((weak));
@@ -34,6 +38,7 @@ static struct recorded_process *new_process(struct recording_writer *writer, str
         .pid = pid,
         .files_offered = SIZE_MAX,
         .jit = {.dump = live_dump_open(recording_jit_folder(writer), pid, since, inherited)}};
+    must(hashmap_put(&open_processes, (struct hashmap_entry){(uintptr_t)process, {process}}));
     return process;
 }
 
@@ -54,6 +59,8 @@ void process_close(struct recorded_process *process)
     code_mappings_free(&process->mappings);
     jit_code_free(&process->jit);
     target_close(process->target);
+    hashmap_free(&process->functions);
+    hashmap_remove(&open_processes, (uintptr_t)process);
     mem_free(process);
 }
 
@@ -126,7 +133,38 @@ struct recorded_process *process_fork(struct recorded_process *parent, uint32_t 
         if (state)
             must(vec_push(&child->runtimes, (struct attached_runtime){runtime->part, state}));
     }
+    if (child->runtimes.count)
+        hashmap_each (held, &parent->functions)
+            must(hashmap_put(&child->functions, *held));
     return child;
+}
+
+void processes_catch_up(uint64_t cutoff)
+{
+    hashmap_each (entry, &open_processes) {
+        struct recorded_process *process = entry->pointer;
+        for (struct live_dump *dump = process->jit.dump; dump; dump = dump->parent)
+            live_dump_read(dump);
+        live_dump_advance(process->jit.dump, cutoff, (struct note_sink){process, take_note});
+    }
+}
+
+void processes_forget(struct recording_writer *writer, const struct hashmap *pids)
+{
+    static unsigned round;
+    struct hashmap held = {0};
+    round++;
+    hashmap_each (entry, &open_processes) {
+        struct recorded_process *process = entry->pointer;
+        for (struct live_dump *dump = process->jit.dump; dump; dump = dump->parent)
+            if (hashmap_find(pids, dump->pid))
+                live_dump_reload(dump, round);
+        jit_code_renumber(&process->jit);
+        hashmap_each (function, &process->functions)
+            must_have(hashmap_add(&held, function->key));
+    }
+    recording_keep_functions(writer, &held);
+    hashmap_free(&held);
 }
 
 void process_record_sample(struct recorded_process *process, const struct thread_sample *sample)
@@ -243,7 +281,22 @@ uint32_t process_pid(const struct recorded_process *process)
 
 uint32_t process_function(struct recorded_process *process, const struct source_function *function)
 {
-    return recording_function(process->writer, function);
+    uint32_t number = recording_function(process->writer, function);
+    process_hold_function(process, number);
+    return number;
+}
+
+void process_hold_function(struct recorded_process *process, uint32_t number)
+{
+    struct hashmap_entry *held = must_have(hashmap_add(&process->functions, number));
+    held->number++;
+}
+
+void process_release_function(struct recorded_process *process, uint32_t number)
+{
+    struct hashmap_entry *held = hashmap_find(&process->functions, number);
+    if (held && !--held->number)
+        hashmap_remove(&process->functions, number);
 }
 
 void process_warn(struct recorded_process *process, const char *format, ...)

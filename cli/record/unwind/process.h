@@ -24,6 +24,12 @@ bool process_is_urgent(struct recorded_process *process);
 /* Unwinds the sample into the recording. Samples of one process come in order of time. */
 void process_record_sample(struct recorded_process *process, const struct thread_sample *sample);
 
+/* For a rolling recording, before and after it drops what is older than `cutoff`. The first has all processes
+ * read their dumps and take the notes until then. The second reloads the dumps of `pids`, and has the writer
+ * forget the functions that no runtime holds. */
+void processes_catch_up(uint64_t cutoff);
+void processes_forget(struct recording_writer *writer, const struct hashmap *pids);
+
 struct attached_runtime {
     const struct runtime_frames *part;
     void *state;

@@ -2,6 +2,7 @@
 
 #include "cursor.h"
 #include "hash.h"
+#include "runtimes/frames.h"
 
 #include <fnmatch.h>
 
@@ -18,6 +19,8 @@ static void release(struct v8_record *record)
 {
     if (!record || --record->references)
         return;
+    if (record->holder)
+        process_release_function(record->holder, record->function);
     release(record->owner);
     vec_each (call, &record->calls)
         release(call->callee);

@@ -16,6 +16,8 @@ struct v8_place {
 
 struct v8_places VEC(struct v8_place);
 
+struct recorded_process;
+
 struct v8_call {
     uint64_t position;
     struct v8_record *callee; /* or NULL */
@@ -43,7 +45,8 @@ struct v8_record {
     bool has_classes;
     struct js_classes classes; /* of a script */
     enum v8_tier tier;
-    uint32_t function; /* the recording's number */
+    uint32_t function;               /* the recording's number */
+    struct recorded_process *holder; /* of that, unless it is the owner's */
 
     uint8_t message[];
 };

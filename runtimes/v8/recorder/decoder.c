@@ -94,7 +94,8 @@ struct v8_record *v8_decoder_name(const struct v8_decoder *v8, struct v8_record 
                       &name) &&
         (is_bytecode || name.tier != V8_NO_TIER)) {
         record->tier = name.tier;
-        record->function = !is_bytecode && record->owner
+        record->holder = is_bytecode || !record->owner ? v8->process : NULL;
+        record->function = !record->holder
                                ? v8_decoder_name(v8, record->owner)->function
                                : v8_add_function(v8->process, &name, find_class(record->owner, &name));
     }
