@@ -20,16 +20,6 @@ struct eh_cie {
 };
 
 /* Also steps over a signed one. */
-static uint64_t take_leb(struct cursor *cursor)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
-        byte = cursor_get(cursor, uint8_t);
-        value |= shift < 64 ? (uint64_t)(byte & 0x7f) << shift : 0;
-    }
-    return value;
-}
-
 static uint64_t take_value(struct cursor *cursor, uint8_t encoding)
 {
     switch (encoding & EH_PE_FORMAT_MASK) {
@@ -70,7 +60,7 @@ static bool is_conventional(unsigned machine, const uint8_t *factors, struct cur
 /* Returns false at a letter that we do not know, since what follows it cannot be found. */
 static bool take_augmentation(struct cursor *body, const char *letters, struct eh_cie *cie)
 {
-    uint64_t size = take_leb(body);
+    uint64_t size = cursor_take_leb(body);
     struct cursor data = cursor_slice(*body, 0, size);
     cursor_take(body, size);
     for (; *letters; letters++) {
@@ -97,8 +87,8 @@ static bool read_cie(struct eh_frame_reader reader, uint64_t address, struct eh_
         return false;
     *cie = (struct eh_cie){.address = address, .augmented = letters[0] == 'z'};
     const uint8_t *factors = body->at;
-    take_leb(body);
-    take_leb(body);
+    cursor_take_leb(body);
+    cursor_take_leb(body);
     cursor_take(body, 1);
     if ((cie->augmented ? !take_augmentation(body, letters + 1, cie) : letters[0] != '\0') || body->failed)
         return false;
@@ -126,7 +116,7 @@ static bool skip_operands(struct cursor *cfi, uint8_t operation)
     case DW_CFA_register:
     case DW_CFA_def_cfa:
     case DW_CFA_def_cfa_sf:
-        take_leb(cfi);
+        cursor_take_leb(cfi);
         __attribute__((fallthrough));
     case DW_CFA_offset:
     case DW_CFA_restore_extended:
@@ -136,7 +126,7 @@ static bool skip_operands(struct cursor *cfi, uint8_t operation)
     case DW_CFA_def_cfa_offset:
     case DW_CFA_def_cfa_offset_sf:
     case DW_CFA_GNU_args_size:
-        take_leb(cfi);
+        cursor_take_leb(cfi);
         return true;
     default:
         return false;
@@ -167,7 +157,7 @@ static void take_function(struct eh_entry *entry, const struct eh_cie *cie, stru
     if (body->failed || !start || start + size <= start)
         return;
     struct reported_symbol symbol = {.range = {start, start + size}};
-    cursor_take(body, cie->augmented ? take_leb(body) : 0);
+    cursor_take(body, cie->augmented ? cursor_take_leb(body) : 0);
     bool whole = entry->size <= LONGEST_ENTRY - sizeof(uint32_t);
     long cfi_size = whole && cie->conventional ? portable_size(*body) : -1;
     if (cfi_size >= 0) {

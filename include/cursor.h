@@ -39,6 +39,17 @@ static inline void cursor_copy(struct cursor *cursor, void *out, size_t size)
         value_;                                                                                              \
     })
 
+/* An unsigned LEB128: seven bits to a byte, the lowest first. */
+static inline uint64_t cursor_take_leb(struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
+        byte = cursor_get(cursor, uint8_t);
+        value |= shift < 64 ? (uint64_t)(byte & 0x7f) << shift : 0;
+    }
+    return value;
+}
+
 /* The `size` bytes at `offset` from the cursor's place. */
 static inline struct cursor cursor_slice(struct cursor cursor, uint64_t offset, uint64_t size)
 {

@@ -12,8 +12,11 @@ struct symbol_sink {
 };
 
 /* An ELF object as the GDB JIT interface has it, with its sections at their addresses in the process.
- * Returns 0, or -ENOEXEC if it is none. */
+ * Returns 0, or -ENOEXEC if it is none. It allocates for lines, and does without them if it cannot. */
 int gdb_elf_parse(const uint8_t *bytes, size_t size, struct symbol_sink sink);
+
+/* The bytes that a relocation in such an object's DWARF writes, or 0 for a kind that DWARF does not need. */
+size_t gdb_elf_relocation_size(unsigned machine, unsigned type);
 
 /* An entry in a runtime's own format, which its folder in runtimes/ parses. Returns 0, -ENOMEM, or -ENOEXEC,
  * with nothing handed over, unless every byte fits the format. It allocates. */

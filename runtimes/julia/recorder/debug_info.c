@@ -3,6 +3,7 @@
 #include "runtimes/julia/recorder/debug_info.h"
 
 #include "rangemap.h"
+#include "registered_code.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -18,13 +19,6 @@ struct debug_info {
     struct rangemap units; /* to the offset of a unit's entry */
 };
 
-static size_t relocation_size(unsigned machine, unsigned type)
-{
-    if (machine == EM_X86_64)
-        return type == R_X86_64_64 ? 8 : type == R_X86_64_32 ? 4 : 0;
-    return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
-}
-
 static void relocate_section(Elf *elf, unsigned machine, Elf_Scn *section, const GElf_Shdr *header)
 {
     GElf_Shdr target, home;
@@ -36,7 +30,7 @@ static void relocate_section(Elf *elf, unsigned machine, Elf_Scn *section, const
     GElf_Rela relocation;
     GElf_Sym symbol;
     for (int i = 0; bytes && bytes->d_buf && gelf_getrela(relocations, i, &relocation); i++) {
-        size_t size = relocation_size(machine, GELF_R_TYPE(relocation.r_info));
+        size_t size = gdb_elf_relocation_size(machine, GELF_R_TYPE(relocation.r_info));
         if (!gelf_getsym(symbols, GELF_R_SYM(relocation.r_info), &symbol) ||
             !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &home) || relocation.r_offset > bytes->d_size ||
             size > bytes->d_size - relocation.r_offset)
