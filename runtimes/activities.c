@@ -11,6 +11,20 @@ static const struct runtime_activity *match(const struct runtime_activity *activ
     return NULL;
 }
 
+static const char *symbol_at(const struct activity_finder *finder, uint64_t address)
+{
+    struct file_symbol symbol;
+    if (finder->symbol_at)
+        return finder->symbol_at(finder->context, address);
+    return mapped_file_symbol_at(finder->file, address, &symbol) ? symbol.name : NULL;
+}
+
+static bool can_be_in_activity(const struct activity_finder *finder, const struct source_frame *frame)
+{
+    return frame->function == FUNCTION_BY_ADDRESS || finder->is_self_hosted ||
+           (finder->symbol_at && range_holds(finder->file->range, frame->address));
+}
+
 static const struct runtime_activity *activity_at(struct activity_finder *finder, uint64_t address)
 {
     if (!range_holds(finder->file->range, address))
@@ -18,9 +32,8 @@ static const struct runtime_activity *activity_at(struct activity_finder *finder
     const struct hashmap_entry *known = hashmap_find(&finder->by_address, address);
     if (known)
         return known->pointer;
-    struct file_symbol symbol;
-    const struct runtime_activity *activity =
-        mapped_file_symbol_at(finder->file, address, &symbol) ? match(finder->activities, symbol.name) : NULL;
+    const char *symbol = symbol_at(finder, address);
+    const struct runtime_activity *activity = symbol ? match(finder->activities, symbol) : NULL;
     hashmap_put(&finder->by_address, (struct hashmap_entry){address, {(void *)activity}});
     return activity;
 }
@@ -29,7 +42,7 @@ void activity_finder_mark(struct activity_finder *finder, struct unwound_stack *
 {
     const struct runtime_activity *found = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < stack->count && stack->frames[i].function == FUNCTION_BY_ADDRESS; i++) {
+    for (size_t i = 0; i < stack->count && can_be_in_activity(finder, &stack->frames[i]); i++) {
         const struct runtime_activity *activity = activity_at(finder, stack->frames[i].address - (i > 0));
         if (activity && (!found || activity == found)) {
             found = activity;

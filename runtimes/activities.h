@@ -17,6 +17,11 @@ struct activity_finder {
     struct recorded_process *process;
     const struct mapped_file *file;
     struct hashmap by_address; /* to the activity, or NULL */
+    bool is_self_hosted;       /* its activities call functions that are written in its own language */
+    /* For a stripped file whose symbols are known otherwise; or NULL. Its decoder may have named the frames.
+     */
+    const char *(*symbol_at)(void *context, uint64_t address);
+    void *context;
 };
 
 /* Marks the innermost activity among the frames that lie inside the program's innermost function. */

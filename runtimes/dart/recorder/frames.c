@@ -5,6 +5,7 @@
 #include "hash.h"
 #include "os/machine.h"
 #include "rangemap.h"
+#include "runtimes/activities.h"
 #include "runtimes/dart/recorder/heap.h"
 #include "runtimes/dart/recorder/source_map.h"
 #include "runtimes/dart/recorder/vm_symbols.h"
@@ -15,6 +16,12 @@
 #define TRUSTED_TIME (100 * MILLISECOND)
 
 enum { FAILURES_BEFORE_WARNING = 1000 };
+
+static const char *const collector[] = {
+    "::Heap::Collect", "Scavenge", "MarkTask::", "Sweep", "CompactorTask::", NULL};
+static const char *const compiler[] = {"::Compiler::Compile", "::CompileFunctionHelper", NULL};
+static const struct runtime_activity activities[] = {
+    {"[garbage collector]", collector}, {"[JIT compiler]", compiler}, {0}};
 
 struct known_function {
     uint32_t number;                  /* FUNCTION_BY_ADDRESS if it has no name */
@@ -39,6 +46,7 @@ struct dart {
     const struct mapped_file *vm;
     struct vm_symbols symbols;
     struct frame_cache vm_cache;
+    struct activity_finder activities;
 };
 
 static const struct dart_script *script_at(struct dart *dart, uint64_t value)
@@ -194,11 +202,16 @@ static bool is_plumbing(const char *name)
     return false;
 }
 
+static const char *vm_symbol_at(void *state, uint64_t address)
+{
+    struct dart *dart = state;
+    return vm_symbols_at(&dart->symbols, address - dart->vm->bias);
+}
+
 static enum frame_step name_vm_frame(struct dart *dart, struct machine_frame *frame)
 {
     if (!frame_cache_has(&dart->vm_cache, frame->address)) {
-        struct source_function function = {
-            .name = vm_symbols_at(&dart->symbols, frame->address - dart->vm->bias)};
+        struct source_function function = {.name = vm_symbol_at(dart, frame->address)};
         function.role = function.name && is_plumbing(function.name) ? ROLE_PLUMBING : ROLE_PROGRAM;
         if (function.name)
             frame_cache_push(&dart->vm_cache,
@@ -230,6 +243,12 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
     return !known ? STEP_PASS : marker == known->value ? frame_step_by_pointer(frame) : STEP_DEFAULT;
 }
 
+static void finish(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
+{
+    (void)sample;
+    activity_finder_mark(&((struct dart *)state)->activities, stack);
+}
+
 static void *attach(struct recorded_process *process)
 {
     const struct mapped_file *vm;
@@ -238,6 +257,8 @@ static void *attach(struct recorded_process *process)
         return NULL;
     *dart = (struct dart){.process = process, .heap.target = process_target(process), .vm = vm};
     vm_symbols_read(&dart->symbols, vm, process_pid(process));
+    dart->activities =
+        (struct activity_finder){activities, "Dart", process, vm, .symbol_at = vm_symbol_at, .context = dart};
     return dart;
 }
 
@@ -253,11 +274,12 @@ static void detach(void *state)
     rangemap_free(&dart->codes);
     hashmap_free(&dart->scripts);
     hashmap_free(&dart->natives);
+    hashmap_free(&dart->activities.by_address);
     vec_free(&dart->symbols.file);
     frame_cache_free(&dart->vm_cache);
     mem_free(dart);
 }
 
-RUNTIME_FRAMES(dart, .name = "dart", .attach = attach, .detach = detach, .frame = decode);
+RUNTIME_FRAMES(dart, .name = "dart", .attach = attach, .detach = detach, .frame = decode, .finish = finish);
 
 RUNTIME_NAMING(dart, .language = "Dart", .files = "dart dartvm dartaotruntime");

@@ -5,6 +5,7 @@
 #include "hashmap.h"
 #include "mem.h"
 #include "os/machine.h"
+#include "runtimes/activities.h"
 #include "runtimes/erlang/recorder/code_names.h"
 #include "runtimes/erlang/recorder/stack_moves.h"
 #include "runtimes/erlang/registers.h"
@@ -16,7 +17,13 @@ enum {
     FRAGMENT_FRAME_SIZE = 2 * sizeof(uint64_t),
 };
 
+static const char *const collector[] = {"erts_garbage_collect", "erts_gc_after_bif_call", NULL};
+static const char *const compiler[] = {"erts_prepare_loading", NULL};
+static const struct runtime_activity activities[] = {
+    {"[garbage collector]", collector}, {"[JIT compiler]", compiler}, {0}};
+
 struct erlang_process {
+    struct activity_finder activities;
     struct decoder *decoder;
     struct hashmap frame_sizes; /* by address and time of loading */
     enum erlang_code callee;    /* of the frame at hand */
@@ -140,10 +147,17 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
     return find_caller(frame, sp + (is_written ? 0 : frame_size(erlang, frame)), 0);
 }
 
+static void finish(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
+{
+    (void)sample;
+    activity_finder_mark(&((struct erlang_process *)state)->activities, stack);
+}
+
 static void *attach(struct recorded_process *process)
 {
-    struct erlang_process erlang = {
-        .decoder = process_export(process, ERLANG_EXPORT, NULL) ? decoder_open(HOST_MACHINE) : NULL};
+    struct erlang_process erlang = {.activities = {activities, "Erlang", process}};
+    erlang.decoder =
+        process_export(process, ERLANG_EXPORT, &erlang.activities.file) ? decoder_open(HOST_MACHINE) : NULL;
     return erlang.decoder ? mem_copy(&erlang, sizeof erlang) : NULL;
 }
 
@@ -152,7 +166,9 @@ static void detach(void *state)
     struct erlang_process *erlang = state;
     decoder_close(erlang->decoder);
     hashmap_free(&erlang->frame_sizes);
+    hashmap_free(&erlang->activities.by_address);
     mem_free(erlang);
 }
 
-RUNTIME_FRAMES(erlang, .name = "erlang", .attach = attach, .detach = detach, .frame = decode);
+RUNTIME_FRAMES(erlang, .name = "erlang", .attach = attach, .detach = detach, .frame = decode,
+               .finish = finish);

@@ -1,6 +1,7 @@
 /* Julia's frames, from the DWARF that it keeps for its own backtraces: functions, inlined calls and lines. */
 #include "runtimes/frames.h"
 
+#include "runtimes/activities.h"
 #include "runtimes/frame_cache.h"
 #include "runtimes/julia/recorder/jit_objects.h"
 
@@ -11,8 +12,15 @@
 
 enum { DEEPEST_INLINING = 128 };
 
+/* Finalizers, which are the program's, run outside of these. */
+static const char *const collector[] = {"_jl_gc_collect", "gc_threadfun", NULL};
+static const char *const compiler[] = {"jl_compile_method_internal", "jl_type_infer", NULL};
+static const struct runtime_activity activities[] = {
+    {"[garbage collector]", collector}, {"[JIT compiler]", compiler}, {0}};
+
 struct julia {
     struct recorded_process *process;
+    struct activity_finder activities;
     char prefix[PATH_MAX]; /* of the installation, with a slash; empty if unknown */
     struct jit_objects objects;
     size_t searched_files;
@@ -103,6 +111,15 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
     return frame_cache_emit(&julia->cache, frame) ? STEP_DEFAULT : STEP_PASS;
 }
 
+/* The library that we attach to loads the one with the runtime in it. */
+static void finish(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
+{
+    (void)sample;
+    struct julia *julia = state;
+    if (julia->activities.file || process_export(julia->process, "jl_type_infer", &julia->activities.file))
+        activity_finder_mark(&julia->activities, stack);
+}
+
 static void *attach(struct recorded_process *process)
 {
     const struct mapped_file *library;
@@ -111,6 +128,7 @@ static void *attach(struct recorded_process *process)
     if (!julia)
         return NULL;
     julia->process = process;
+    julia->activities = (struct activity_finder){activities, "Julia", process, .is_self_hosted = true};
     julia->objects.target = process_target(process);
     const char *last = NULL;
     for (const char *at = library->path; (at = strstr(at, "/lib")) && strchr(at + 1, '/'); at++)
@@ -125,7 +143,8 @@ static void detach(void *state)
     struct julia *julia = state;
     jit_objects_free(&julia->objects);
     frame_cache_free(&julia->cache);
+    hashmap_free(&julia->activities.by_address);
     mem_free(julia);
 }
 
-RUNTIME_FRAMES(julia, .name = "julia", .attach = attach, .detach = detach, .frame = decode);
+RUNTIME_FRAMES(julia, .name = "julia", .attach = attach, .detach = detach, .frame = decode, .finish = finish);

@@ -2,6 +2,7 @@
 #include "runtimes/frames.h"
 
 #include "os/machine.h"
+#include "runtimes/activities.h"
 #include "runtimes/naming.h"
 #include "runtimes/sbcl/recorder/calls.h"
 #include "runtimes/sbcl/recorder/functions.h"
@@ -9,8 +10,13 @@
 /* How many words an assembly routine without a frame may push. */
 enum { MOST_ROUTINE_PUSHES = 8 };
 
+/* The compiler is Lisp, and shows by its own functions. */
+static const char *const collector[] = {"collect_garbage", NULL};
+static const struct runtime_activity activities[] = {{"[garbage collector]", collector}, {0}};
+
 struct sbcl_process {
     struct lisp_functions functions;
+    struct activity_finder activities;
     uint64_t entry; /* call_into_lisp, which every release exports */
     bool is_verified;
     bool has_failed;
@@ -136,10 +142,8 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
 }
 
 /* All that lies outside the program's outermost function has started SBCL and loaded the program. */
-static void mark_start_up(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
+static void mark_start_up(const struct hashmap *own, struct unwound_stack *stack)
 {
-    (void)sample;
-    const struct hashmap *own = &((struct sbcl_process *)state)->functions.own;
     size_t end = stack->is_truncated ? 0 : stack->count;
     while (end && (!stack->frames[end - 1].function || hashmap_find(own, stack->frames[end - 1].function)))
         end--;
@@ -147,10 +151,18 @@ static void mark_start_up(void *state, const struct thread_sample *sample, struc
         stack->frames[i].is_plumbing = true;
 }
 
+static void finish(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
+{
+    (void)sample;
+    struct sbcl_process *sbcl = state;
+    mark_start_up(&sbcl->functions.own, stack);
+    activity_finder_mark(&sbcl->activities, stack);
+}
+
 static void *attach(struct recorded_process *process)
 {
-    struct sbcl_process sbcl = {{.process = process},
-                                .entry = process_export(process, "call_into_lisp", NULL)};
+    struct sbcl_process sbcl = {{.process = process}, .activities = {activities, "Common Lisp", process}};
+    sbcl.entry = process_export(process, "call_into_lisp", &sbcl.activities.file);
     sbcl.functions.decoder = sbcl.entry ? decoder_open(HOST_MACHINE) : NULL;
     return sbcl.functions.decoder ? mem_copy(&sbcl, sizeof sbcl) : NULL;
 }
@@ -160,11 +172,12 @@ static void detach(void *state)
     struct sbcl_process *sbcl = state;
     decoder_close(sbcl->functions.decoder);
     lisp_functions_free(&sbcl->functions);
+    hashmap_free(&sbcl->activities.by_address);
     mem_free(sbcl);
 }
 
 RUNTIME_FRAMES(sbcl, .name = "sbcl", .is_urgent = true, .attach = attach, .detach = detach, .frame = decode,
-               .finish = mark_start_up);
+               .finish = finish);
 
 RUNTIME_NAMING(sbcl, .language = "Common Lisp", .files = "sbcl libsbcl.so",
                .plumbing = "call_into_lisp* funcall[0-3] funcall_alien_callback callback_wrapper_trampoline");

@@ -40,4 +40,4 @@ def test_names_are_qualified_after_an_await_and_the_collector_has_its_own(box):
     closure = "_Orders._fill.<anonymous closure>"
     inside = [stack for stack in stacks if closure in stack]
     assert inside and all("_Orders._fill" in stack for stack in inside)
-    assert any("Scavenge" in name for stack in inside for name in stack)
+    assert any(stack[-1] == "[garbage collector]" for stack in inside)

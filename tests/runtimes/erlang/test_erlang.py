@@ -46,7 +46,7 @@ def test_c_code_shows_under_its_erlang_callers(box, erl):
     callees = {
         "in_c:store/2": "ets_insert_2",
         "in_c:update/2": "erts_hashmap_insert",
-        "in_c:collect/2": "erts_garbage_collect",
+        "in_c:collect/2": "[garbage collector]",
     }
     named = {tuple(frame.name for frame in stack) for stack in stacks}
     for caller, callee in callees.items():
