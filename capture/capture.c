@@ -45,6 +45,7 @@ struct capture {
     struct gdb_source gdb;
     struct host_map host_map;
     struct host_dumps host_dumps;
+    struct lookups lookups;
     struct scan_plan plan;
     struct bytes payload;
     uint64_t opened, settled, settle_due; /* the last two are the tracker's */
@@ -80,6 +81,7 @@ static void take_function(void *context, const struct found *found)
     struct range range = code_range(found->body.parts[0]), *all = &capture->plan.found;
     *all = (struct range){MIN(range.start, all->start ?: range.start), MAX(range.end, all->end)};
     capture->plan.functions++;
+    lookups_add(&capture->lookups, range);
     uint64_t generator = watcher_generator(capture->watcher, range.start);
     output_found(capture->output, found, generators_origin(&capture->generators, generator));
 }
@@ -116,6 +118,7 @@ static void take_gone(void *context, struct range range)
         output_forget(capture->output, range);
     }
     tracker_forget(capture->tracker, range);
+    lookups_forget(&capture->lookups, range);
 }
 
 static void apply_symbol(struct capture *capture, const struct reported_symbol *symbol, uint64_t posted)
@@ -166,6 +169,11 @@ static void poll_sources(struct capture *capture, bool last)
         host_dumps_poll(&capture->host_dumps, setup->target, capture->output, last, listed);
 }
 
+static void look_up_found(struct capture *capture)
+{
+    lookups_ask(&capture->lookups, capture->setup.target, (struct symbol_sink){capture, take_symbol});
+}
+
 /* Returns whether there is no image left to list. */
 static bool list_image(struct capture *capture)
 {
@@ -184,6 +192,7 @@ struct capture *capture_open(const struct capture_setup *setup)
     capture->setup = *setup;
     capture->opened = now_of(capture);
     capture->host_dumps.reads_ours = setup->is_attached;
+    capture->lookups.look_up = setup->look_up;
     capture->gdb = (struct gdb_source){{setup->target, setup->parse_gdb_entry, sink, false},
                                        setup->ring,
                                        .generators = &capture->generators};
@@ -217,6 +226,7 @@ void capture_close(struct capture *capture)
     gdb_source_free(&capture->gdb);
     host_map_free(&capture->host_map);
     host_dumps_free(&capture->host_dumps);
+    lookups_free(&capture->lookups);
     watcher_close(capture->watcher);
     output_close(capture->output);
     symbols_close(capture->symbols);
@@ -258,9 +268,12 @@ static void poll_before_forgetting(struct capture *capture, struct range range)
     if (!tracker_has_code(capture->tracker, range))
         return;
     tracker_read(capture->tracker, (struct range){range.start, range.start + sizeof before}, before);
-    if (!target_read_all(capture->setup.target, range.start, now, sizeof now) ||
-        !memcmp(now, before, sizeof now))
-        poll_sources(capture, false);
+    if (target_read_all(capture->setup.target, range.start, now, sizeof now) &&
+        memcmp(now, before, sizeof now) != 0)
+        return;
+    poll_sources(capture, false);
+    settle(capture, capture->settled, true);
+    look_up_found(capture);
 }
 
 static void handle_text(struct capture *capture, const struct event *event)
@@ -356,6 +369,8 @@ static struct next_scan scan(struct capture *capture, uint64_t now)
 
     plan->woken = now = now_of(capture);
     settle(capture, now, plan->hurry);
+    look_up_found(capture);
+    lookups_end_scan(&capture->lookups);
     uint64_t flush_due =
         output_flush(capture->output, plan->hurry ? FLUSH_HURRY : FLUSH_DUE, now, plan->process_cpu);
     plan->brought_code = activity.yield.most >= CHANGE_NEW_CODE || activity.yield.reported_bytes;
@@ -404,6 +419,7 @@ void capture_last_scan(struct capture *capture, bool exiting)
     /* A host cannot have filled more memory than it had the time to. */
     watcher_scan_closely(capture->watcher, ALL_ADDRESSES, MILLISECOND + plan->host_cpu, false);
     settle(capture, now_of(capture), true);
+    look_up_found(capture);
     output_flush(capture->output, exiting ? FLUSH_EXIT : FLUSH_ALL, now_of(capture), plan->process_cpu);
 
     if (capture->has_files)

@@ -6,6 +6,7 @@
 #include "capture/ring.h"
 #include "capture/sources/gdb_list.h"
 #include "capture/sources/image.h"
+#include "capture/sources/lookup.h"
 #include "os/settings.h"
 
 /* Most fork children are about to call exec. One that has run for less than the first of these has no sample
@@ -23,6 +24,7 @@ struct capture_setup {
     bool defers;              /* samples will tell which code is in use, through capture_want */
     image_lister *list_image; /* or NULL */
     bool is_attached;         /* the process may have an engine of its own, whose dump then gives names */
+    code_lookup *look_up;     /* or NULL */
 };
 
 struct capture;

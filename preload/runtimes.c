@@ -17,6 +17,7 @@ extern const struct runtime_host *__stop_jitspy_hosts[] __attribute__((visibilit
 /* Places that make memory executable. Runtimes have one to three; beyond these, none is looked for. */
 static _Atomic uint64_t generators[32];
 static atomic_bool heeds_all;
+atomic_bool names_takes_writes;
 
 #define CALL_SOURCES(member, ...)                                                                            \
     for (size_t i = 0; sources + i < __stop_jitspy_hosts; i++)                                               \
@@ -51,13 +52,21 @@ bool names_host_has(const char *function)
     return !function;
 }
 
-const char *names_answer(const char *name)
+const char *names_answer(const char *name, const char *value)
 {
     const char *answer = NULL;
-    for (size_t i = 0; sources + i < __stop_jitspy_hosts && !answer; i++)
-        if (sources[i]->variable && names_allow(settings.names, sources[i]->name))
-            answer = sources[i]->variable(name);
+    for (size_t i = 0; sources + i < __stop_jitspy_hosts && !answer; i++) {
+        const struct runtime_host *source = sources[i];
+        if ((value ? !!source->amend_variable : !!source->variable) &&
+            names_allow(settings.names, source->name))
+            answer = value ? source->amend_variable(name, value) : source->variable(name);
+    }
     return answer;
+}
+
+void names_flipping(uint64_t caller, bool is_writable)
+{
+    CALL_SOURCES(flipping, caller, is_writable);
 }
 
 bool names_list_image(struct target *target, struct symbol_sink sink)
@@ -69,6 +78,12 @@ bool names_list_image(struct target *target, struct symbol_sink sink)
     return is_done;
 }
 
+void names_look_up(const struct code_question *question)
+{
+    if (!host_is_recorded())
+        CALL_SOURCES(look_up, question);
+}
+
 int names_open_instead(const char *prefix)
 {
     int result = OPEN_AS_ASKED;
@@ -76,6 +91,14 @@ int names_open_instead(const char *prefix)
         if (sources[i]->open_instead)
             result = sources[i]->open_instead(prefix);
     return result;
+}
+
+bool names_stream_instead(const char *prefix, FILE **stream)
+{
+    for (size_t i = 0; sources + i < __stop_jitspy_hosts; i++)
+        if (sources[i]->stream_instead && sources[i]->stream_instead(prefix, stream))
+            return true;
+    return false;
 }
 
 size_t names_write_instead(int descriptor, const struct iovec *pieces, int count)

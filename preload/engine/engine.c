@@ -47,9 +47,9 @@ static int open_capture(void)
     if (!engine.target)
         return -ENOMEM;
     engine.target->pid = (int)recorder_pid() ?: engine.target->pid;
-    engine.capture = capture_open(&(struct capture_setup){engine.target, post_ring, &settings,
-                                                          .parse_gdb_entry = runtimes_parse_gdb_entry,
-                                                          .list_image = names_list_image});
+    engine.capture = capture_open(&(struct capture_setup){
+        engine.target, post_ring, &settings, .parse_gdb_entry = runtimes_parse_gdb_entry,
+        .list_image = names_list_image, .look_up = names_look_up});
     return engine.capture ? 0 : -ENOMEM;
 }
 

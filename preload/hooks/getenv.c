@@ -28,10 +28,8 @@ HOOK char *getenv(const char *name)
 {
     walk_catch_up();
     char *value = variable_of_user(name);
-    if (value)
-        return value;
     int saved = errno;
-    value = (char *)names_answer(name);
+    char *answer = (char *)names_answer(name, value);
     errno = saved;
-    return value;
+    return answer ?: value;
 }

@@ -4,6 +4,7 @@
 #include "preload/hooks/code_pages.h"
 #include "preload/hooks/memory.h"
 #include "preload/walk/removals.h"
+#include "runtimes/host.h"
 
 #include <stdarg.h>
 #include <sys/mman.h>
@@ -82,6 +83,7 @@ HOOK int munmap(void *address, size_t size)
 SLOW_PATH int protect_code(void *address, size_t size, int prot, uint64_t caller)
 {
     struct memory_change change;
+    names_flipping(caller, !(prot & PROT_EXEC));
     bool noted = memory_protect_begin(&change, (uintptr_t)address, size, prot, caller);
     int result = NEXT(mprotect)(address, size, prot);
     if (noted)

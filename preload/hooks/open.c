@@ -13,7 +13,9 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Whether `name` is `prefix`, our pid and `suffix`. */
 static bool is_named(const char *name, const char *prefix, const char *suffix)
@@ -72,6 +74,12 @@ static bool is_taken_over(const char *path, int flags, int *result)
     return true;
 }
 
+static bool has_stream_instead(const char *path, const char *mode, FILE **stream)
+{
+    const char *prefix = perf_file_prefix(path, *mode == 'w');
+    return prefix && names_stream_instead(prefix, stream);
+}
+
 #define MODE_AFTER(flags)                                                                                    \
     ({                                                                                                       \
         va_list args;                                                                                        \
@@ -108,6 +116,9 @@ static bool is_taken_over(const char *path, int flags, int *result)
     HOOK FILE *(fopen)(const char *path, const char *mode)                                                   \
     {                                                                                                        \
         engine_safe_moment(); /* fopen itself allocates */                                                   \
+        FILE *stream;                                                                                        \
+        if (has_stream_instead(path, mode, &stream))                                                         \
+            return stream;                                                                                   \
         yield(AT_FDCWD, path, *mode != 'r' || strchr(mode, '+'));                                            \
         return NEXT(fopen)(path, mode);                                                                      \
     }
@@ -116,6 +127,45 @@ OPEN_HOOKS(open, openat, creat, fopen)
 #ifdef __GLIBC__
 OPEN_HOOKS(open64, openat64, creat64, fopen64)
 #endif
+
+static int temporary_instead(const char *pattern)
+{
+    const char *slash = strrchr(pattern, '/');
+    return slash && strncmp(slash, "/jit-", 5) == 0 ? names_open_instead(TEMPORARY_JITDUMP) : OPEN_AS_ASKED;
+}
+
+#define TEMPORARY_HOOKS(mkostemp, mkostemps)                                                                 \
+    DECLARE_NEXT(mkostemp);                                                                                  \
+    DECLARE_NEXT(mkostemps);                                                                                 \
+    HOOK int(mkostemp)(char *pattern, int flags)                                                             \
+    {                                                                                                        \
+        int result = temporary_instead(pattern);                                                             \
+        return result >= 0 ? result : NEXT(mkostemp)(pattern, flags);                                        \
+    }                                                                                                        \
+    HOOK int(mkostemps)(char *pattern, int suffix_size, int flags)                                           \
+    {                                                                                                        \
+        int result = temporary_instead(pattern);                                                             \
+        return result >= 0 ? result : NEXT(mkostemps)(pattern, suffix_size, flags);                          \
+    }
+
+TEMPORARY_HOOKS(mkostemp, mkostemps)
+#ifdef __GLIBC__
+TEMPORARY_HOOKS(mkostemp64, mkostemps64)
+#endif
+
+/* Apart, so that the hook needs no frame and ends in a jump. */
+__attribute__((noinline)) static size_t write_one_instead(int descriptor, const void *bytes, size_t size)
+{
+    return names_write_instead(descriptor, &(struct iovec){(void *)bytes, size}, 1);
+}
+
+DECLARE_NEXT(write);
+
+HOOK ssize_t write(int descriptor, const void *bytes, size_t size)
+{
+    size_t taken = names_takes_writes ? write_one_instead(descriptor, bytes, size) : 0;
+    return taken ? (ssize_t)taken : NEXT(write)(descriptor, bytes, size);
+}
 
 DECLARE_NEXT(writev);
 

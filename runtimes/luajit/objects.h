@@ -32,6 +32,18 @@ struct luajit_function {
     uint64_t environment, gray, code;
 };
 
+struct luajit_trace {
+    uint64_t next;
+    uint8_t marked, type;
+    uint16_t snapshot_count;
+    uint32_t instruction_count;
+    uint64_t unused, gray, instructions;
+    uint32_t first_constant, entry_count;
+    uint64_t snapshots, entries, start_proto, start_pc;
+    uint32_t start_instruction, code_size;
+    uint64_t code;
+};
+
 enum { LJ_SCRIPT_FUNCTION, LJ_C_FUNCTION }; /* higher values of `builtin` number the standard library */
 
 /* The slot below a frame's base leads to its caller. It is the caller's pc, or a size and one of these. */

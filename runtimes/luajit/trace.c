@@ -16,18 +16,6 @@ enum {
     FIRST_INSTRUCTION = 0x8000, /* lower references are constants */
 };
 
-struct luajit_trace {
-    uint64_t next;
-    uint8_t marked, type;
-    uint16_t snapshot_count;
-    uint32_t instruction_count;
-    uint64_t unused, gray, instructions;
-    uint32_t first_constant, entry_count;
-    uint64_t snapshots, entries, start_proto, start_pc;
-    uint32_t start_instruction, code_size;
-    uint64_t code;
-};
-
 struct snapshot_header {
     uint32_t first_entry;
     uint16_t reference, code_offset;

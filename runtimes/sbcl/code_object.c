@@ -122,10 +122,15 @@ bool lisp_code_read(const struct lisp_heap *heap, uint64_t address, struct lisp_
 
 bool lisp_code_find(const struct lisp_heap *heap, uint64_t address, struct lisp_code *code)
 {
+    return lisp_code_find_within(heap, address, LARGEST_CODE, code);
+}
+
+bool lisp_code_find_within(const struct lisp_heap *heap, uint64_t address, size_t reach,
+                           struct lisp_code *code)
+{
     uint64_t words[SEARCH_STEP / LISP_WORD];
     *code = (struct lisp_code){0};
-    for (uint64_t page = align_down(address, SEARCH_STEP); address - page < LARGEST_CODE;
-         page -= SEARCH_STEP) {
+    for (uint64_t page = align_down(address, SEARCH_STEP); address - page < reach; page -= SEARCH_STEP) {
         if (!target_read_all(heap->target, page, words, sizeof words))
             return false;
         for (uint64_t at = MIN(align_down(address, LISP_ALIGNMENT), page + SEARCH_STEP); at > page;) {

@@ -33,6 +33,9 @@ bool lisp_code_read(const struct lisp_heap *heap, uint64_t address, struct lisp_
 
 /* The same for the one whose instructions hold `address`. */
 bool lisp_code_find(const struct lisp_heap *heap, uint64_t address, struct lisp_code *code);
+/* The same if it starts less than about `reach` bytes before. */
+bool lisp_code_find_within(const struct lisp_heap *heap, uint64_t address, size_t reach,
+                           struct lisp_code *code);
 
 void lisp_code_free(struct lisp_code *code);
 

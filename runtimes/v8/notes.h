@@ -44,7 +44,8 @@ struct v8_code_message {
     struct range code;
     uint64_t bytecode; /* the object of its function, or 0 */
     uint32_t flag_bits;
-    uint32_t linked; /* the offset after the instruction that sets the frame pointer, or 0 */
+    uint32_t linked;        /* the offset after the instruction that sets the frame pointer, or 0 */
+    uint64_t has_positions; /* the table holds positions for Sparkplug too */
 };
 
 struct v8_inlined_call {

@@ -15,6 +15,7 @@ LEAST_MATCHED = 95
 LEAST_NAMED = 95
 
 TELLING = ["node", "node-tsc", "java", "java-jdeps", "dotnet", "julia", "erlang", "onednn"]
+TELLING += ["luajit", "php", "pypy"]
 
 
 def test_scanner_finds_the_functions_that_the_runtime_lists(box, runtime):

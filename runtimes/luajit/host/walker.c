@@ -1,5 +1,4 @@
 /* Recognises LuaJIT in a host. */
-#include "runtimes/host.h"
 #include "runtimes/luajit/luajit.h"
 
 static bool attach(const struct walk_image *image, struct walk_runtime *runtime)
@@ -16,6 +15,5 @@ static enum walk_result walk_luajit(struct walk *walk)
     return luajit_walk(walk->state, walk);
 }
 
-RUNTIME_HOST(luajit);
 RUNTIME_WALKER(luajit, .symbol = "luaJIT_setmode", .state_size = sizeof(struct luajit_runtime),
                .attach = attach, .walk = walk_luajit);

@@ -1,5 +1,4 @@
 /* Recognises PHP in a host. */
-#include "runtimes/host.h"
 #include "runtimes/php/php.h"
 
 static bool attach(const struct walk_image *image, struct walk_runtime *runtime)
@@ -20,6 +19,5 @@ static enum walk_result walk_php(struct walk *walk)
     return php_walk(walk->state, walk);
 }
 
-RUNTIME_HOST(php);
 RUNTIME_WALKER(php, .symbol = "zend_execute", .state_size = sizeof(struct php_runtime), .attach = attach,
                .walk = walk_php);

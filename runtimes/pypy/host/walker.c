@@ -1,6 +1,5 @@
 /* Copies vmprof's list of frames. Its head is one of PyPy's few thread-local variables: the one that leads to
  * such a list. */
-#include "runtimes/host.h"
 #include "runtimes/pypy/vmprof.h"
 #include "runtimes/walk.h"
 #include "sample_ring.h"
@@ -85,6 +84,5 @@ static bool attach(const struct walk_image *image, struct walk_runtime *runtime)
     return HOST_MACHINE == EM_X86_64;
 }
 
-RUNTIME_HOST(pypy);
 RUNTIME_WALKER(pypy, .symbol = "pypy_main_startup", .state_size = sizeof(struct pypy_walker),
                .attach = attach, .walk = walk_pypy);

@@ -26,8 +26,8 @@ static struct pypy_build *build_of(const struct mapped_file *library)
     return entry ? entry->pointer : NULL;
 }
 
-/* Copies the variables that the last writable segment starts with, or else those that start as 0. */
-static struct code copy_variables(const struct pypy_names *names, bool initialised)
+/* The variables that the last writable segment starts with, or else those that start as 0. */
+static struct range find_variables(const struct pypy_names *names, bool initialised)
 {
     struct code file = mapped_file_bytes(names->library);
     struct cursor bytes = {.at = file.bytes, .left = file.size}, front = bytes;
@@ -43,6 +43,12 @@ static struct code copy_variables(const struct pypy_names *names, bool initialis
                 initialised ? (struct range){start, middle} : (struct range){middle, start + segment.p_memsz};
     }
     range.start = align_down(range.start, sizeof(uint64_t));
+    return range;
+}
+
+static struct code copy_zeroed_variables(const struct pypy_names *names)
+{
+    struct range range = find_variables(names, false);
     uint8_t *copy = mem_alloc(range_size(range));
     return (struct code){range.start, copy,
                          copy ? target_read(names->map.target, range.start, copy, range_size(range)) : 0};
@@ -66,13 +72,11 @@ bool pypy_names_are_ready(struct pypy_names *names, uint64_t stamp)
     struct pypy_build *build = build_of(names->library);
     if (build && !build->layout.list &&
         may_search(names, &names->for_layout, stamp, "its stacks are native")) {
-        struct code data = copy_variables(names, true);
         struct code_layout layout;
-        if (code_layout_learn(&layout, names->objects.target, data)) {
+        if (code_layout_learn(&layout, names->objects.target, find_variables(names, true))) {
             build->layout = layout;
             build->layout.list -= names->library->bias;
         }
-        mem_free((void *)data.bytes);
     }
     if (!build || !build->layout.list)
         return false;
@@ -88,7 +92,7 @@ size_t pypy_ids_at(struct pypy_names *names, uint64_t address, uint64_t stamp, u
         names->map.head = build->map_head + names->library->bias;
     } else if (build &&
                may_search(names, &names->for_map, stamp, "compiled functions are missing from its stacks")) {
-        struct code data = copy_variables(names, false);
+        struct code data = copy_zeroed_variables(names);
         if (code_map_find_head(&names->map, data, address))
             build->map_head = names->map.head - names->library->bias;
         mem_free((void *)data.bytes);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtimes/frames.h"
-#include "runtimes/pypy/recorder/code_map.h"
-#include "runtimes/pypy/recorder/code_objects.h"
+#include "runtimes/pypy/code_map.h"
+#include "runtimes/pypy/code_objects.h"
 
 /* Each search of the library's variables takes milliseconds, so they are spaced out, and end. */
 struct search_budget {

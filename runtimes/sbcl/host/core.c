@@ -1,6 +1,7 @@
-/* Names the functions that come with SBCL's core, for perf. They are megabytes of code that never moves, and
- * reading their names takes a fraction of the time that scanning them does. The recorder reads the heap by
- * itself, and needs none of this. */
+/* Names Lisp functions for perf. Those of SBCL's core are megabytes of code that never moves, and reading
+ * their names takes a fraction of the time that scanning them does. Later ones are looked up when the scanner
+ * finds them, also after a collection has moved them. The recorder reads the heap by itself, and needs none
+ * of this. */
 #include "runtimes/host.h"
 
 #include "hashmap.h"
@@ -15,6 +16,10 @@ enum { SMALLEST_HEAP_PAGE = 16 << 10 };
 /* The names in SBCL's own core are spread over 1400 pages. */
 enum { CACHED_PAGE = 4096, MOST_CACHED_PAGES = 2048 };
 
+/* An object's first function follows its constants, which seldom fill a page. Data that looks like code costs
+ * a whole search. */
+enum { LONGEST_SEARCH = 12 << 10, MISTAKEN_FOR_CODE = 256 };
+
 struct core_reader {
     struct target cached; /* a name takes dozens of small reads */
     struct target *target;
@@ -24,8 +29,10 @@ struct core_reader {
     uint8_t text_page[CACHED_PAGE];
     struct lisp_heap heap;
     struct symbol_sink sink;
-    struct bytes name;
 };
+
+/* For the engine only. It has no target until its layout is verified. */
+static struct lisp_heap learned_heap;
 
 static void drop_pages(struct core_reader *reader)
 {
@@ -69,38 +76,37 @@ static size_t read_cached(struct target *cached, uint64_t address, void *out, si
     return done;
 }
 
-static bool report(struct core_reader *reader, const struct lisp_code *code, struct lisp_entry entry)
+static bool report(const struct lisp_heap *heap, const struct lisp_code *code, struct lisp_entry entry,
+                   struct symbol_sink sink)
 {
-    reader->name.count = 0;
-    if (entry.range.start >= entry.range.end || entry.range.start < code->text.start ||
-        entry.range.end > code->text.end || !lisp_put_name(&reader->heap, entry.name, &reader->name) ||
-        vec_push(&reader->name, 0))
-        return false;
-    struct reported_symbol symbol = {entry.range, (const char *)reader->name.items,
-                                     .code = code->bytes + (entry.range.start - code->range.start),
-                                     .frame = code->is_assembly ? REPORTED_ANY_FRAME : REPORTED_FRAME_POINTER,
-                                     .is_fixed = true};
-    reader->sink.take(reader->sink.context, &symbol);
-    return true;
+    struct bytes name = {0};
+    bool is_named = entry.range.start < entry.range.end && entry.range.start >= code->text.start &&
+                    entry.range.end <= code->text.end && lisp_put_name(heap, entry.name, &name) &&
+                    !vec_push(&name, 0);
+    if (is_named)
+        sink.take(sink.context, &(struct reported_symbol){
+                                    entry.range, (const char *)name.items,
+                                    .code = code->bytes + (entry.range.start - code->range.start),
+                                    .frame = code->is_assembly ? REPORTED_ANY_FRAME : REPORTED_FRAME_POINTER,
+                                    .is_fixed = heap != &learned_heap});
+    vec_free(&name);
+    return is_named;
 }
 
 /* An object's further entries and its local functions lie among each other, so all go by the first's name.
- * Returns whether all its code has one. */
-static bool report_object(struct core_reader *reader, uint64_t address)
+ * Returns whether all its code has one. Frees it. */
+static bool report_object(const struct lisp_heap *heap, struct lisp_code *code, struct symbol_sink sink)
 {
-    struct lisp_code code;
-    if (!lisp_code_read(&reader->heap, address, &code))
-        return false;
     bool is_named = true;
-    if (code.is_assembly) {
-        vec_each (routine, &code.entries)
-            is_named &= report(reader, &code, *routine);
+    if (code->is_assembly) {
+        vec_each (routine, &code->entries)
+            is_named &= report(heap, code, *routine, sink);
     } else {
-        struct lisp_entry whole = code.entries.items[0];
-        whole.range.end = code.text.end;
-        is_named = report(reader, &code, whole);
+        struct lisp_entry whole = code->entries.items[0];
+        whole.range.end = code->text.end;
+        is_named = report(heap, code, whole, sink);
     }
-    lisp_code_free(&code);
+    lisp_code_free(code);
     return is_named;
 }
 
@@ -119,7 +125,9 @@ static void report_objects(struct core_reader *reader)
         uint64_t size = lisp_code_size(&reader->heap, header);
         if (!size || (header >> GENERATION_SHIFT & GENERATION_MASK) != CORE_GENERATION)
             break;
-        if (!report_object(reader, address)) {
+        struct lisp_code code;
+        if (!lisp_code_read(&reader->heap, address, &code) ||
+            !report_object(&reader->heap, &code, reader->sink)) {
             leave_unscanned(reader, named);
             named.start = address + size;
         }
@@ -169,15 +177,30 @@ static bool list_core(struct target *target, struct symbol_sink sink)
     reader->heap =
         (struct lisp_heap){&reader->cached, .packages = loaded_lookup(&runtime, "lisp_package_vector")};
     if (lisp_heap_learn(&reader->heap, widetag_names, loaded_lookup(&runtime, "asm_routines_start"))) {
+        learned_heap = reader->heap;
+        learned_heap.target = target;
         report_objects(reader);
         pass_over_data(reader, variable_of(&runtime, "DYNAMIC_SPACE_START"));
     } else {
         log_debug("sbcl: the heap has a layout that we do not know, so the scanner names its code");
     }
     drop_pages(reader);
-    vec_free(&reader->name);
     mem_free(reader);
     return true;
 }
 
-RUNTIME_HOST(sbcl, .list_image = list_core);
+/* The scanner may take the end of an object's constants for code, and several objects for one function. */
+static void look_up(const struct code_question *question)
+{
+    struct range range;
+    for (uint64_t at = 0; learned_heap.target && (range = unnamed_from(question, at)).end;) {
+        struct lisp_code code;
+        uint64_t inside = range.start + MIN(range_size(range) / 2, (uint64_t)MISTAKEN_FOR_CODE);
+        bool is_found = lisp_code_find_within(&learned_heap, inside, LONGEST_SEARCH, &code);
+        at = is_found ? code.range.end : range.end;
+        if (is_found)
+            report_object(&learned_heap, &code, question->sink);
+    }
+}
+
+RUNTIME_HOST(sbcl, .list_image = list_core, .look_up = look_up);

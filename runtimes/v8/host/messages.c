@@ -91,9 +91,9 @@ void v8_send_code(const struct v8_sender *sender, struct code instructions, stru
 {
     struct v8_heap *heap = sender->heap;
     struct v8_message message;
-    struct v8_code_message head = {code_range(instructions), v8_heap_bytecode_of(heap, code->function),
-                                   heap->layout->flag_bits,
-                                   code->table.size && !code->is_optimized ? 0 : v8_find_link(instructions)};
+    struct v8_code_message head = {
+        code_range(instructions), v8_heap_bytecode_of(heap, code->function), heap->layout->flag_bits,
+        .linked = code->table.size && !code->is_optimized ? 0 : v8_find_link(instructions)};
     struct code bytecode = v8_heap_bytecode_bytes(heap, code->is_optimized ? 0 : head.bytecode);
     begin(&message, sender->isolate, V8_CODE_MESSAGE);
     put(&message, &head, sizeof head);

@@ -11,14 +11,19 @@ enum { LARGEST_SOURCE = 32 << 20 }; /* the TypeScript compiler has 9 MiB */
 
 #define BYTECODE_SIZES "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 
-void *v8_decoder_attach(struct recorded_process *process)
+struct v8_decoder *v8_decoder_open(struct recorded_process *process, const struct mapped_file *file)
 {
-    const struct mapped_file *file;
-    struct v8_decoder *v8 = process_export(process, "v8dbg_TaggedSize", &file) ? mem_alloc(sizeof *v8) : NULL;
+    struct v8_decoder *v8 = mem_alloc(sizeof *v8);
     if (v8)
         *v8 = (struct v8_decoder){process, .file = file,
                                   .activities = {v8_activities, V8_LANGUAGE, process, file}};
     return v8;
+}
+
+void *v8_decoder_attach(struct recorded_process *process)
+{
+    const struct mapped_file *file;
+    return process_export(process, "v8dbg_TaggedSize", &file) ? v8_decoder_open(process, file) : NULL;
 }
 
 void v8_decoder_detach(void *decoder)

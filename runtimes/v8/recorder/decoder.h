@@ -13,6 +13,10 @@ struct v8_decoder {
     struct bytes sizes; /* of bytecodes */
 };
 
+/* For the V8 in `file`. Returns NULL when memory is short. */
+struct v8_decoder *v8_decoder_open(struct recorded_process *process, const struct mapped_file *file);
+enum frame_step v8_decode_frame(void *state, struct machine_frame *frame);
+
 /* Returns NULL if the process has no V8 that describes itself. */
 void *v8_decoder_attach(struct recorded_process *process);
 void v8_decoder_detach(void *decoder);

@@ -193,7 +193,7 @@ static enum frame_step decode_builtin(struct v8_decoder *v8, struct machine_fram
     return frame_step_by_pointer(frame);
 }
 
-static enum frame_step decode(void *state, struct machine_frame *frame)
+enum frame_step v8_decode_frame(void *state, struct machine_frame *frame)
 {
     struct v8_decoder *v8 = state;
     struct range_entry entry = v8_decoder_builtin_at(v8, frame->address);
@@ -216,4 +216,4 @@ static void finish(void *state, const struct thread_sample *sample, struct unwou
 }
 
 RUNTIME_FRAMES(v8, .name = "v8", .attach = v8_decoder_attach, .detach = v8_decoder_detach,
-               .note = v8_decoder_note, .frame = decode, .finish = finish);
+               .note = v8_decoder_note, .frame = v8_decode_frame, .finish = finish);

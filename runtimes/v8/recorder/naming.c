@@ -1,7 +1,5 @@
 #include "runtimes/v8/recorder/naming.h"
 
-#include "runtimes/naming.h"
-
 #include <fnmatch.h>
 
 #define ANONYMOUS "(anonymous)"
@@ -83,7 +81,7 @@ static const char *take_wasm_tier(struct text *name)
     return NULL;
 }
 
-static bool split_name(const char *text, struct name_fields *fields)
+bool v8_split_name(const char *text, struct name_fields *fields)
 {
     struct v8_name name;
     if (!v8_name_parse(text_of(text), V8_UNKNOWN_LENGTH, &name))
@@ -103,4 +101,4 @@ static bool split_name(const char *text, struct name_fields *fields)
 }
 
 RUNTIME_NAMING(v8, .language = V8_LANGUAGE, .files = "node nodejs libnode.so*", .plumbing = PLUMBING,
-               .split_name = split_name);
+               .split_name = v8_split_name);

@@ -104,6 +104,8 @@ static void read_offsets(struct v8_record *code, struct code sizes)
 
 uint32_t v8_line_in_baseline(struct v8_record *code, int64_t offset, struct code sizes)
 {
+    if (code->code.has_positions)
+        return code->owner ? v8_line_in_script(code->owner, v8_position_in_code(code, offset).in_script) : 0;
     if (begin_places(code))
         read_offsets(code, sizes);
     if (!code->places.count || !code->owner)

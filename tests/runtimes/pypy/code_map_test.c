@@ -1,4 +1,4 @@
-#include "runtimes/pypy/recorder/code_map.h"
+#include "runtimes/pypy/code_map.h"
 #include "tests/support/fake_memory.h"
 #include "tests/support/unit.h"
 

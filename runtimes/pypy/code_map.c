@@ -1,5 +1,5 @@
 /* The layout is that of rpython/jit/backend/llsupport/src/codemap.c. Each node is checked against it. */
-#include "runtimes/pypy/recorder/code_map.h"
+#include "runtimes/pypy/code_map.h"
 
 /* PyPy frees traces that it has not used for long. Each check of that is two system calls. */
 #define TRUSTED_TIME (100 * MILLISECOND)
@@ -36,9 +36,9 @@ static bool read_node(struct target *target, uint64_t address, struct skip_node 
     return size > offsetof(struct skip_node, next) && used > offsetof(struct skip_node, next) && used <= size;
 }
 
-/* Finds the node of the trace that holds `address`. */
-static uint64_t search(struct target *target, uint64_t head, uint64_t address, struct range *range,
-                       struct trace_details *details)
+/* Finds the node of the last trace that starts at or before `address`. */
+static uint64_t search_before(struct target *target, uint64_t head, uint64_t address, struct range *range,
+                              struct trace_details *details)
 {
     struct skip_node node, next = {0};
     if (!target_read_all(target, head, &node, sizeof node))
@@ -55,7 +55,24 @@ static uint64_t search(struct target *target, uint64_t head, uint64_t address, s
     if (!found || !target_read_all(target, node.details, details, sizeof *details))
         return 0;
     *range = (struct range){node.start, node.start + details->code_size};
-    return range_holds(*range, address) && details->word_count <= MOST_WORDS ? found : 0;
+    return details->word_count <= MOST_WORDS ? found : 0;
+}
+
+/* The same if it holds `address`. */
+static uint64_t search(struct target *target, uint64_t head, uint64_t address, struct range *range,
+                       struct trace_details *details)
+{
+    uint64_t node = search_before(target, head, address, range, details);
+    return node && range_holds(*range, address) ? node : 0;
+}
+
+bool code_map_trace_before(const struct code_map *map, uint64_t end, struct range *trace, uint64_t *id)
+{
+    struct trace_details details;
+    if (!search_before(map->target, map->head, end - 1, trace, &details))
+        return false;
+    *id = details.word_count ? target_get(map->target, uint64_t, details.calls) : 0;
+    return true;
 }
 
 bool code_map_find_head(struct code_map *map, struct code data, uint64_t address)

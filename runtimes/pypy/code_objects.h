@@ -12,8 +12,8 @@ struct code_layout {
     unsigned id, name, file, line; /* indexes of words; `line` is 0 if unknown */
 };
 
-/* Learns the layout from the code objects that exist, given a copy of the library's static variables. */
-bool code_layout_learn(struct code_layout *layout, struct target *target, struct code data);
+/* Learns the layout from the code objects that exist, given the library's static variables. */
+bool code_layout_learn(struct code_layout *layout, struct target *target, struct range variables);
 
 /* Starts zeroed, but for the first two. */
 struct code_objects {

@@ -1,6 +1,10 @@
 /* RPython lays objects out anew in each build. A header word holds the type; an array then has its length,
  * and a string its hash and its length. The fields of a code object are told by their values. */
-#include "runtimes/pypy/recorder/code_objects.h"
+#include "runtimes/pypy/code_objects.h"
+
+#include "rangemap.h"
+
+#include <sys/mman.h>
 
 enum {
     OBJECT_WORDS = 48,
@@ -13,6 +17,7 @@ enum {
     SPECIMENS = 256,
     FEWEST_SPECIMENS = 32,
     LAST_LINE = 1 << 20,
+    SEARCHED_WORDS = 8192,
 };
 
 struct heap_object {
@@ -132,34 +137,86 @@ static bool learn_fields(struct code_layout *layout, struct target *target, cons
     return layout->name && layout->file;
 }
 
-static uint64_t word_at(struct target *target, struct code data, uint64_t address)
+struct layout_search {
+    struct target *target;
+    struct range variables;
+    struct rangemap heaps;
+    struct code_layout *layout;
+    uint64_t lowest; /* in those */
+    uint64_t static_array;
+    struct specimens all;
+    uint64_t words[SEARCHED_WORDS];
+};
+
+/* Each is given the variables in turn, until it returns true. */
+typedef bool variable_test(struct layout_search *search, uint64_t address, uint64_t value);
+
+static bool learn_from(struct layout_search *search, uint64_t array, uint64_t length)
 {
-    uint64_t word;
-    if (!range_holds(code_range(data), address) || code_range(data).end - address < sizeof word)
-        return target_get(target, uint64_t, address);
-    memcpy(&word, data.bytes + (address - data.address), sizeof word);
-    return word;
+    return can_be_length(length) && collect(search->target, array, length, &search->all) &&
+           learn_fields(search->layout, search->target, &search->all);
 }
 
-bool code_layout_learn(struct code_layout *layout, struct target *target, struct code data)
+/* Few of the variables lead out of the library. */
+static bool leads_to_grown_list(struct layout_search *search, uint64_t address, uint64_t value)
 {
-    struct specimens *all = mem_alloc(sizeof *all);
-    /* Most words are no pointers, and most others lead back into the library. Its code lies below its data.
-     */
-    struct range code = {data.address - MIN(data.address, 4 * (uint64_t)data.size), data.address};
-    bool is_learned = false;
-    for (uint64_t at = data.address; all && !is_learned && at + sizeof at <= code_range(data).end;
-         at += sizeof at) {
-        uint64_t array = word_at(target, data, at);
-        if (array % sizeof array || array <= UINT16_MAX || array >> 47 || range_holds(code, array))
-            continue;
-        uint64_t length = word_at(target, data, array + sizeof array);
-        is_learned =
-            can_be_length(length) && collect(target, array, length, all) && learn_fields(layout, target, all);
-        layout->list = at;
+    (void)address;
+    return value >= search->lowest && value % sizeof value == 0 && !range_holds(search->variables, value) &&
+           rangemap_at(&search->heaps, value) &&
+           learn_from(search, value, target_get(search->target, uint64_t, value + sizeof value));
+}
+
+static void list_heaps(struct layout_search *search)
+{
+    if (target_refresh_mappings(search->target))
+        return;
+    for (struct mapping at = {0}; target_find_mapping(search->target, at.range.end, PROT_WRITE, &at);)
+        if (!at.inode && !rangemap_insert(&search->heaps, (struct range_entry){at.range, .number = 0}))
+            search->lowest = search->lowest ?: at.range.start;
+}
+
+/* Until the list has grown, its array is among the variables too. */
+static bool is_length_of_list(struct layout_search *search, uint64_t address, uint64_t value)
+{
+    search->static_array = address - sizeof address;
+    return learn_from(search, search->static_array, value);
+}
+
+static bool leads_to_static_list(struct layout_search *search, uint64_t address, uint64_t value)
+{
+    (void)address;
+    return value == search->static_array;
+}
+
+/* There are 20 MB of them, so they are read in pieces. Returns the first that passes, or 0. */
+static inline uint64_t find_variable(struct layout_search *search, variable_test *passes)
+{
+    for (uint64_t at = search->variables.start; at < search->variables.end; at += sizeof search->words) {
+        size_t size = target_read(search->target, at, search->words,
+                                  MIN(sizeof search->words, search->variables.end - at));
+        for (size_t i = 0; i < size / sizeof at; i++)
+            if (passes(search, at + i * sizeof at, search->words[i]))
+                return at + i * sizeof at;
     }
-    mem_free(all);
-    return is_learned;
+    return 0;
+}
+
+bool code_layout_learn(struct code_layout *layout, struct target *target, struct range variables)
+{
+    struct layout_search *search = mem_zalloc(sizeof *search);
+    if (!search)
+        return false;
+    search->target = target;
+    search->variables = variables;
+    search->layout = layout;
+    list_heaps(search);
+    uint64_t list = find_variable(search, leads_to_grown_list);
+    if (!list && find_variable(search, is_length_of_list))
+        list = find_variable(search, leads_to_static_list);
+    layout->list = list;
+    rangemap_free(&search->heaps);
+    mem_free(search);
+    return list;
 }
 
 /* Follows each reference that has changed. */
