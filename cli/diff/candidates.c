@@ -28,10 +28,10 @@ static bool is_truncation(const struct merged *merged, uint32_t row)
 }
 
 /* Calls from the program to shared functions, which may be slower under one caller only. */
-static void list_calls(const struct merged *merged, double drift, struct candidates *out)
+static void list_calls(const struct merged *merged, double drift, struct candidate_list *out)
 {
     struct intern keys = {0};
-    struct candidates calls = {0};
+    struct candidate_list calls = {0};
     struct last_paths VEC(uint32_t) counted_in = {0};
     for (uint32_t path = 0; path < merged->paths.count; path++) {
         struct call_stack stack = merged_stack(merged, path);
@@ -62,9 +62,9 @@ static void list_calls(const struct merged *merged, double drift, struct candida
     intern_free(&keys);
 }
 
-struct candidates candidates_list(const struct merged *merged, double drift)
+struct candidate_list candidates_list(const struct merged *merged, double drift)
 {
-    struct candidates all = {0};
+    struct candidate_list all = {0};
     for (uint32_t id = 0; id < merged_row_count(merged); id++) {
         const struct merged_row *row = &merged->rows[id];
         if (is_truncation(merged, id))

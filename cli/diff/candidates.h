@@ -15,10 +15,10 @@ struct candidate {
     bool has_moved; /* it is not slower, as its new time came from other code */
 };
 
-struct candidates VEC(struct candidate);
+struct candidate_list VEC(struct candidate);
 
 /* Those that own, or have gained, enough of the time. They are not judged yet. */
-struct candidates candidates_list(const struct merged *merged, double drift);
+struct candidate_list candidates_list(const struct merged *merged, double drift);
 
 /* A flag for each path, set if it is the candidate's and not `explained`. The caller frees them. */
 bool *candidate_paths(const struct merged *merged, const struct candidate *candidate, const bool *explained);

@@ -69,7 +69,7 @@ static bool stands_out(struct pair inside, struct pair all)
 }
 
 /* Whether deeper parts of `flagged` that run mostly within `outer` have most of its gain, or stand out. */
-static bool is_explained_within(const struct comparison *comparison, const struct candidates *flagged,
+static bool is_explained_within(const struct comparison *comparison, const struct candidate_list *flagged,
                                 const struct candidate *outer)
 {
     const struct merged *merged = &comparison->merged;
@@ -99,7 +99,7 @@ static bool is_explained_within(const struct comparison *comparison, const struc
 
 /* `flagged` is not empty. */
 static const struct candidate *choose_culprit(const struct comparison *comparison,
-                                              const struct candidates *flagged)
+                                              const struct candidate_list *flagged)
 {
     const struct merged *merged = &comparison->merged;
     bool *passed_over = zeroed(flagged->count, sizeof *passed_over);
@@ -165,9 +165,9 @@ static void add_finding(struct comparison *comparison, const struct candidate *p
 
 /* Makes findings of the candidates that are slower, or that are suspect. Each that is taken out leaves a
  * truer measure of the machine, by which a suspect may turn out to be slower too. */
-static void blame(struct comparison *comparison, const struct candidates *all, bool suspects)
+static void blame(struct comparison *comparison, const struct candidate_list *all, bool suspects)
 {
-    struct candidates open = {0}, flagged = {0};
+    struct candidate_list open = {0}, flagged = {0};
     vec_each (part, all)
         if (part->verdict.slower || part->verdict.suspect)
             must(vec_push(&open, *part));
@@ -208,7 +208,7 @@ static double share_of(const struct comparison *comparison, const struct candida
 }
 
 /* Finds what the data can neither blame nor clear. */
-static void find_doubts(struct comparison *comparison, const struct candidates *all,
+static void find_doubts(struct comparison *comparison, const struct candidate_list *all,
                         const struct candidate *whole)
 {
     const struct experiment *experiment = &comparison->experiment;
@@ -258,7 +258,7 @@ void comparison_run(struct comparison *comparison)
     comparison->moved = zeroed(merged_row_count(merged), sizeof *comparison->moved);
     comparison->drift = estimate_drift(comparison);
 
-    struct candidates all = candidates_list(merged, comparison->drift);
+    struct candidate_list all = candidates_list(merged, comparison->drift);
     struct candidate whole = judge_whole(comparison);
     comparison->ruled_out = whole.verdict.high;
     bool all_cleared = is_cleared(comparison, &whole);

@@ -207,7 +207,7 @@ static void find_namesakes(struct naming *naming, const struct side_runs *runs)
 }
 
 /* Takes `name`. */
-static uint32_t add_row(struct identities *identities, const struct profile_function *function, char *name)
+static uint32_t add_row(struct row_table *identities, const struct profile_function *function, char *name)
 {
     bool by_fingerprint = function->kind == FUNCTION_GENERATED && !function_is_named(function);
     uint32_t row = intern_add(&identities->keys, name, by_fingerprint ? strcspn(name, " ") : strlen(name));
@@ -226,7 +226,7 @@ static uint32_t add_row(struct identities *identities, const struct profile_func
     return row;
 }
 
-static void assign_run(struct identities *identities, struct naming *naming, struct side_run *run)
+static void assign_run(struct row_table *identities, struct naming *naming, struct side_run *run)
 {
     run->row_of = zeroed(profile_function_count(run->profile), sizeof *run->row_of);
     for (uint32_t id = 0; id < profile_function_count(run->profile); id++) {
@@ -241,7 +241,7 @@ static void assign_run(struct identities *identities, struct naming *naming, str
     }
 }
 
-void identities_assign(struct identities *identities, struct side_runs *runs)
+void identities_assign(struct row_table *identities, struct side_runs *runs)
 {
     struct naming naming = {.renumbered = find_renumbered_families(runs)};
     vec_each (run, runs) {
@@ -261,7 +261,7 @@ void identities_assign(struct identities *identities, struct side_runs *runs)
     namesakes_free(&naming.namesakes);
 }
 
-void identities_free(struct identities *identities)
+void identities_free(struct row_table *identities)
 {
     vec_each (label, &identities->labels)
         free((char *)label->name);

@@ -13,13 +13,13 @@ struct side_run {
 struct side_runs VEC(struct side_run);
 
 /* A row is the functions that are one but for a tier, a line, a folder, an address or a counter. */
-struct identities {
+struct row_table {
     struct intern keys;
     struct row_labels VEC(struct profile_function) labels; /* their files point into the profiles */
 };
 
-void identities_assign(struct identities *identities, struct side_runs *runs);
-void identities_free(struct identities *identities);
+void identities_assign(struct row_table *identities, struct side_runs *runs);
+void identities_free(struct row_table *identities);
 
 /* Whether it has a source file, and is not a runtime's or an installed package's. */
 bool is_programs_own(const struct profile_function *function);

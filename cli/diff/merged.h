@@ -30,7 +30,7 @@ struct merged_step {
 };
 
 struct merged {
-    struct identities identities;
+    struct row_table identities;
     struct intern stacks; /* of rows, innermost first; numbered as `paths` */
     struct merged_paths VEC(struct merged_path) paths;
     struct merged_cells VEC(struct merged_cell) cells;

@@ -53,13 +53,17 @@ def program(runtime: str, seconds: float, steps: list[float]) -> list[str]:
     return [*map(str, RUNTIMES[runtime]), *(str(round(number)) for number in [rounds, *steps])]
 
 
+def prepare(runtime: str) -> None:
+    need_program(RUNTIMES[runtime][0])
+    if runtime == "java":
+        with Box() as box:
+            box.bare(["javac", "-d", CLASSES, PROGRAMS / "Quarters.java"])
+
+
 def calibrate(runtime: str) -> list[float]:
     """The steps with which each function takes a quarter of the time on this machine."""
-    need_program(RUNTIMES[runtime][0])
     steps = [100_000.0] * len(FUNCTIONS)
     with Box() as box:
-        if runtime == "java":
-            box.bare(["javac", "-d", CLASSES, PROGRAMS / "Quarters.java"])
         for seconds in (1, 1, 3):
             path = jitspy_record(box, program(runtime, seconds, steps)).path
             found = rows(box, "-i", path)
@@ -139,9 +143,11 @@ def main() -> None:
         results = [line for line in lines if "trial" in line]
         done = {Trial(*result["trial"]) for result in results}
         trials = [trial for trial in all_trials(options) if trial not in done]
-        for runtime in sorted({trial.runtime for trial in trials} - set(steps)):
-            steps[runtime] = calibrate(runtime)
-            print(json.dumps({"runtime": runtime, "steps": steps[runtime]}), file=file)
+        for runtime in sorted({trial.runtime for trial in trials}):
+            prepare(runtime)
+            if runtime not in steps:
+                steps[runtime] = calibrate(runtime)
+                print(json.dumps({"runtime": runtime, "steps": steps[runtime]}), file=file)
         futures = [pool.submit(run_trial, trial, steps[trial.runtime], options.keep) for trial in trials]
         try:
             for future in as_completed(futures):

@@ -49,11 +49,11 @@ static void simulate(struct profile *profile, const struct world *world, double 
         calls[i] = world->call * machine * (i ? 1 : factor) *
                    jitter(i == CACHE_BOUND ? world->cache_bound : world->function);
     }
-    double until_tick = uniform() * seconds_of(PERIOD);
+    int64_t until_tick = (int64_t)(uniform() * PERIOD);
     for (uint32_t call = 0; call < (uint32_t)(seconds / world->call); call++) {
         uint32_t stack = call % FUNCTIONS;
-        for (until_tick -= calls[stack] * (0.5 + uniform()); until_tick < 0;
-             until_tick += seconds_of(PERIOD)) {
+        until_tick -= (int64_t)(SECOND * calls[stack] * (0.5 + uniform()));
+        for (; until_tick < 0; until_tick += PERIOD) {
             must(vec_push(&profile->samples, (struct profile_sample){.weight = PERIOD, .stack = stack}));
             amount_add(&profile->stack_amounts[stack], (struct amount){1, PERIOD});
             profile->weight += PERIOD;
