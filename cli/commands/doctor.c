@@ -168,6 +168,21 @@ static void check_watcher(void)
                "polls, which costs a little more (userfaultfd: %s)", strerror(-error));
 }
 
+/* Says nothing of a folder that cannot be written, or has no unnamed files. */
+static void check_holes(void)
+{
+    enum { BLOCK = 4096 };
+    int descriptor = open(".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return;
+    if (fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, BLOCK) == 0)
+        report(GOOD, "long recordings", NULL, "--keep-last and --serve can free old code in this folder");
+    else
+        report(LIMITED, "long recordings", "record to ext4, XFS, Btrfs or tmpfs with -o",
+               "--keep-last and --serve cannot free old code in this folder: %s", strerror(errno));
+    close(descriptor);
+}
+
 static void check_perf_program(void)
 {
     const char *topic = "perf program";
@@ -194,6 +209,7 @@ static int run(int argc, char **argv)
     bool perf = check_perf_sampler(), builtin = check_builtin_sampler();
     check_outside(perf);
     check_watcher();
+    check_holes();
     check_perf_program();
     if (!library || !proc || !(perf || builtin)) {
         puts("\n'jitspy record' cannot work here.");

@@ -236,6 +236,9 @@ static uint64_t sample(struct session *session)
         now = source_drain(source, collector);
         collector_work(collector, now);
         windows_tend(session->windows, now, child_take_usr2(&session->child));
+        /* It could drop nothing any more, and would serve empty profiles. */
+        if (session->windows && recording_has_failed(session->writer))
+            break;
     }
     if (source->poller) {
         poller_stop(source->poller);

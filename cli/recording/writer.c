@@ -318,6 +318,11 @@ void recording_flush(struct recording_writer *writer)
     check_write(writer, fflush(writer->events) == 0 && fflush(writer->samples) == 0);
 }
 
+bool recording_has_failed(const struct recording_writer *writer)
+{
+    return writer->error != 0;
+}
+
 void recording_roll(struct recording_writer *writer, uint64_t now)
 {
     recording_flush(writer);

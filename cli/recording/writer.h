@@ -70,6 +70,9 @@ void recording_dropped(struct recording_writer *writer, uint64_t count);
 /* Writes out what is buffered, so that the recording can be read even if we are killed. */
 void recording_flush(struct recording_writer *writer);
 
+/* Whether a write has failed, after which none is tried. */
+bool recording_has_failed(const struct recording_writer *writer);
+
 /* Starts a segment, for the samples that come from now on. See segments.h. */
 void recording_roll(struct recording_writer *writer, uint64_t now);
 

@@ -11,9 +11,17 @@ import pytest
 from harness.box import TIMEOUT
 from harness.commands import jitspy
 from harness.needs import need_program
+from harness.paths import JITSPY
 from harness.recorder import Recorded, record_argv
 
 WORK = [sys.executable, "-c", "import time\nwhile time.process_time() < 0.2: sum(range(99999))"]
+DEEP = """
+import select
+def deep(n):
+    if n: return deep(n - 1)
+    while not select.select([0], [], [], 0)[0]: sum(range(9999))
+deep(300)
+"""
 # The fork child and its parent both run `late` until their input ends.
 PHASES = """
 import os, select, time
@@ -92,6 +100,48 @@ def test_old_code_that_still_runs_keeps_its_name_even_after_a_kill(box):
     samples = Recorded(box, None, path).samples()
     rounds = [int(name[len("fresh") :]) for name in samples if name.startswith("fresh")]
     assert samples["steady"] and all(number > 20 for number in rounds)
+
+
+@pytest.mark.slow
+def test_attached_recording_rolls_too_and_keeps_a_long_waits_stack(box):
+    sleeper = "def await_input():\n    print(flush=True)\n    input()\nawait_input()"
+    server = box.start([sys.executable, "-c", sleeper], preload=None)
+    server.stdout.readline()
+    path = box.dir / "rolling"
+    recorder = box.start(
+        [JITSPY, "record", "-o", path, "-p", server.pid, "--wall", "--keep-last", 2], preload=None
+    )
+    await_drop(path, 0)
+    await_drop(path, time.monotonic_ns())
+    assert saved_copy(box, recorder).stacks().most_common(1)[0][0][:2] == ("<module>", "await_input")
+    recorder.terminate()
+    recorder.finish()
+    server.finish("\n")
+
+
+@pytest.mark.slow
+def test_window_that_does_not_fit_is_shortened(box):
+    command = [sys.executable, "-c", DEEP]
+    flags = ["--keep-last", "1h", "--max-size", 1, "-F", 300]
+    process = box.start(record_argv(box.dir / "rolling", command, "perf", flags), preload=None)
+    assert "--max-size has room for only the last" in process.stderr.readline()
+    assert "ends here" not in process.finish("").stderr
+    assert (box.dir / "rolling/events").stat().st_size < 1 << 20
+
+
+@pytest.mark.slow
+def test_failed_write_ends_the_recording_at_once_and_not_the_command(box):
+    path = box.dir / "rolling"
+    process = box.start(record_argv(path, ["cat"], "builtin", ["--keep-last", "1"]), preload=None)
+    await_drop(path, 0)
+    (path / "segments").rename(path / "aside")
+    (path / "segments").touch()
+    assert any("could not be written" in line for line in process.stderr)
+    assert process.finish("still here", check=False).stdout == "still here"
+
+
+def test_doctor_tells_whether_old_code_can_be_freed(box):
+    assert re.search(r"(?m)^ok +long recordings", jitspy(box, "doctor", check=False).stdout)
 
 
 def test_short_run_is_kept_whole_and_rotated_like_any_other(box):
