@@ -240,7 +240,11 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
         frame->is_plumbing = true;
         return STEP_CALLER;
     }
-    return !known ? STEP_PASS : marker == known->value ? frame_step_by_pointer(frame) : STEP_DEFAULT;
+    /* Code that cannot be read has a frame all the same if it calls, and the dump may not have it yet. */
+    if (!known)
+        return !frame->is_interrupted && !frame->is_native && marker & 1 ? frame_step_by_pointer(frame)
+                                                                         : STEP_PASS;
+    return marker == known->value ? frame_step_by_pointer(frame) : STEP_DEFAULT;
 }
 
 static void finish(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
@@ -280,6 +284,8 @@ static void detach(void *state)
     mem_free(dart);
 }
 
-RUNTIME_FRAMES(dart, .name = "dart", .attach = attach, .detach = detach, .frame = decode, .finish = finish);
+/* The VM frees its heap before it exits, so late samples would have no names. */
+RUNTIME_FRAMES(dart, .name = "dart", .is_urgent = true, .attach = attach, .detach = detach, .frame = decode,
+               .finish = finish);
 
 RUNTIME_NAMING(dart, .language = "Dart", .files = "dart dartvm dartaotruntime");

@@ -22,6 +22,12 @@ def test_stacks_are_whole_on_an_older_release(box):
     assert result.stack >= 95 and result.false <= 0.5, result
 
 
+def test_short_program_has_names_though_the_heap_is_freed_at_its_end(box):
+    run = RUNS["dart"]
+    stacks = jitspy_record(box, run.prepare(box), {"BATCH_MS": 300}).stacks()
+    assert any("run_batch" in stack and "fold_bytes" in stack for stack in stacks), stacks
+
+
 def test_names_are_qualified_after_an_await_and_the_collector_has_its_own(box):
     need_program(DART)
     (box.dir / "main.dart").write_text("""
