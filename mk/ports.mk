@@ -45,5 +45,5 @@ arm64:
 arm64-record:
 	$(MAKE) $(ARM64_SETTINGS) LDFLAGS='-Wl,--allow-shlib-undefined' \
 	    CPPFLAGS='-idirafter $(ARM64_ROOT)/usr/include -idirafter $(ARM64_ROOT)/usr/include/aarch64-linux-gnu' \
-	    CLI_LIBS='$(addprefix $(ARM64_LIBS)/lib,dw.so elf.so z.so microhttpd.so ncursesw.so.6 tinfo.so.6 yajl.so iberty.a) -lm' \
+	    CLI_LIBS='$(addprefix $(ARM64_LIBS)/lib,dw.so elf.so z.so microhttpd.so ncursesw.a tinfo.a yajl.so iberty.a) -lm' \
 	    all $(addprefix $(BUILD)/arm64/tests/preload/sampler/,work signals)
