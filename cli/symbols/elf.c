@@ -3,9 +3,9 @@
 
 #include "cli/options.h"
 #include "cli/terminal.h"
+#include "ehframe_index.h"
 #include "rangemap.h"
 
-#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <link.h>
 #include <sys/auxv.h>
@@ -201,25 +201,16 @@ static void add_plt(struct elf_file *file)
     rangemap_free(&slots);
 }
 
-/* A stripped file still has an FDE for each function. This reads the encodings that linkers use. */
-static void add_unwind_ranges(struct elf_file *file, const GElf_Phdr *index)
+/* A stripped file still has an FDE for each function. */
+static void add_unwind_ranges(struct elf_file *file, const GElf_Phdr *segment)
 {
-    enum { TABLE = 12, FDE_START = 8, VERSION = 1 };
-    static const uint8_t usual_start[] = {VERSION, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                          DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    const uint8_t *bytes = file->image + index->p_offset;
-    if (index->p_filesz < TABLE || memcmp(bytes, usual_start, sizeof usual_start) != 0)
-        return;
-    int32_t row[2], fde[2];
-    for (size_t at = TABLE; at + sizeof row <= index->p_filesz; at += sizeof row) {
-        memcpy(row, bytes + at, sizeof row);
-        uint64_t start = index->p_vaddr + row[0], field = index->p_vaddr + row[1] + FDE_START;
-        const uint8_t *fields = bytes_at(file, field, sizeof fde, 0);
-        if (!fields)
-            continue;
-        memcpy(fde, fields, sizeof fde);
-        if (field + fde[0] == start && fde[1] > 0)
-            add_gaps(file, (struct range){start, start + fde[1]}, "");
+    struct code index = {segment->p_vaddr, file->image + segment->p_offset, segment->p_filesz};
+    for (size_t i = 0, count = ehframe_index_count(index); i < count; i++) {
+        struct ehframe_row row = ehframe_index_row(index, i);
+        const uint8_t *fde = bytes_at(file, row.fde, FDE_HEAD_SIZE, 0);
+        struct range range = ehframe_row_range(row, (struct code){row.fde, fde, fde ? FDE_HEAD_SIZE : 0});
+        if (range_size(range))
+            add_gaps(file, range, "");
     }
 }
 
