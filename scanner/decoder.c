@@ -2,6 +2,8 @@
  * A new instruction set needs a folder beside this file and a row below. */
 #include "describe.h"
 #include "fingerprint.h"
+#include "unwind/call_site.h"
+#include "unwind/exits.h"
 #include "unwind/unwind.h"
 
 struct decoder {
@@ -86,4 +88,15 @@ bool function_has_frame_pointer(struct decoder *decoder, struct body body)
 int function_unwind(struct decoder *decoder, struct body body, size_t part, struct bytes *cfi)
 {
     return decoder ? unwind_derive(&decoder->trace, body, part, cfi) : FRAME_UNKNOWN;
+}
+
+size_t code_find_exits(struct decoder *decoder, struct code_source source, uint64_t address,
+                       struct code_exit out[MOST_EXITS])
+{
+    return exits_find(&decoder->cache, source, address, out);
+}
+
+struct call_site code_last_call(struct decoder *decoder, struct code code)
+{
+    return call_site_find(&decoder->cache, code);
 }

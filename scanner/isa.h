@@ -75,9 +75,12 @@ struct isa {
     struct insn (*next)(struct decode_cache *cache, const struct code *code, size_t offset);
     /* Fills in a step's instruction, shape and traits. Returns the instruction's size. */
     size_t (*examine)(struct decode_cache *cache, const struct code *code, size_t offset, struct step *out);
-    /* What a valid instruction does, in order, less what a call or return does. Returns the count. */
+    /* What a valid instruction does, in order, less what a call or return does with the return address.
+     * Returns the count. */
     size_t (*effects)(struct decode_cache *cache, const struct code *code, size_t offset,
                       struct effect out[MOST_EFFECTS]);
+    /* Where an indirect jump or call takes its target from: EFFECT_MOVE or EFFECT_LOAD, or else neither. */
+    struct effect (*destination)(const struct code *code, size_t offset);
 };
 
 extern const struct isa isa_aarch64, isa_x86_64;

@@ -164,6 +164,11 @@ static struct insn next(struct decode_cache *cache, const struct code *code, siz
     return insn;
 }
 
+static struct effect destination(const struct code *code, size_t offset)
+{
+    return (struct effect){EFFECT_MOVE, .base = a64_word(*code, offset) >> 5 & 31};
+}
+
 static int register_number(unsigned capstone_register)
 {
     if (capstone_register >= AARCH64_REG(X0) && capstone_register <= AARCH64_REG(X28))
@@ -191,4 +196,5 @@ const struct isa isa_aarch64 = {
     .next = next,
     .examine = a64_examine,
     .effects = a64_effects,
+    .destination = destination,
 };

@@ -122,6 +122,14 @@ static size_t effects(struct decode_cache *cache, const struct code *code, size_
     return x86_parse(code->bytes + offset, code->size - offset, &insn) ? x86_effects(cache, &insn, out) : 0;
 }
 
+static struct effect destination(const struct code *code, size_t offset)
+{
+    struct x86_layout insn;
+    return x86_parse(code->bytes + offset, code->size - offset, &insn)
+               ? x86_destination(&insn)
+               : (struct effect){.kind = EFFECT_CLOBBER};
+}
+
 struct insn_info x86_insn_info(struct decode_cache *cache, const struct x86_layout *insn)
 {
     /* How a memory operand is addressed changes nothing that is asked. */
@@ -171,4 +179,5 @@ const struct isa isa_x86_64 = {
     .next = next,
     .examine = examine,
     .effects = effects,
+    .destination = destination,
 };

@@ -58,6 +58,9 @@ static size_t stack_effects(const struct x86_layout *insn, struct effect *out)
         return push(X86_NO_REGISTER, out);
     case 0x9d:
         return pop(X86_NO_REGISTER, out);
+    case 0xc2: /* a return that pops arguments */
+        *out = effect(EFFECT_MOVE, RSP, RSP, (uint16_t)x86_immediate(insn));
+        return 1;
     case 0xc8: /* enter */
         push(RBP, out);
         out[2] = effect(EFFECT_MOVE, RBP, RSP, 0);
@@ -136,6 +139,15 @@ static uint32_t may_write(const struct x86_layout *insn)
     default:
         return 0;
     }
+}
+
+struct effect x86_destination(const struct x86_layout *insn)
+{
+    if (!x86_has_memory(insn))
+        return effect(EFFECT_MOVE, X86_NO_REGISTER, x86_rm_field(insn), 0);
+    if (x86_index(insn) != X86_NO_REGISTER || insn->prefixes & PREFIX_FS_GS)
+        return clobber(0);
+    return effect(EFFECT_LOAD, X86_NO_REGISTER, x86_base(insn), x86_displacement(insn));
 }
 
 size_t x86_effects(struct decode_cache *cache, const struct x86_layout *insn, struct effect out[MOST_EFFECTS])

@@ -1,5 +1,6 @@
 /* Arbitrary bytes as a function of either instruction set, in one or two parts. They also stand for
  * the memory and the symbols around it. */
+#include "code_exit.h"
 #include "function.h"
 #include "tests/support/rows.h"
 
@@ -58,6 +59,21 @@ static void check_cfi(struct decoder *decoder, unsigned machine, struct body bod
     vec_free(&text);
 }
 
+static struct code code_at(void *all, uint64_t address)
+{
+    return range_holds(code_range(*(struct code *)all), address) ? *(struct code *)all : (struct code){0};
+}
+
+static void check_exits(struct decoder *decoder, struct code all)
+{
+    struct code_exit exits[MOST_EXITS];
+    size_t count = code_find_exits(decoder, (struct code_source){&all, code_at}, all.address, exits);
+    require(count <= MOST_EXITS && code_last_call(decoder, all).size <= all.size);
+    for (const struct code_exit *exit = exits; exit < exits + count; exit++)
+        require(exit->kind == EXIT_RETURN ? exit->return_address.base < TRACED_REGISTERS
+                                          : !code_at(&all, exit->target).size);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const unsigned machines[] = {EM_X86_64, EM_AARCH64};
@@ -78,6 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require(insn.size && (offset += insn.size) <= all.size);
     }
     check_name(decoder, body, all);
+    check_exits(decoder, all);
     for (size_t part = 0; part < body.count; part++)
         check_cfi(decoder, machines[which], body, part);
     return 0;

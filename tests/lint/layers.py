@@ -31,8 +31,9 @@ MAY_USE = {
 MAY_USE["cli/commands"] = set(MAY_USE) - {"preload"}
 # include/ has the public headers of the three pure layers. Any other there is the base's.
 PUBLIC_HEADERS = {
-    "scanner": "capstone_compat decoder function tracker",
-    "codemap": "codetable ehframe hint_policy hints jitdump namemap perfmap registered_code timeline",
+    "scanner": "code_exit capstone_compat decoder function tracker",
+    "codemap": "codetable ehframe ehframe_index hint_policy hints jitdump "
+    "namemap perfmap registered_code timeline",
 }
 INCLUDE = re.compile(r'(?m)^#include "(.*)"')
 STRUCT = re.compile(r"\bstruct (\w+) (?:\{|VEC\()")
