@@ -34,4 +34,5 @@ struct source_frame {
     const char *tier;  /* of compiled code, as its runtime calls it: "C2", "Maglev", "YJIT"; or NULL */
     enum execution execution;
     bool is_plumbing; /* for a frame that is named by its address: it has ROLE_PLUMBING here */
+    bool has_guessed_caller;
 };

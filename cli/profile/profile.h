@@ -5,7 +5,9 @@
 
 /* The root of a stack whose outer frames are missing. */
 #define TRUNCATED_NAME "[truncated]"
-enum { PROFILE_MAX_DEPTH = RECORDING_MAX_DEPTH + 1 };
+/* Stands between a frame and a caller that was found by searching the stack. */
+#define GUESSED_NAME "[guessed]"
+enum { PROFILE_MAX_DEPTH = 2 * RECORDING_MAX_DEPTH + 1 };
 
 struct profile_process {
     uint32_t pid;

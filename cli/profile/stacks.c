@@ -10,7 +10,7 @@ struct stack_namer stack_namer_open(struct profile *profile, const struct profil
         functions_add(functions, (struct profile_function){.name = TRUNCATED_NAME, .origin = TRUNCATED_NAME});
     return (struct stack_namer){
         profile, request, zeroed(profile->recording.frames.count, sizeof(uint32_t)),
-        functions_add_frame(functions, (struct profile_frame){.function = truncated}, NULL)};
+        functions_add_frame(functions, (struct profile_frame){.function = truncated}, NULL), NO_ID};
 }
 
 void stack_namer_close(struct stack_namer *namer)
@@ -152,6 +152,31 @@ static size_t innermost_machine_frame(const struct recorded_stack *recorded)
     return i;
 }
 
+/* Puts a frame into each guessed link, and returns the new depth. It is folded away with its callee, if the
+ * caller is folded too, or was found in a runtime's heap. */
+static size_t mark_guesses(struct stack_namer *namer, const struct recorded_stack *recorded, uint32_t *frames)
+{
+    struct profile *profile = namer->profile;
+    struct function_table *functions = &profile->symbolizer.functions;
+    size_t depth = recorded->depth;
+    for (size_t caller = depth; caller-- > 1;) {
+        if (!recorded->frames[caller - 1]->has_guessed_caller)
+            continue;
+        if (namer->guessed == NO_ID)
+            namer->guessed = functions_add(functions, (struct profile_function){.name = GUESSED_NAME,
+                                                                                .origin = GUESSED_NAME,
+                                                                                .owner = OWNER_SYSTEM});
+        bool is_plumbing = profile_frame(profile, frames[caller - 1])->role == ROLE_PLUMBING &&
+                           (profile_frame(profile, frames[caller])->role == ROLE_PLUMBING ||
+                            !recorded->frames[caller]->address);
+        memmove(frames + caller + 1, frames + caller, (depth++ - caller) * sizeof *frames);
+        frames[caller] = functions_add_frame(
+            functions,
+            (struct profile_frame){namer->guessed, .role = is_plumbing ? ROLE_PLUMBING : ROLE_PROGRAM}, NULL);
+    }
+    return depth;
+}
+
 void stack_namer_name(struct stack_namer *namer, const struct profile_process *process,
                       const struct recorded_stack *recorded, struct profile_sample *sample)
 {
@@ -172,6 +197,7 @@ void stack_namer_name(struct stack_namer *namer, const struct profile_process *p
         if (recorded->frames[running]->execution == EXECUTION_COMPILED)
             sample->leaf.function = profile_frame(profile, frames[running])->function;
     }
+    depth = mark_guesses(namer, recorded, frames);
     if (namer->request->frames == FRAMES_PROGRAM && profile->symbolizer.functions.has_source)
         depth = fold_plumbing(profile, frames, depth);
     if (namer->request->folds_recursion)

@@ -8,6 +8,7 @@ struct stack_namer {
     const struct profile_request *request;
     uint32_t *known; /* for each of the recording's frames that has a function: the profile's frame, plus 1 */
     uint32_t truncated;
+    uint32_t guessed; /* the function, or NO_ID until it is needed */
 };
 
 struct stack_namer stack_namer_open(struct profile *profile, const struct profile_request *request);

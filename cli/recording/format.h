@@ -28,7 +28,7 @@ enum event_kind {
     EVENT_OBJECT,   /* path; then as in a mapping. Starts a file's symbols, good from `time` on. */
     EVENT_SYMBOL,   /* offset, address, size; name, which may be empty; then the code, or nothing */
     EVENT_FUNCTION, /* first line, role, certainty; name; then file and language. Numbered from 1. */
-    EVENT_FRAME,    /* address, function, line, execution, role; tier. Numbered from 0. */
+    EVENT_FRAME,    /* address, function, line, execution, flags; tier. Numbered from 0. */
     EVENT_SAMPLE,   /* weight, flags, depth; then 32 bits for each frame's number, innermost first */
     EVENT_SOURCE,   /* size, CRC-32, whether its text is there; a file's name; then its path and text */
     EVENT_SEGMENT,  /* how many functions and frames were numbered before */
@@ -36,6 +36,7 @@ enum event_kind {
     EVENT_KINDS,
 };
 
+enum { FRAME_FLAG_PLUMBING = 1, FRAME_FLAG_GUESSED_CALLER = 2 };
 enum { SAMPLE_FLAG_WAITING = 1, SAMPLE_FLAG_CUT = 2 };
 
 /* Followed by 64-bit words, then for some kinds by a text with a NUL, padded to a multiple of 8. */

@@ -254,7 +254,8 @@ static void add_frame(struct recording *recording, struct event_body body)
         .function = function <= recording->functions.count ? function : FUNCTION_BY_ADDRESS,
         .line = body.words[2],
         .execution = body.words[3] <= EXECUTION_INLINED ? body.words[3] : EXECUTION_NATIVE,
-        .is_plumbing = body.words[4] == ROLE_PLUMBING,
+        .is_plumbing = body.words[4] & FRAME_FLAG_PLUMBING,
+        .has_guessed_caller = body.words[4] & FRAME_FLAG_GUESSED_CALLER,
         .tier = body.text,
     };
     must(vec_push(&recording->frames, frame));

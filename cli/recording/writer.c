@@ -225,12 +225,18 @@ static void forget_frames(struct recording_writer *writer)
     intern_free(&writer->frames);
 }
 
+static unsigned flags_of(const struct source_frame *frame)
+{
+    return (frame->is_plumbing ? FRAME_FLAG_PLUMBING : 0) |
+           (frame->has_guessed_caller ? FRAME_FLAG_GUESSED_CALLER : 0);
+}
+
 static uint32_t define_frame(struct recording_writer *writer, const struct source_frame *frame)
 {
     if (intern_count(&writer->frames) == FRAMES_REMEMBERED)
         forget_frames(writer);
     uint64_t words[] = {frame->address, define_function(writer, frame->function), frame->line,
-                        frame->execution, frame->is_plumbing ? ROLE_PLUMBING : ROLE_PROGRAM};
+                        frame->execution, flags_of(frame)};
     struct event_body body = {.words = words, .count = COUNT_OF(words), .text = or_empty(frame->tier)};
     const struct bytes *event = encode(writer, (struct recording_event){.kind = EVENT_FRAME}, body);
     uint32_t next = intern_count(&writer->frames),
@@ -247,7 +253,7 @@ static uint32_t frame_number(struct recording_writer *writer, const struct sourc
     const struct source_frame *known = &recent->frame;
     if (!recent->number || known->address != frame->address || known->function != frame->function ||
         known->line != frame->line || known->execution != frame->execution ||
-        known->is_plumbing != frame->is_plumbing || strcmp(recent->tier, or_empty(frame->tier)) != 0) {
+        flags_of(known) != flags_of(frame) || strcmp(recent->tier, or_empty(frame->tier)) != 0) {
         uint32_t number = define_frame(writer, frame);
         if (strlen(or_empty(frame->tier)) >= RECENT_TIER_SIZE)
             return number;

@@ -90,6 +90,18 @@ def test_cut_stack_says_so_at_its_root_and_waiting_is_no_cpu_time(box, forge):
     assert folded(box, "--time", "running") == ["[truncated];deep 2"]
 
 
+def test_guessed_link_shows_unless_it_only_leads_to_plumbing(box, forge):
+    plumbing, guessed = 1, 2
+    outer, inner, loop = (forge.function(name) for name in ("outer", "inner", "loop"))
+    forge.stack([forge.frame(outer), forge.frame(inner, flags=guessed)], 2)
+    hidden = [forge.frame(loop, flags=plumbing), forge.frame(inner, flags=plumbing | guessed)]
+    forge.stack([forge.frame(outer), *hidden])
+    forge.stack([forge.frame(outer), hidden[1]])
+    forge.save()
+    assert folded(box) == ["outer 2", "outer;[guessed];inner 2"]
+    assert "outer;loop;[guessed];inner 1" in folded(box, "--frames", "all")
+
+
 def test_plumbing_folds_into_its_caller_unless_all_frames_are_asked_for(box, forge):
     (start,) = native(forge, "/lib/libc.so.6", "__libc_start_main")
     run, loop, sort, stripped = native(

@@ -65,9 +65,15 @@ class Forge:
         return next(self._functions)
 
     def frame(
-        self, function: int = 0, line: int = 0, how: int = INTERPRETED, tier: str = "", address: int = 0
+        self,
+        function: int = 0,
+        line: int = 0,
+        how: int = INTERPRETED,
+        tier: str = "",
+        address: int = 0,
+        flags: int = 0,
     ) -> int:
-        words = [address, function, line, how if function else NATIVE, 0]
+        words = [address, function, line, how if function else NATIVE, flags]
         self.events.append(event(FRAME, 0, 0, 0, words, _raw(tier)))
         return next(self._frames)
 
