@@ -71,6 +71,10 @@ $(BUILD)/tests/preload/hosts/signals: LDLIBS += -Wl,-z,now
 $(BUILD)/tests/scanner/derive: $(SHARED)
 $(BUILD)/tests/scanner/derive: LDLIBS += $(CAPSTONE_LIBS)
 
+$(BUILD)/tests/bench/paired_unwind: $(CLI_OBJECTS) $(SHARED)
+$(BUILD)/tests/bench/paired_unwind: LDLIBS += -Wl,--gc-sections,--wrap=unwind_sample,--wrap=process_advance \
+	$(CAPSTONE_LIBS) $(CLI_LIBS)
+
 FILTERING := $(BUILD)/tests/tools/confine $(BUILD)/tests/preload/hosts/surroundings
 $(FILTERING): $(call objects,tests/support/filter.c)
 $(FILTERING): LDLIBS += -lseccomp

@@ -2,6 +2,7 @@
 #include "cli/record/host.h"
 
 #include "capture/capture.h"
+#include "cli/record/stack_holes.h"
 #include "cli/terminal.h"
 #include "os/sys.h"
 #include "rangemap.h"
@@ -222,6 +223,9 @@ static struct next_scan step(struct host *host, struct next_scan *planned)
     struct next_scan soon = {now + ENDING_INTERVAL, now + ENDING_INTERVAL};
     if (ring->holds && !ring_used(ring))
         return soon;
+    /* The unwinder would ask for it only after the first samples. A program that is ending has no more. */
+    if (!host->capture && !ring->holds)
+        stack_holes_fill_main(host->arrival.target);
     open_engine(host);
     drain(host);
     if (ring->holds)

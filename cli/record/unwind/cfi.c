@@ -14,6 +14,13 @@ struct cfi_rule *cfi_rule_new(void)
     return must_have(mem_zalloc(sizeof(struct cfi_rule) + REGISTER_COUNT * sizeof(struct cfi_value)));
 }
 
+struct cfi_rule *cfi_rule_shrink(struct cfi_rule *rule)
+{
+    struct cfi_rule *fitted = must_have(mem_copy(rule, sizeof *rule + rule->count * sizeof *rule->values));
+    mem_free(rule);
+    return fitted;
+}
+
 void cfi_rule_free(struct cfi_rule *rule)
 {
     if (!rule)
@@ -82,9 +89,7 @@ static struct cfi_rule *convert(Dwarf_Frame *row)
     rule->is_outermost = return_address == COLUMN_UNDEFINED;
     for (int column = 0; column < REGISTER_PC; column++)
         add_column(rule, row, column, column);
-    struct cfi_rule *fitted = must_have(mem_copy(rule, sizeof *rule + rule->count * sizeof *rule->values));
-    mem_free(rule);
-    return fitted;
+    return cfi_rule_shrink(rule);
 }
 
 struct cfi_rule *cfi_rule_read(Dwarf_CFI *cfi, uint64_t address)
@@ -157,4 +162,10 @@ enum frame_step cfi_rule_apply(const struct cfi_rule *rule, struct machine_frame
     for (const struct cfi_value *value = rule->values + 1; value < rule->values + rule->count; value++)
         compute(value, frame, cfa, &frame->caller[value->target]);
     return rule->is_signal ? STEP_RESUMED : STEP_CALLER;
+}
+
+bool cfi_rule_is_frameless(const struct cfi_rule *rule)
+{
+    int64_t pushed_by_call = rule->values->is_saved && HOST_MACHINE == EM_X86_64 ? sizeof(uint64_t) : 0;
+    return !rule->cfa.operations && rule->cfa.base == REGISTER_SP && rule->cfa.offset == pushed_by_call;
 }

@@ -35,8 +35,13 @@ struct cfi_rule *cfi_rule_read_tables(const uint8_t *tables, size_t size, size_t
 
 /* A zeroed rule with room for all registers. */
 struct cfi_rule *cfi_rule_new(void);
+/* Replaces it by one with no room to spare. */
+struct cfi_rule *cfi_rule_shrink(struct cfi_rule *rule);
 /* Accepts NULL. */
 void cfi_rule_free(struct cfi_rule *rule);
 
 /* As frame_step_by_rules. */
 enum frame_step cfi_rule_apply(const struct cfi_rule *rule, struct machine_frame *frame);
+
+/* Whether the stack is as it was at the function's entry. */
+bool cfi_rule_is_frameless(const struct cfi_rule *rule);

@@ -1,7 +1,6 @@
 /* Each function keeps what was worked out for it, and finds the rest in its dump by offset. */
 #include "cli/record/unwind/jit_code.h"
 
-#include "cli/record/unwind/derived_cfi.h"
 #include "cli/terminal.h"
 
 struct function_line {
@@ -18,6 +17,7 @@ struct sampled_function {
     bool has_tables, has_lines;
     struct code_tables tables;
     struct hashmap rules; /* by offset; NULL where there is none */
+    struct hashmap memos; /* by offset, to struct frame_memo */
     struct function_lines VEC(struct function_line) lines;
 };
 
@@ -26,6 +26,11 @@ static void free_function(struct sampled_function *function)
     hashmap_each (entry, &function->rules)
         cfi_rule_free(entry->pointer);
     hashmap_free(&function->rules);
+    hashmap_each (entry, &function->memos) {
+        exit_rules_free(&((struct frame_memo *)entry->pointer)->exits);
+        mem_free(entry->pointer);
+    }
+    hashmap_free(&function->memos);
     vec_free(&function->tables.bytes);
     vec_free(&function->lines);
     mem_free((char *)function->known.name);
@@ -145,6 +150,15 @@ const struct cfi_rule *generated_function_rule(const struct generated_function *
     struct cfi_rule *rule = code_tables_rule(&function->tables, range_size(known->range), offset);
     must(hashmap_put(&function->rules, (struct hashmap_entry){offset, {rule}}));
     return rule;
+}
+
+struct frame_memo *generated_function_memo(const struct generated_function *known, uint64_t address)
+{
+    struct sampled_function *function = (struct sampled_function *)known;
+    struct hashmap_entry *entry = must_have(hashmap_add(&function->memos, address - known->range.start));
+    if (!entry->pointer)
+        entry->pointer = must_have(mem_zalloc(sizeof(struct frame_memo)));
+    return entry->pointer;
 }
 
 static void read_lines(struct sampled_function *function)

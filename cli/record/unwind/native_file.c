@@ -7,6 +7,7 @@
 #include "cli/record/unwind/file_view.h"
 #include "cli/record/unwind/signal_frame.h"
 #include "cli/terminal.h"
+#include "ehframe_index.h"
 
 #include <elfutils/libdwelf.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@ struct native_file {
     struct code bytes;
     Elf *elf; /* NULL for any other file */
     struct load_segments VEC(GElf_Phdr) segments;
+    struct range unwind_index; /* .eh_frame_hdr */
     struct symbol_table exports, symbols;
     Dwarf_CFI *eh_frame, *debug_frame;
     bool tried_eh_frame, tried_debug_frame;
@@ -34,6 +36,8 @@ static void load(struct native_file *file, int descriptor)
         if (segment.p_type == PT_LOAD && segment.p_offset <= file->bytes.size &&
             segment.p_filesz <= file->bytes.size - segment.p_offset)
             must(vec_push(&file->segments, segment));
+        else if (segment.p_type == PT_GNU_EH_FRAME)
+            file->unwind_index = (struct range){segment.p_vaddr, segment.p_vaddr + segment.p_filesz};
     file->exports = (struct symbol_table){.elf = file->elf, .type = SHT_DYNSYM};
     file->symbols = (struct symbol_table){.elf = file->elf, .type = SHT_SYMTAB};
 }
@@ -72,16 +76,20 @@ bool native_file_is_elf(const struct native_file *file)
     return file->elf;
 }
 
+struct code native_file_segment(const struct native_file *file, uint64_t address)
+{
+    vec_each (segment, &file->segments)
+        if (address - segment->p_vaddr < segment->p_filesz)
+            return (struct code){segment->p_vaddr, file->bytes.bytes + segment->p_offset, segment->p_filesz};
+    return (struct code){0};
+}
+
 /* From `address` to the end of its segment. */
 static struct code bytes_from(const struct native_file *file, uint64_t address)
 {
-    vec_each (segment, &file->segments) {
-        uint64_t into = address - segment->p_vaddr;
-        if (into < segment->p_filesz)
-            return (struct code){address, file->bytes.bytes + segment->p_offset + into,
-                                 segment->p_filesz - into};
-    }
-    return (struct code){0};
+    struct code segment = native_file_segment(file, address);
+    uint64_t into = address - segment.address;
+    return segment.size ? (struct code){address, segment.bytes + into, segment.size - into} : segment;
 }
 
 static Dwarf_CFI *eh_frame(struct native_file *file)
@@ -120,15 +128,40 @@ static bool symbol_at(struct native_file *file, uint64_t address, struct file_sy
            symbol_table_at(&file->exports, address, symbol);
 }
 
+static struct code bytes_of(const struct native_file *file, struct range range)
+{
+    struct code code = bytes_from(file, range.start);
+    return code.size < range_size(range) ? (struct code){0}
+                                         : (struct code){range.start, code.bytes, range_size(range)};
+}
+
+struct code native_file_function(struct native_file *file, uint64_t address)
+{
+    struct code index = bytes_of(file, file->unwind_index);
+    size_t low = 0, high = ehframe_index_count(index);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (ehframe_index_row(index, middle).start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct file_symbol symbol = {0};
+    if (low) {
+        struct ehframe_row row = ehframe_index_row(index, low - 1);
+        symbol.range = ehframe_row_range(row, bytes_from(file, row.fde));
+    }
+    return range_holds(symbol.range, address) || symbol_at(file, address, &symbol)
+               ? bytes_of(file, symbol.range)
+               : (struct code){0};
+}
+
 static struct cfi_rule *derive_rule(struct native_file *file, uint64_t address)
 {
     struct file_symbol symbol;
-    if (!symbol_at(file, address, &symbol))
+    struct code code = symbol_at(file, address, &symbol) ? bytes_of(file, symbol.range) : (struct code){0};
+    if (!code.size)
         return NULL;
-    struct code code = bytes_from(file, symbol.range.start);
-    if (code.size < range_size(symbol.range))
-        return NULL;
-    code.size = range_size(symbol.range);
     struct hashmap_entry *entry = must_have(hashmap_add(&file->derived, code.address));
     if (!entry->pointer) {
         struct code_tables tables = code_tables_derive((struct body){&code, 1}, 0);

@@ -18,4 +18,8 @@ bool native_file_has_code(const struct native_file *file, uint64_t offset);
 /* The rule for the instruction that holds `offset`, or NULL. */
 const struct cfi_rule *native_file_rule(struct native_file *file, uint64_t offset);
 
+/* These go by the file's own addresses, and give empty code if there is none. */
+struct code native_file_segment(const struct native_file *file, uint64_t address);
+struct code native_file_function(struct native_file *file, uint64_t address);
+
 struct symbol_table *native_file_exports(struct native_file *file);

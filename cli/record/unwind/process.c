@@ -2,12 +2,15 @@
 #include "cli/record/unwind/process.h"
 
 #include "cli/intern.h"
+#include "cli/record/stack_holes.h"
 #include "cli/record/unwind/code_mappings.h"
 #include "cli/record/unwind/jit_code.h"
 #include "cli/record/unwind/native_file.h"
 #include "cli/record/unwind/unwinder.h"
 #include "cli/terminal.h"
 #include "os/settings.h"
+
+#include <unistd.h>
 
 struct recorded_process {
     struct recording_writer *writer;
@@ -17,8 +20,10 @@ struct recorded_process {
     struct code_mappings mappings;
     size_t files_offered; /* how many there were when the runtimes were last tried; SIZE_MAX at first */
     struct jit_code jit;
+    struct hashmap callees; /* calls.c fills it, with blocks of mem_alloc */
     struct attached_runtimes runtimes;
     struct hashmap functions; /* by number: how often its runtimes hold it */
+    struct hashmap copy_ends; /* those that were tried for a hole */
 };
 
 /* By their addresses. */
@@ -48,6 +53,13 @@ struct recorded_process *process_open(struct recording_writer *writer, struct ho
     return new_process(writer, hosts, pid, since, NULL);
 }
 
+static void forget_callees(struct recorded_process *process)
+{
+    hashmap_each (entry, &process->callees)
+        mem_free(entry->pointer);
+    hashmap_free(&process->callees);
+}
+
 void process_close(struct recorded_process *process)
 {
     if (!process)
@@ -58,6 +70,8 @@ void process_close(struct recorded_process *process)
     vec_free(&process->runtimes);
     code_mappings_free(&process->mappings);
     jit_code_free(&process->jit);
+    forget_callees(process);
+    hashmap_free(&process->copy_ends);
     target_close(process->target);
     hashmap_free(&process->functions);
     hashmap_remove(&open_processes, (uintptr_t)process);
@@ -67,7 +81,15 @@ void process_close(struct recorded_process *process)
 bool process_map(struct recorded_process *process, struct range range, uint64_t offset,
                  const struct held_file *held)
 {
-    return code_mappings_add(&process->mappings, range, offset, held);
+    bool is_news = code_mappings_add(&process->mappings, range, offset, held);
+    if (is_news && held)
+        forget_callees(process);
+    return is_news;
+}
+
+struct hashmap *process_callees(struct recorded_process *process)
+{
+    return &process->callees;
 }
 
 static void *state_of(const struct recorded_process *process, const struct runtime_frames *part)
@@ -160,6 +182,8 @@ void processes_forget(struct recording_writer *writer, const struct hashmap *pid
             if (hashmap_find(pids, dump->pid))
                 live_dump_reload(dump, round);
         jit_code_renumber(&process->jit);
+        forget_callees(process);
+        hashmap_free(&process->copy_ends);
         hashmap_each (function, &process->functions)
             must_have(hashmap_add(&held, function->key));
     }
@@ -167,10 +191,21 @@ void processes_forget(struct recording_writer *writer, const struct hashmap *pid
     hashmap_free(&held);
 }
 
+/* What passes for the top of a truncated stack may be a hole. */
+static void look_for_hole(struct recorded_process *process, uint64_t end)
+{
+    if (end % getpagesize() || hashmap_find(&process->copy_ends, end))
+        return;
+    must_have(hashmap_add(&process->copy_ends, end));
+    stack_holes_fill(process_target(process), end);
+}
+
 void process_record_sample(struct recorded_process *process, const struct thread_sample *sample)
 {
     struct unwound_stack stack;
     unwind_sample(process, sample, &stack);
+    if (stack.is_truncated && sample->has_stack_top)
+        look_for_hole(process, code_range(sample->stack).end);
     struct sample_header header = {sample->stamp, sample->weight, process->pid,
                                    sample->tid,   sample->state,  stack.is_truncated};
     recording_sample(process->writer, header, stack.frames, stack.count);

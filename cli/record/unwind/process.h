@@ -49,5 +49,8 @@ enum code_evidence {
 /* Sets `code`, `file`, `file_offset` and `is_native` from `address`. */
 enum code_evidence process_locate(struct recorded_process *process, struct machine_frame *frame);
 
+/* What the calls in its code have been found to lead to. */
+struct hashmap *process_callees(struct recorded_process *process);
+
 /* The rule for a frame that was located, or NULL. */
 const struct cfi_rule *frame_rule(const struct machine_frame *frame);

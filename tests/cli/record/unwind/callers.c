@@ -44,12 +44,8 @@ KEPT void descend(long depth, size_t frame_size)
     sink += room[0];
 }
 
-/* Generated code for x86-64 that counts rdi down, with the stack pointer moved by rsi. */
-static const char lowered[] = "\x48\x29\xf4"         /* sub rsp, rsi */
-                              "\x48\xff\xcf\x75\xfb" /* dec rdi; jnz */
-                              "\x48\x01\xf4\xc3";    /* add rsp, rsi; ret */
-
-/* The same, with the stack pointer at rsi. The old one waits in a slot there, as in oneDNN's kernels. */
+/* Generated code for x86-64 that counts rdi down, with the stack pointer at rsi. The old one waits in a slot
+ * there, as in oneDNN's kernels. */
 static const char moved[] = "\x48\x89\xe0\x48\x89\xf4"  /* mov rax, rsp; mov rsp, rsi */
                             "\x48\x89\x44\x24\x10"      /* mov [rsp + 16], rax */
                             "\x31\xc0"                  /* xor eax, eax */
@@ -75,6 +71,11 @@ static char *generate(const char *bytes, size_t size)
 #include <dwarf.h>
 
 void __register_frame(void *section);
+
+/* It counts with the stack pointer moved by rsi. */
+static const char lowered[] = "\x48\x29\xf4"         /* sub rsp, rsi */
+                              "\x48\xff\xcf\x75\xfb" /* dec rdi; jnz */
+                              "\x48\x01\xf4\xc3";    /* add rsp, rsi; ret */
 
 /* Only the caller knows that rsi is 64. */
 static void call_registered(void)
@@ -106,8 +107,6 @@ int main(int argc, char **argv)
         descend(strtol(argv[2], NULL, 10), strtoul(argv[3], NULL, 10));
     } else if (strcmp(way, "moved") == 0) {
         call_generated(generate(moved, sizeof moved - 1), (long)(buffer + sizeof buffer / 2));
-    } else if (strcmp(way, "lowered") == 0) {
-        call_generated(generate(lowered, sizeof lowered - 1), 64);
 #ifdef WITH_LIBGCC
     } else if (strcmp(way, "registered") == 0) {
         call_registered();

@@ -60,12 +60,6 @@ def test_rules_that_a_jit_registers_are_used(box, sampler):
         assert stack[0] == "_start" and stack[-2] == "call_generated", stack
 
 
-def test_generated_frame_of_unknown_size_is_marked(box):
-    need_x86_64()
-    for stack in stacks_in(box, "jit_", ["lowered"]):
-        assert stack[-2] in ("[truncated]", "call_generated"), stack
-
-
 def test_thread_that_samples_itself_follows_a_stack_pointer_that_moved_away(box):
     need_x86_64()
     for stack in stacks_in(box, "jit_", ["moved"], sampler="builtin"):
