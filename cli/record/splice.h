@@ -7,8 +7,8 @@
 /* What the splicer asks about a native frame. */
 enum native_kind {
     NATIVE_NAMED,
-    NATIVE_UNNAMED, /* in a file that has no symbol for it */
-    NATIVE_LIBC,
+    NATIVE_UNNAMED,   /* in a file that has no symbol for it */
+    NATIVE_LIBC,      /* or the loader, or our own library */
     NATIVE_GENERATED, /* in no file */
 };
 

@@ -111,7 +111,7 @@ static enum native_kind kind_of(void *process, uint64_t address)
         return NATIVE_GENERATED;
     const char *name = strrchr(file->path, '/') ?: "";
     if (strstr(name, "/libc.so") || strstr(name, "/libc-2.") || strstr(name, "/libpthread") ||
-        strstr(name, "/ld-"))
+        strstr(name, "/ld-") || strstr(name, "/libjitspy"))
         return NATIVE_LIBC;
     struct file_symbol symbol;
     return mapped_file_symbol_at(file, address, &symbol) ? NATIVE_NAMED : NATIVE_UNNAMED;

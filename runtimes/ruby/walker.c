@@ -125,6 +125,9 @@ static bool push_code(struct walk *walk, struct ruby_chain *chain, const struct 
     if (!range_size(function->code.instructions))
         return true;
     uint64_t owner = find_owner(walk, chain, kind, *environment);
+    /* Before 3.0, a frame becomes the current one while it still has what an earlier call left there. */
+    if (!owner && kind == RUBY_METHOD_FRAME && !walk_pushed(walk, 0))
+        return true;
     uint64_t id = walk_mix(walk_mix(function->id, owner), owner ? function->sequence : 0);
     return (walk_knows(walk, id) || describe_code(walk, &chain->ruby->objects, &function->code, id, owner)) &&
            walk_push(walk, (struct walk_frame){.function = id,

@@ -16,7 +16,6 @@ from runtimes.interpreters import INTERPRETERS, Interpreter, stress
 
 TOP = 20
 DEFAULT_HERTZ = 249
-FAST_HERTZ = 10 * DEFAULT_HERTZ
 
 
 def soak(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
@@ -58,13 +57,9 @@ def _beside_twin(box: Box, command: list, twin: list) -> float:
 
 
 def cost(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
-    """Percent more CPU time in the host than in a bare twin: the median, and its standard error. Ten times
-    the default rate lifts the cost of a sample out of the noise."""
-    argv = interpreter.argv("calls", 50)
-    ways = {
-        "default": record_argv(box.dir / "recording", argv, args.sampler),
-        f"{FAST_HERTZ} Hz": record_argv(box.dir / "recording", argv, "perf", ["-F", FAST_HERTZ]),
-    }
+    """Percent more CPU time in the host than in a bare twin: the median, and its standard error."""
+    argv = interpreter.argv("calls", 60)
+    ways = {"jitspy": record_argv(box.dir / "recording", argv, args.sampler)}
     if rival := shlex.split(interpreter.rival):
         need_program(rival[0])
         # It samples by the wall clock, half of which is the twin's.

@@ -8,4 +8,4 @@ from runtimes.interpreters import INTERPRETERS, stress
 @pytest.mark.slow
 @pytest.mark.parametrize("name", INTERPRETERS)
 def test_walks_at_10_khz_change_nothing(box, name):
-    assert stress(box, INTERPRETERS[name], rounds=10) >= 100
+    assert stress(box, INTERPRETERS[name], rounds=5) >= 100

@@ -96,11 +96,9 @@ START_TEST(the_runtimes_frames_give_way_to_the_programs)
     enum { CALLS = 400 };
     static char native[2 * CALLS + 4], source[2 * CALLS + 2];
     for (size_t i = 0; i < CALLS; i++) {
-        memcpy(native + 2 * i, "LR", 2);
-        memcpy(source + 2 * i, "1|", 2);
+        memcpy(native + 2 * i, "LRXC.", sizeof "LRXC.");
+        memcpy(source + 2 * i, "1|.", sizeof "1|.");
     }
-    memcpy(native + sizeof native - 4, "XC.", 3);
-    source[sizeof source - 2] = '.';
     const char *result = spliced(&with_loop, native, source);
     size_t calls = 0;
     for (const char *at = result; *at; at++)

@@ -166,6 +166,15 @@ START_TEST(a_frame_with_no_magic_number_cuts_the_stack)
     ck_assert_int_eq(heap.result, WALK_CUT);
 }
 
+START_TEST(a_half_made_frame_counts_as_its_caller)
+{
+    learn();
+    uint64_t caller = frame_at(1).function;
+    push(RUBY_METHOD_FRAME, RUBY_IS_LOCAL, 0, 0);
+    run(string("stale"), "stale", 30);
+    ck_assert_uint_eq(frame_at(1).function, caller);
+}
+
 START_TEST(a_corrupt_heap_does_no_harm)
 {
     learn();
@@ -179,5 +188,6 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, a_new_name_at_the_same_address_is_a_new_function);
     tcase_add_test(tests, a_stale_position_gives_no_line);
     tcase_add_test(tests, a_frame_with_no_magic_number_cuts_the_stack);
+    tcase_add_test(tests, a_half_made_frame_counts_as_its_caller);
     tcase_add_test(tests, a_corrupt_heap_does_no_harm);
 }
