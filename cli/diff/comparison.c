@@ -207,7 +207,15 @@ static double share_of(const struct comparison *comparison, const struct candida
     return percent_of(part->time.side[BEFORE].weight, comparison->merged.whole.side[BEFORE].weight) / 100;
 }
 
-/* Finds what the data can neither blame nor clear. */
+/* The runs of each side that would bring `noise` down to `change`. */
+static size_t runs_needed(const struct design *design, double noise, double change)
+{
+    double runs = (double)MIN(design->runs[BEFORE], design->runs[AFTER]);
+    double excess = log1p(noise) / log1p(fmax(change, LEAST_GAIN));
+    return 2 + (size_t)(runs * fmax(1, excess * excess));
+}
+
+/* Finds what the data can neither blame nor clear, and how many runs could. */
 static void find_doubts(struct comparison *comparison, const struct candidate_list *all,
                         const struct candidate *whole)
 {
@@ -216,17 +224,12 @@ static void find_doubts(struct comparison *comparison, const struct candidate_li
     /* What passes for the machine's drift may as well be the program. */
     if (!comparison->findings.count && whole->verdict.change > experiment->slowdown)
         add_bare_finding(comparison, whole);
-    vec_each (part, all)
-        if (!comparison->findings.count && share_of(comparison, part) >= LARGE_SHARE &&
-            part->verdict.noise > part->verdict.change &&
-            part->verdict.high > experiment->slowdown + BLIND_CHANGE)
-            add_bare_finding(comparison, part);
-    size_t runs = MIN(experiment->design.runs[BEFORE], experiment->design.runs[AFTER]);
+    double blind = experiment->slowdown + BLIND_CHANGE;
+    if (comparison->ruled_out > blind && !comparison->findings.count)
+        comparison->runs_needed = runs_needed(&experiment->design, comparison->ruled_out, blind);
     vec_each (doubt, &comparison->findings) {
         const struct verdict *verdict = &doubt->part.verdict;
-        double excess =
-            log1p(verdict->noise) / log1p(fmax(fmax(verdict->change, experiment->slowdown), LEAST_GAIN));
-        size_t needed = runs + 2 + (size_t)((double)runs * fmax(0, excess * excess - 1));
+        size_t needed = runs_needed(&experiment->design, verdict->noise, verdict->change);
         comparison->runs_needed = MAX(comparison->runs_needed, needed);
     }
 }
@@ -278,9 +281,9 @@ void comparison_run(struct comparison *comparison)
     bool slower = comparison->findings.count;
     if (!slower)
         find_doubts(comparison, &all, &whole);
-    comparison->outcome = slower                       ? OUTCOME_SLOWER
-                          : comparison->findings.count ? OUTCOME_UNDECIDED
-                                                       : OUTCOME_PASSED;
+    comparison->outcome = slower                    ? OUTCOME_SLOWER
+                          : comparison->runs_needed ? OUTCOME_UNDECIDED
+                                                    : OUTCOME_PASSED;
     comparison->is_settled =
         slower ? is_named_clearly(comparison) : all_cleared && comparison->outcome == OUTCOME_PASSED;
     vec_free(&all);

@@ -25,9 +25,9 @@ struct comparison {
     bool *explained; /* the paths that the findings hold */
     bool *moved;     /* the rows whose new time came from other code */
     enum outcome outcome;
-    struct findings findings; /* what became slower; or, if undecided, what may have */
+    struct findings findings; /* what became slower; or, if undecided, what looks so */
     size_t runs_needed;       /* of each side, if undecided */
-    double ruled_out;         /* if passed: no function with a LARGE_SHARE is this much slower */
+    double ruled_out;         /* no function with a LARGE_SHARE is this much slower */
     bool is_settled;          /* more runs would hardly change the outcome */
 };
 

@@ -90,6 +90,18 @@ static void print_pass(const struct comparison *comparison)
                ruled_out, 100 * LARGE_SHARE);
 }
 
+static void print_remedy(const struct comparison *comparison, bool markdown)
+{
+    bool alternated = comparison->experiment.design.alternated;
+    size_t runs = comparison->runs_needed, longer = (runs + MOST_RUNS - 1) / MOST_RUNS;
+    printf("%sAbout %zu runs of each version", markdown ? "\n" : "", runs / longer);
+    if (longer > 1)
+        printf(", %zu times as long and", longer);
+    printf(" in alternation should decide it: %s ", alternated ? "raise" : "use");
+    print_name(alternated ? "--budget" : "jitspy compare", markdown);
+    puts(".");
+}
+
 void sentences_print(const struct comparison *comparison, bool markdown)
 {
     vec_each (finding, &comparison->findings)
@@ -98,9 +110,8 @@ void sentences_print(const struct comparison *comparison, bool markdown)
         print_pass(comparison);
     if (comparison->outcome != OUTCOME_UNDECIDED)
         return;
-    printf("%sAbout %zu runs of each version, in alternation, should decide it: ", markdown ? "\n" : "",
-           comparison->runs_needed);
-    fputs(comparison->experiment.design.alternated ? "raise " : "use ", stdout);
-    print_name(comparison->experiment.design.alternated ? "--budget" : "jitspy compare", markdown);
-    puts(".");
+    if (!comparison->findings.count)
+        printf("%s no function looks slower, but noise could hide up to %.0f%%.\n",
+               markdown ? "**Cannot decide:**" : "Cannot decide:", 100 * comparison->ruled_out);
+    print_remedy(comparison, markdown);
 }

@@ -231,7 +231,8 @@ def test_says_what_would_decide_and_does_not_fail(box):
 
 
 def test_too_few_samples_are_no_clean_bill(box):
-    assert verdict(box, [{"f": 12, "g": 15}], [{"f": 13, "g": 14}])["outcome"] == "undecided"
+    run = judge(box, [{"f": 12, "g": 15}], [{"f": 13, "g": 14}])
+    assert run.status == 0 and "Cannot decide: no function looks slower, but noise could hide" in run.stdout
 
 
 @pytest.mark.parametrize(
