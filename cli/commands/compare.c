@@ -160,6 +160,8 @@ static int run(int argc, char **argv)
     if (argc - first != SIDES || !*argv[first] || !*argv[first + 1])
         misuse("name two shell commands, each in quotes: the one from before the change, and the one from "
                "after it");
+    if (contest.gate.input.request.time != TIME_RUNNING)
+        misuse("compare records only running time; for waits, use 'record --wall' and 'diff --time'");
     contest.commands[BEFORE] = argv[first];
     contest.commands[AFTER] = argv[first + 1];
     contest.gate.alternated = true;

@@ -5,6 +5,7 @@
 #include "cli/formats/escape.h"
 #include "cli/terminal.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -96,12 +97,18 @@ static const char *relative_change(struct pair pair)
     return text;
 }
 
+static const char *time_name(const struct comparison *comparison)
+{
+    return profile_time_name(comparison->runs.items[0].profile);
+}
+
 static void print_totals(const struct comparison *comparison)
 {
     const struct amount *whole = comparison->merged.whole.side;
-    printf("CPU time: %.3f s before (%" PRIu64 " samples), %.3f s after (%" PRIu64 " samples), %s.\n",
-           seconds_of(whole[BEFORE].weight), whole[BEFORE].samples, seconds_of(whole[AFTER].weight),
-           whole[AFTER].samples, relative_change(comparison->merged.whole));
+    printf("%c%s: %.3f s before (%" PRIu64 " samples), %.3f s after (%" PRIu64 " samples), %s.\n",
+           toupper(*time_name(comparison)), time_name(comparison) + 1, seconds_of(whole[BEFORE].weight),
+           whole[BEFORE].samples, seconds_of(whole[AFTER].weight), whole[AFTER].samples,
+           relative_change(comparison->merged.whole));
     const size_t *runs = comparison->experiment.design.runs;
     if (runs[BEFORE] + runs[AFTER] > SIDES)
         printf("Times are means of %zu runs before and %zu after.\n", runs[BEFORE], runs[AFTER]);
@@ -130,7 +137,7 @@ static void print_text(const struct comparison *comparison, const struct changes
 
 static void print_markdown(const struct comparison *comparison, const struct changes *changes)
 {
-    puts("### CPU time by function\n");
+    printf("### %c%s by function\n\n", toupper(*time_name(comparison)), time_name(comparison) + 1);
     sentences_print(comparison, true);
     putchar('\n');
     print_totals(comparison);

@@ -61,7 +61,8 @@ def test_signal_ends_it_though_the_command_exits_well(box):
 
 
 @pytest.mark.parametrize(
-    "words", [["--keep", "mine"], ["--flame", "mine"], ["--json", "--markdown"], ["a third"]]
+    "words",
+    [["--keep", "mine"], ["--flame", "mine"], ["--json", "--markdown"], ["--time", "waiting"], ["a third"]],
 )
 def test_bad_request_is_refused_before_anything_runs(box, words):
     (box.dir / "mine").write_text("notes\n")

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness.commands import jitspy
-from harness.forge import Forge
+from harness.forge import WAITING, Forge
 
 
 def diff(box, before, after, *words):
@@ -250,6 +250,17 @@ def test_table_and_verdict_agree(box, after, limit, word):
     assert (
         ("No function" not in run.stdout) == ("Regression" in run.stdout) == (word == "slower") == run.status
     )
+
+
+def test_waits_count_only_when_asked_for(box):
+    for side, waits in (("a", 1000), ("b", 3000)):
+        forge = Forge(box.dir / side)
+        forge.stack([forge.frame(forge.function("work"))], 2000)
+        forge.stack([forge.frame(forge.function("fetch"))], waits, WAITING)
+        forge.save()
+    assert "No function" in jitspy(box, "diff", "a", "b").stdout
+    text = jitspy(box, "diff", "a", "b", "--time", "both").stdout
+    assert text.startswith("Wall-clock time: 3.000 s") and "Regression: fetch" in text
 
 
 def test_recording_that_is_named_twice_for_a_side_is_refused(box):
