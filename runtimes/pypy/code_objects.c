@@ -219,8 +219,8 @@ bool code_layout_learn(struct code_layout *layout, struct target *target, struct
     return list;
 }
 
-/* Follows each reference that has changed. */
-static void index_news(struct code_objects *objects)
+/* Follows the references that have changed, up to the object `wanted`. PyPy fills its list from the end. */
+static void index_news(struct code_objects *objects, uint64_t wanted)
 {
     uint64_t array = target_get(objects->target, uint64_t, objects->layout.list);
     uint64_t length = target_get(objects->target, uint64_t, array + sizeof array);
@@ -228,7 +228,7 @@ static void index_news(struct code_objects *objects)
     bool is_read = now && target_read_all(objects->target, array + ARRAY_HEADER, now, length * sizeof *now);
     while (is_read && objects->references.count < length)
         is_read = !vec_push(&objects->references, 0);
-    for (size_t i = 0; is_read && i < length; i++) {
+    for (size_t i = length; is_read && !hashmap_find(&objects->slots, wanted) && i--;) {
         /* Slots that were never used share one dead reference. */
         if (now[i] == objects->references.items[i] || (i && now[i] == now[i - 1]))
             continue;
@@ -255,7 +255,7 @@ static bool read_slot(struct code_objects *objects, uint64_t slot, uint64_t id, 
 bool code_objects_read(struct code_objects *objects, uint64_t id, struct code_object *out)
 {
     if (!hashmap_find(&objects->slots, id))
-        index_news(objects);
+        index_news(objects, id);
     const struct hashmap_entry *slot = hashmap_find(&objects->slots, id);
     struct code_layout *layout = &objects->layout;
     struct heap_object object, after;

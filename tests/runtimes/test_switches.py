@@ -54,6 +54,20 @@ def test_luajit_names_traces_after_a_flush_and_in_a_coroutine(box, luajit):
     assert names(run) >= {"Orders.first app.lua:4", "later app.lua:9"}
 
 
+def test_luajit_names_the_traces_of_a_second_state(box):
+    need_program("luajit")
+    script(box, "other.lua", "local function inner() for i = 1, 1e5 do end end inner()\n")
+    text = """local ffi = require("ffi")
+        ffi.cdef[[void *luaL_newstate(void); void luaL_openlibs(void *);
+                  int luaL_loadfile(void *, const char *); int lua_pcall(void *, int, int, int);]]
+        for i = 1, 1e5 do end
+        local other = ffi.C.luaL_newstate()
+        ffi.C.luaL_openlibs(other) ffi.C.luaL_loadfile(other, "other.lua")
+        ffi.C.lua_pcall(other, 0, 0, 0)\n"""
+    run = box.run(["luajit", script(box, "app.lua", text + wait_for("other.lua:1"))])
+    assert names(run) >= {"inner other.lua:1", "(main chunk) app.lua:4"}
+
+
 def test_luajit_takes_no_name_from_a_file_that_has_changed(box):
     need_program("luajit")
     script(box, "lib.lua", "function old() for i = 1, 1e5 do end end\n")
@@ -66,8 +80,7 @@ def test_luajit_takes_no_name_from_a_file_that_has_changed(box):
 @pytest.mark.parametrize("flags", [[], ["-S"]], ids=["grown-list", "static-list"])
 def test_pypy_names_its_loops(box, flags):
     need_program("pypy3")
-    text = "\ndef spin(n):\n    return [i % 7 for i in range(n)] and sum(range(n))\n"
-    text += "def count(n):\n    while n:\n        n -= 1\ncount(10**6)\n"
+    text = "\n\n\ndef count(n):\n    while n:\n        n -= 1\ncount(10**6)\n"
     assert "count app.py:4" in names(box.run(["pypy3", *flags, script(box, "app.py", text)]))
 
 

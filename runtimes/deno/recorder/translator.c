@@ -154,6 +154,20 @@ static void link_bytecode(struct log_translator *translator, uint64_t function, 
     hashmap_put(&translator->functions, (struct hashmap_entry){bytecode, .number = function});
 }
 
+/* The log lacks the bytecode that came with Deno's snapshot. A record at an address that no object has stands
+ * in for it, so that such a function has lines, and a name where it is inlined. */
+static void invent_bytecode(const struct translation *work, struct v8_script_key script)
+{
+    const struct logged_code *code = &work->isolate->code;
+    uint64_t object = UINT64_C(1) << 62 | ++work->translator->invented;
+    link_bytecode(work->translator, code->function, object + work->head.bytecode_offset);
+    struct v8_bytecode_message head = {object, {object, object + 1}, script, V8_UNKNOWN_LENGTH, FLAG_BITS};
+    struct bytes *message = begin(work, V8_BYTECODE_MESSAGE, &head, sizeof head);
+    put_part(message, code->name, strlen(code->name));
+    put_part(message, NULL, 0);
+    send(work);
+}
+
 /* The fields: address, script, start, end, positions, inlined calls, inlined functions. */
 static void send_function(const struct translation *work, struct text fields)
 {
@@ -169,6 +183,8 @@ static void send_function(const struct translation *work, struct text fields)
         return;
     if (is_bytecode)
         link_bytecode(work->translator, code->function, address);
+    else if (work->head.bytecode_offset && !bytecode_of(work, code->function))
+        invent_bytecode(work, script);
     uint64_t object = bytecode_of(work, code->function);
     struct v8_bytecode_message bytecode = {object, code->range, script, V8_UNKNOWN_LENGTH, FLAG_BITS};
     struct v8_code_message machine = {code->range, object, FLAG_BITS, .linked = work->head.linked,

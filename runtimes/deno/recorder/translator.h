@@ -8,6 +8,7 @@ struct log_translator {
     struct hashmap isolates;
     struct hashmap bytecodes; /* from a SharedFunctionInfo to the first instruction of its bytecode */
     struct hashmap functions; /* and back */
+    uint64_t invented;
     struct bytes message;
 };
 

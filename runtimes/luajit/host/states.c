@@ -11,25 +11,24 @@
 
 enum {
     MOST_STATES = 256,
-    STACK_WORDS = 256,  /* our hook and the compiler take about 100 */
-    STATE_BLOCK = 4096, /* from the global state on, with the compiler's */
+    STACK_WORDS = 256, /* our hook and the compiler take about 100 */
 };
 
 static _Atomic uint64_t globals[MOST_STATES];
 static _Atomic size_t used;
 static _Atomic uint64_t started;
 
-static bool is_in_known_state(uint64_t address)
+static bool is_known(uint64_t global)
 {
     for (size_t i = 0; i < used; i++)
-        if (globals[i] && address - globals[i] < STATE_BLOCK)
+        if (globals[i] == global)
             return true;
     return false;
 }
 
 static void keep(uint64_t global)
 {
-    for (size_t i = 0; i < MOST_STATES && !is_in_known_state(global); i++) {
+    for (size_t i = 0; i < MOST_STATES; i++) {
         uint64_t none = 0;
         if (!atomic_compare_exchange_strong(&globals[i], &none, global))
             continue;
@@ -39,21 +38,30 @@ static void keep(uint64_t global)
     }
 }
 
+static bool take_c_frame(uint64_t slot, uint64_t value)
+{
+    struct luajit_state state;
+    if (value <= UINT16_MAX || value % LJ_SLOT || !safe_read_all(value, &state, sizeof state) ||
+        state.type != LJ_THREAD || (state.c_frame & ~(uint64_t)C_FRAME_FLAGS) + C_FRAME_STATE != slot)
+        return false;
+    if (!is_known(state.global))
+        keep(state.global);
+    return true;
+}
+
+/* Each try is a system call. The compiler has only a few paths to us, so the places of earlier finds come
+ * first. */
 static void find_state(void)
 {
+    static atomic_bool has_held_state[STACK_WORDS];
     uint64_t words[STACK_WORDS], first = (uintptr_t)__builtin_frame_address(0);
     size_t count = safe_read(first, words, sizeof words) / sizeof *words;
-    /* The compiler's own state is among the registers that its callees have saved. */
-    for (size_t i = 0; i < count; i++)
-        if (is_in_known_state(words[i]))
-            return;
-    for (size_t i = 0; i < count; i++) {
-        struct luajit_state state;
-        if (words[i] > UINT16_MAX && words[i] % LJ_SLOT == 0 && words[i] - first >= sizeof words &&
-            safe_read_all(words[i], &state, sizeof state) && state.type == LJ_THREAD &&
-            (state.c_frame & ~(uint64_t)C_FRAME_FLAGS) + C_FRAME_STATE == first + i * sizeof *words) {
-            keep(state.global);
-            return;
+    for (int is_likely = true; is_likely >= 0; is_likely--) {
+        for (size_t i = 0; i < count; i++) {
+            if (has_held_state[i] == is_likely && take_c_frame(first + i * sizeof *words, words[i])) {
+                has_held_state[i] = true;
+                return;
+            }
         }
     }
 }

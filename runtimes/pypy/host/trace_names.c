@@ -1,11 +1,13 @@
 /* Names PyPy's loops and bridges for perf, as "parse orders.py:12": the function that each was compiled for,
  * and its first line. They come from the records that the recorder reads too. */
+#include "os/buffered_read.h"
 #include "os/loaded.h"
 #include "runtimes/host.h"
 #include "runtimes/pypy/code_map.h"
 #include "runtimes/pypy/code_objects.h"
 
 #include <elf.h>
+#include <sys/auxv.h>
 
 /* PyPy's first code is its stubs, which are in no record. The second search takes up to 15 ms. */
 enum { MOST_MAP_SEARCHES = 64, MOST_LAYOUT_SEARCHES = 3 };
@@ -15,15 +17,56 @@ enum { MOST_SEGMENTS = 16, PLACES_TRIED = 3 };
 static struct {
     bool has_looked;
     struct range initialised, zeroed; /* the library's static variables */
+    bool is_permanent;
+    struct target *target;
+    struct read_buffer *buffer;
     unsigned map_searches, layout_searches;
     struct code_map map;
     struct code_objects objects;
 } pypy;
 
+/* Learning the layout takes thousands of small reads, most of them of objects that are built into the
+ * library. */
+static size_t read_quickly(struct target *unused, uint64_t address, void *out, size_t size)
+{
+    (void)unused;
+    if (!pypy.is_permanent || !range_holds(pypy.initialised, address) ||
+        size > pypy.initialised.end - address)
+        return pypy.buffer && size < READ_LINE_SIZE
+                   ? buffered_read(pypy.buffer, pypy.target, address, out, size)
+                   : target_read(pypy.target, address, out, size);
+    memcpy(out, (const void *)address, size);
+    return size;
+}
+
+static int refresh_mappings(struct target *unused)
+{
+    (void)unused;
+    return target_refresh_mappings(pypy.target);
+}
+
+static bool find_mapping(struct target *unused, uint64_t address, int prot, struct mapping *mapping)
+{
+    (void)unused;
+    return target_find_mapping(pypy.target, address, prot, mapping);
+}
+
+static bool learn_layout(void)
+{
+    pypy.buffer = mem_zalloc(sizeof *pypy.buffer);
+    bool is_learned = code_layout_learn(&pypy.objects.layout, pypy.objects.target, pypy.initialised);
+    mem_free(pypy.buffer);
+    pypy.buffer = NULL;
+    return is_learned;
+}
+
+/* What comes before the loader in its list was loaded with the program, and is never unloaded. */
 static void find_variables(struct target *target)
 {
     struct loaded library = {.target = target};
-    while (loaded_next(&library) && !pypy.zeroed.end) {
+    pypy.is_permanent = true;
+    while (!pypy.zeroed.end && loaded_next(&library)) {
+        pypy.is_permanent &= getauxval(AT_BASE) && library.bias != getauxval(AT_BASE);
         Elf64_Ehdr header;
         Elf64_Phdr segments[MOST_SEGMENTS];
         if (!loaded_lookup(&library, "pypy_main_startup") ||
@@ -63,15 +106,17 @@ static bool find_map(const struct code_question *question)
 
 static bool is_ready(const struct code_question *question)
 {
+    static const struct target_calls calls = {
+        .read = read_quickly, .refresh_mappings = refresh_mappings, .find_mapping = find_mapping};
+    static struct target quick = {.calls = &calls};
     if (!pypy.has_looked)
         find_variables(question->target);
     pypy.has_looked = true;
-    pypy.map.target = pypy.objects.target = question->target;
+    pypy.target = pypy.map.target = question->target;
+    pypy.objects.target = &quick;
     if (!pypy.map.head && !(pypy.zeroed.end && pypy.map_searches++ < MOST_MAP_SEARCHES && find_map(question)))
         return false;
-    return pypy.objects.layout.list ||
-           (pypy.layout_searches++ < MOST_LAYOUT_SEARCHES &&
-            code_layout_learn(&pypy.objects.layout, question->target, pypy.initialised));
+    return pypy.objects.layout.list || (pypy.layout_searches++ < MOST_LAYOUT_SEARCHES && learn_layout());
 }
 
 static void report(const struct code_question *question, struct range trace, uint64_t id)
@@ -105,6 +150,7 @@ static void look_up(const struct code_question *question)
 static void forked(void)
 {
     pypy.objects = (struct code_objects){.layout = pypy.objects.layout};
+    pypy.buffer = NULL;
 }
 
 RUNTIME_HOST(pypy, .look_up = look_up, .forked = forked);

@@ -15,10 +15,12 @@ static const char *const lines[] = {
     "code-source-info,0x1040,7,0,19,C-1O0C4O10,,",
     "code-creation,JS,10,3,0x2040,6,inner file:///a.js:3:1,0x600,",
     "code-source-info,0x2040,7,20,29,C0O20,,",
+    "code-creation,JS,11,3,0x7000,64,built_in ext:b.js:1:1,0x800,^",
+    "code-source-info,0x7000,8,0,9,,,",
     "sfi-move,0x600,0x700",
     "code-move,0x2040,0x3040",
     "code-creation,JS,13,4,0x8000,400,outer file:///a.js:1:1,0x500,*'",
-    "code-source-info,0x8000,7,0,19,C11O9C90O25I0C120O-1,F0O12,S0x700",
+    "code-source-info,0x8000,7,0,19,C11O9C90O25I0C120O-1,F0O12F1O13,S0x700S0x800",
 };
 
 static struct log_translator translator;
@@ -27,7 +29,8 @@ static struct v8_catalog catalog;
 static void take(struct text line)
 {
     struct bytes note = {0};
-    vec_append(&note, &(struct deno_note){1, .bytecode_offset = BYTECODE_OFFSET}, sizeof(struct deno_note));
+    struct deno_note head = {1, .bytecode_offset = BYTECODE_OFFSET};
+    vec_append(&note, &head, sizeof head);
     vec_append(&note, line.at, line.size);
     log_translator_take(&translator, &catalog, (struct code){0, note.items, note.count});
     vec_free(&note);
@@ -54,6 +57,7 @@ START_TEST(inlined_function_is_followed_through_moves)
     ck_assert_int_eq(inlined.inlining_id, 0);
     ck_assert_ptr_eq(code->calls.items[0].callee, v8_catalog_bytecode(&catalog, 0x3040 - BYTECODE_OFFSET));
     ck_assert_uint_eq(v8_line_in_script(code->calls.items[0].callee, inlined.in_script), 3);
+    ck_assert_mem_eq(code->calls.items[1].callee->name.at, "JS:^built_in", 12);
     ck_assert_int_eq(v8_position_in_code(code, 130).in_script, -1);
     finish();
 }
