@@ -61,7 +61,7 @@ static void put_bytecode(uint64_t identity)
 static void put_baseline(void)
 {
     vec_push(&message, V8_CODE_MESSAGE);
-    PUT((struct v8_code_message){{CODE, CODE + 50}, OBJECT, FLAG_BITS, 0});
+    PUT((struct v8_code_message){{CODE, CODE + 50}, OBJECT, .flag_bits = FLAG_BITS});
     put_part("JS:^f a:101:5", 13);
     put_part((uint8_t[]){10, 20, 20}, 3);
     put_part((uint8_t[]){0, 2, 9, 9, 2, 9}, 6);
