@@ -1,6 +1,7 @@
 #include "runtimes/activities.h"
 
 #include "runtimes/mark_activity.h"
+#include "runtimes/mentions.h"
 
 static const struct runtime_activity *match(const struct runtime_activity *activities, const char *symbol)
 {
@@ -19,6 +20,23 @@ static const char *symbol_at(const struct activity_finder *finder, uint64_t addr
     return mapped_file_symbol_at(finder->file, address, &symbol) ? symbol.name : NULL;
 }
 
+/* Moves `*activity` from the start of a list to the one that matches. */
+static bool match_string(void *activity, const char *text)
+{
+    const struct runtime_activity **place = activity, *found = match(*place, text);
+    *place = found ?: *place;
+    return found;
+}
+
+static const struct runtime_activity *look_up(const struct activity_finder *finder, uint64_t address)
+{
+    const struct runtime_activity *activity = finder->activities;
+    if (finder->goes_by_strings)
+        return function_mentions(finder->file, address, match_string, &activity) ? activity : NULL;
+    const char *symbol = symbol_at(finder, address);
+    return symbol ? match(activity, symbol) : NULL;
+}
+
 static bool can_be_in_activity(const struct activity_finder *finder, const struct source_frame *frame)
 {
     return frame->function == FUNCTION_BY_ADDRESS || finder->is_self_hosted ||
@@ -32,8 +50,7 @@ static const struct runtime_activity *activity_at(struct activity_finder *finder
     const struct hashmap_entry *known = hashmap_find(&finder->by_address, address);
     if (known)
         return known->pointer;
-    const char *symbol = symbol_at(finder, address);
-    const struct runtime_activity *activity = symbol ? match(finder->activities, symbol) : NULL;
+    const struct runtime_activity *activity = look_up(finder, address);
     hashmap_put(&finder->by_address, (struct hashmap_entry){address, {(void *)activity}});
     return activity;
 }

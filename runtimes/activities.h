@@ -22,6 +22,8 @@ struct activity_finder {
      */
     const char *(*symbol_at)(void *context, uint64_t address);
     void *context;
+    /* The file is stripped: an activity's `symbols` are parts of strings that its functions refer to. */
+    bool goes_by_strings;
 };
 
 /* Marks the innermost activity among the frames that lie inside the program's innermost function. */

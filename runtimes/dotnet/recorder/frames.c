@@ -2,14 +2,20 @@
 #include "runtimes/frames.h"
 
 #include "os/machine.h"
+#include "runtimes/activities.h"
 #include "runtimes/dotnet/recorder/code.h"
 #include "runtimes/dotnet/recorder/naming.h"
 #include "runtimes/mark_activity.h"
 
 enum { LARGEST_REPLACED_FRAME = 64 << 10 };
 
+/* The runtime is stripped, but gc_heap::garbage_collect has a message for its stress log. */
+static const char *const collector[] = {"condemned generation num", NULL};
+static const struct runtime_activity activities[] = {{"[garbage collector]", collector}, {0}};
+
 struct dotnet {
     struct dotnet_process shared;
+    struct activity_finder activities;
     struct VEC(struct dotnet_code) codes; /* by memo, less 1 */
     /* Of the sample at hand: */
     const char *callee;      /* the method of the last frame, or NULL */
@@ -91,10 +97,8 @@ static enum frame_step decode(void *state, struct machine_frame *frame)
 }
 
 /* Unless the JIT is running a method of the program's, as it may to initialize a class. */
-static void mark_compiler(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
+static void mark_compiler(struct dotnet *dotnet, struct unwound_stack *stack)
 {
-    (void)sample;
-    struct dotnet *dotnet = state;
     static const struct source_function compiler = {.name = "[JIT compiler]", .language = DOTNET_LANGUAGE};
     size_t count = 0;
     bool is_native = true;
@@ -105,14 +109,25 @@ static void mark_compiler(void *state, const struct thread_sample *sample, struc
         stack_mark_activity(stack, count, process_function(dotnet->shared.process, &compiler));
 }
 
+static void finish(void *state, const struct thread_sample *sample, struct unwound_stack *stack)
+{
+    (void)sample;
+    struct dotnet *dotnet = state;
+    mark_compiler(dotnet, stack);
+    activity_finder_mark(&dotnet->activities, stack);
+}
+
 static void *attach(struct recorded_process *process)
 {
-    if (!process_export(process, "coreclr_initialize", NULL) &&
-        !process_export(process, "DotNetRuntimeInfo", NULL))
+    const struct mapped_file *file;
+    if (!process_export(process, "coreclr_initialize", &file) &&
+        !process_export(process, "DotNetRuntimeInfo", &file))
         return NULL;
     struct dotnet *dotnet = mem_zalloc(sizeof *dotnet);
     if (dotnet)
-        *dotnet = (struct dotnet){.shared = {process, .methods.target = process_target(process)}};
+        *dotnet = (struct dotnet){
+            .shared = {process, .methods.target = process_target(process)},
+            .activities = {activities, DOTNET_LANGUAGE, process, file, .goes_by_strings = true}};
     return dotnet;
 }
 
@@ -122,9 +137,10 @@ static void detach(void *state)
     vec_each (code, &dotnet->codes)
         dotnet_code_free(code);
     vec_free(&dotnet->codes);
+    hashmap_free(&dotnet->activities.by_address);
     dotnet_methods_free(&dotnet->shared.methods);
     mem_free(dotnet);
 }
 
 RUNTIME_FRAMES(dotnet, .name = "dotnet", .attach = attach, .detach = detach, .frame = decode,
-               .finish = mark_compiler);
+               .finish = finish);

@@ -3,6 +3,7 @@
 #include "runtimes/frames.h"
 
 #include "cursor.h"
+#include "runtimes/activities.h"
 #include "runtimes/naming.h"
 #include "runtimes/pypy/recorder/names.h"
 #include "runtimes/pypy/vmprof.h"
@@ -24,7 +25,14 @@ struct node_list {
     bool is_cut;
 };
 
+/* The library is stripped, but its functions have the names of PYPYLOG's sections. */
+static const char *const collector[] = {"gc-minor", "gc-collect-step", NULL};
+static const char *const compiler[] = {"jit-tracing", "jit-optimize", "jit-backend", NULL};
+static const struct runtime_activity activities[] = {
+    {"[garbage collector]", collector}, {"[JIT compiler]", compiler}, {0}};
+
 struct pypy {
+    struct activity_finder activities;
     struct pypy_names names;
     struct unwound_stack merged;
     size_t natives; /* how many of the native frames are in `merged` */
@@ -157,6 +165,7 @@ static void merge(void *state, const struct thread_sample *sample, struct unwoun
     stack->is_truncated = merged->is_truncated;
     memcpy(stack->frames, merged->frames, merged->count * sizeof *merged->frames);
     memcpy(stack->stack_pointers, merged->stack_pointers, merged->count * sizeof *merged->stack_pointers);
+    activity_finder_mark(&pypy->activities, stack);
 }
 
 static void *attach(struct recorded_process *process)
@@ -164,8 +173,11 @@ static void *attach(struct recorded_process *process)
     const struct mapped_file *library;
     struct pypy *pypy =
         process_export(process, "pypy_main_startup", &library) ? mem_alloc(sizeof *pypy) : NULL;
-    if (pypy)
-        pypy_names_open(&pypy->names, process, library);
+    if (!pypy)
+        return NULL;
+    pypy->activities =
+        (struct activity_finder){activities, "Python", process, library, .goes_by_strings = true};
+    pypy_names_open(&pypy->names, process, library);
     return pypy;
 }
 
@@ -173,6 +185,7 @@ static void detach(void *state)
 {
     struct pypy *pypy = state;
     pypy_names_close(&pypy->names);
+    hashmap_free(&pypy->activities.by_address);
     mem_free(pypy);
 }
 

@@ -93,6 +93,18 @@ def test_precompiled_methods_have_names(box):
     assert not [name for name in names if re.search(r"\.dll", name) and names[name] > 0.03 * names.total()]
 
 
+@pytest.mark.parametrize("dotnet", [DOTNET / "dotnet", OLDER], ids=["newest", "8"])
+def test_collector_shows_under_the_method_that_called_it(box, dotnet):
+    source = """class Main_ { Main_ next; static void Main() {
+        Main_ all = null;
+        for (int i = 0; i < 300000; i++) all = new Main_ { next = all };
+        for (int i = 0; i < 60; i++) System.GC.Collect();
+        System.GC.KeepAlive(all); } }"""
+    recorded = jitspy_record(box, [dotnet, build(box, source)[1]], DOTNET_ENV)
+    hottest = recorded.stacks().most_common(1)[0][0]
+    assert (hottest[0], hottest[-1]) == ("Main_.Main", "[garbage collector]")
+
+
 def test_on_stack_replacement_has_its_caller(box):
     found = tails(jitspy_record(box, build(box, REPLACED), DOTNET_ENV), 3)
     assert {stack for stack, _ in found.most_common(2)} == {

@@ -1,6 +1,7 @@
 """The names and stacks of PyPy."""
 
 import os
+from collections import Counter
 
 import pytest
 
@@ -55,3 +56,19 @@ def test_generator_in_a_thread_and_a_fork_child_have_their_callers(box):
         ("in_thread", "steps", "spin"),
         ("<module>", "in_child", "spin"),
     }
+
+
+def test_collector_and_compiler_show_under_the_functions_that_cause_them(box):
+    need_program("pypy3")
+    (box.dir / "main.py").write_text("""import gc
+def collects(kept):
+    for _ in range(20): gc.collect()
+def compiles():
+    for i in range(200): exec("for k in range(1500): k * %d" % i, {})
+collects([[i] for i in range(300000)])
+compiles()
+""")
+    stacks = jitspy_record(box, ["pypy3", "main.py"]).stacks()
+    collecting = Counter({stack[-1]: weight for stack, weight in stacks.items() if "collects" in stack})
+    assert collecting["[garbage collector]"] >= 0.9 * collecting.total() > 0, collecting
+    assert any("compiles" in stack and stack[-1] == "[JIT compiler]" for stack in stacks)
