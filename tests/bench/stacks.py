@@ -22,7 +22,7 @@ def main() -> None:
         run = RUNS[name].using(args.using) if args.using else RUNS[name]
         with Box() as box:
             try:
-                result = score(box, run, args.sampler, args.seconds, hertz=999)
+                result = score(box, run, args.sampler, args.seconds, hertz=249)
                 row = "".join(f"{getattr(result, column):9.1f}" for column in COLUMNS)
             except Missing as error:
                 row = f"skipped: {error}"

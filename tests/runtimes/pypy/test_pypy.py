@@ -38,7 +38,7 @@ def _machine():
 
 
 def test_samples_in_the_loop_have_whole_stacks(box, sampler):
-    # A quarter of the time goes to the class that cmp_to_key makes for each sort.
+    # Up to a quarter of the time goes to `sorted`, and to the class that cmp_to_key makes for each sort.
     result = score(box, RUNS["pypy"], sampler)
     assert result.stack >= 0.97 * result.function >= 55 and result.false <= 0.5 and result.leaf >= 30, result
 
