@@ -152,18 +152,24 @@ static void take_files(struct host_arrival *arrival, struct descriptors *given, 
     arrival->target = target;
 }
 
+struct ucred host_socket_peer(int socket)
+{
+    struct ucred peer = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer;
+}
+
 bool host_arrival_receive(struct host_arrival *arrival, const struct host_listener *listener, int socket)
 {
     *arrival = (struct host_arrival){.message = must_have(malloc(LARGEST_GREETING + 1))};
     struct greeting *greeting = &arrival->greeting;
     struct descriptors given;
-    struct ucred peer;
+    struct ucred peer = host_socket_peer(socket);
     long size =
         message_receive(socket, (struct iovec){arrival->message, LARGEST_GREETING}, &given, GREETING_TIMEOUT);
     if (size >= (long)sizeof *greeting)
         memcpy(greeting, arrival->message, sizeof *greeting);
-    if (greeting->cookie != listener->address.cookie || greeting->layout != GREETING_LAYOUT ||
-        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) || !peer.pid) {
+    if (greeting->cookie != listener->address.cookie || greeting->layout != GREETING_LAYOUT || !peer.pid) {
         descriptors_close(&given);
         free(arrival->message);
         return false;

@@ -3,6 +3,8 @@
 
 #include "capture/recorder_link.h"
 
+#include <sys/socket.h>
+
 enum { HOST_SOCKETS = 2 };
 
 struct host_listener {
@@ -16,6 +18,8 @@ void host_listener_open(struct host_listener *listener, const char *jit_folder);
 /* Waits for a host. Returns its socket, or -1 once `stop`, a descriptor, is readable. */
 int host_listener_accept(const struct host_listener *listener, int stop);
 void host_listener_close(struct host_listener *listener);
+/* Its pid is 0 if it is not known. */
+struct ucred host_socket_peer(int socket);
 
 /* A greeting, checked. */
 struct host_arrival {

@@ -1,6 +1,7 @@
 /* One thread accepts hosts, and each then has a thread of its own. */
 #include "cli/record/hosts.h"
 
+#include "cli/record/greeting_order.h"
 #include "cli/record/host.h"
 #include "cli/terminal.h"
 #include "hashmap.h"
@@ -24,7 +25,8 @@ struct hosts {
     bool has_acceptor;
 
     pthread_mutex_t lock;
-    pthread_cond_t changed, stopped;
+    pthread_cond_t changed, stopped, admitted;
+    struct greeting_order order;
     struct hashmap by_token, by_pid; /* to a struct host; a pid has its latest program */
     struct news_queue VEC(struct host_news) news;
     uint64_t told, taken;
@@ -48,7 +50,8 @@ struct hosts *hosts_open(const char *jit_folder)
                             .stop_ready = eventfd(0, EFD_CLOEXEC),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER,
-                            .stopped = PTHREAD_COND_INITIALIZER};
+                            .stopped = PTHREAD_COND_INITIALIZER,
+                            .admitted = PTHREAD_COND_INITIALIZER};
     files_own_process();
     settings_load_log();
     return hosts;
@@ -145,11 +148,29 @@ static void linger_and_remove(struct hosts *hosts, struct host *host)
     pthread_mutex_unlock(&hosts->lock);
 }
 
+static void await_turn(struct hosts *hosts, int socket, const struct host_arrival *arrival)
+{
+    pthread_mutex_lock(&hosts->lock);
+    while (!greeting_order_is_due(&hosts->order, socket, arrival->pid, arrival->greeting.parent_pid))
+        pthread_cond_wait(&hosts->admitted, &hosts->lock);
+    pthread_mutex_unlock(&hosts->lock);
+}
+
+static void hang_up(struct hosts *hosts, int socket)
+{
+    pthread_mutex_lock(&hosts->lock);
+    greeting_order_remove(&hosts->order, socket);
+    pthread_cond_broadcast(&hosts->admitted);
+    pthread_mutex_unlock(&hosts->lock);
+    close(socket);
+}
+
 /* Returns the host to serve, or NULL. */
 static struct host *admit(struct hosts *hosts, int socket, struct host_arrival arrival)
 {
     if (socket >= 0 && !host_arrival_receive(&arrival, &hosts->listener, socket))
         return NULL;
+    await_turn(hosts, socket, &arrival);
     /* The program before an exec has had the same dump. */
     struct host *before = find(hosts, &hosts->by_pid, arrival.pid), *host = NULL;
     if (before)
@@ -188,7 +209,7 @@ static void *serve(void *argument)
     mem_free(argument);
     struct host *host = admit(connection.hosts, connection.socket, connection.arrival);
     if (connection.socket >= 0)
-        close(connection.socket);
+        hang_up(connection.hosts, connection.socket);
     if (host) {
         host_serve(host);
         linger_and_remove(connection.hosts, host);
@@ -226,9 +247,13 @@ static void *accept_hosts(void *context)
 {
     struct hosts *hosts = context;
     pthread_setname_np(pthread_self(), "jitspy-capture");
-    for (int socket; (socket = host_listener_accept(&hosts->listener, hosts->stop_ready)) >= 0;)
+    for (int socket; (socket = host_listener_accept(&hosts->listener, hosts->stop_ready)) >= 0;) {
+        pthread_mutex_lock(&hosts->lock);
+        greeting_order_add(&hosts->order, socket, (uint32_t)host_socket_peer(socket).pid);
+        pthread_mutex_unlock(&hosts->lock);
         if (!start_serving((struct connection){hosts, .socket = socket}))
-            close(socket);
+            hang_up(hosts, socket);
+    }
     return NULL;
 }
 
@@ -300,6 +325,7 @@ void hosts_close(struct hosts *hosts)
     hashmap_free(&hosts->by_token);
     hashmap_free(&hosts->by_pid);
     vec_free(&hosts->news);
+    vec_free(&hosts->order);
     free(hosts->jit_folder);
     free(hosts);
 }

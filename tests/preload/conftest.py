@@ -16,7 +16,10 @@ def captured(request: pytest.FixtureRequest, box: object, watch: dict[str, str])
 
     def run(argv: list[object], **options: object) -> list[str]:
         truth = Truth(box)
-        ran = as_bare(box, argv, watch, truth, sampler, **options)
+        # A filter that is inherited may rule out either sampler.
+        ran = as_bare(
+            box, argv, watch, truth, "auto" if sampler and "deny" in options else sampler, **options
+        )
         assert (truth.unrecorded(ran) if sampler else truth.missed(ran)) == []
         return ran.warnings
 

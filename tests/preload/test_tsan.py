@@ -29,7 +29,7 @@ def run_toy(box, tsan, words, env):
 
 
 def test_ring_has_no_race(box, tsan):
-    run = box.bare([tsan / "tests/preload/engine/ring_test"], under=FIXED_ADDRESSES)
+    run = box.bare([tsan / "tests/capture/ring_test"], under=FIXED_ADDRESSES)
     assert "100%" in run.stdout and run.stderr == ""
 
 

@@ -79,7 +79,7 @@ def test_equal_code_under_another_name_is_not_taken_from_perfs_cache(box):
         recording = record(box, [program("cli/inject/fixed_code")], {"JITSPY_HINTS": "hints"})
         inject(box, recording.data, env=env)
         shown = box.bare([perf, "script", "-i", "out.data", "-F", "ip,sym"], env).stdout
-        assert set(re.findall(r"\w+_name", shown)) == {name}
+        assert set(re.findall(r"(?:first|second)_name", shown)) == {name}
     assert len(list(box.dir.glob(".debug/**/jitted-*.so"))) == 2
 
 

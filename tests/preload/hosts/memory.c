@@ -143,6 +143,9 @@ static void dont_need(void)
 {
     uint8_t *area = host_begin();
     for (unsigned id = 2; id <= 4; id++) {
+        /* New code counts from the last scan before it, so one must come after the old code's run. */
+        toy_write(area + id * toy_page(), 10 + id);
+        await_dump(10 + id);
         await_dump(id - 1);
         SHOW(madvise(area, MIB, MADV_DONTNEED));
         say("the first byte is %d", *area);
