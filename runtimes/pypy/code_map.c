@@ -75,6 +75,18 @@ bool code_map_trace_before(const struct code_map *map, uint64_t end, struct rang
     return true;
 }
 
+/* Its links are pointers, and only the upper levels may be empty. */
+static bool can_be_head(const struct skip_node *node)
+{
+    for (size_t level = 0; level < LEVELS; level++) {
+        uint64_t next = node->next[level];
+        if (next &&
+            (next <= UINT16_MAX || next >> 47 || next % sizeof next || (level && !node->next[level - 1])))
+            return false;
+    }
+    return !node->start && !node->details && node->next[0];
+}
+
 bool code_map_find_head(struct code_map *map, struct code data, uint64_t address)
 {
     struct skip_node head;
@@ -82,8 +94,7 @@ bool code_map_find_head(struct code_map *map, struct code data, uint64_t address
     struct trace_details details;
     for (size_t at = 0; !map->head && at + sizeof head <= data.size; at += sizeof(uint64_t)) {
         memcpy(&head, data.bytes + at, sizeof head);
-        if (!head.start && !head.details && head.next[0] &&
-            search(map->target, data.address + at, address, &range, &details))
+        if (can_be_head(&head) && search(map->target, data.address + at, address, &range, &details))
             map->head = data.address + at;
     }
     return map->head;

@@ -14,7 +14,8 @@ enum {
     /* The list doubles from 4, and holds the code that is built into PyPy from the start. */
     FEWEST_REFERENCES = 256,
     MOST_REFERENCES = 1 << 24,
-    SPECIMENS = 256,
+    PLACES_TRIED = 256,
+    SPECIMENS = 64,
     FEWEST_SPECIMENS = 32,
     LAST_LINE = 1 << 20,
     SEARCHED_WORDS = 8192,
@@ -55,11 +56,11 @@ struct specimens {
     struct heap_object objects[SPECIMENS];
 };
 
-/* Evenly from the whole array. All must have one type. */
+/* At even steps through the array. All must have one type. */
 static bool collect(struct target *target, uint64_t array, uint64_t length, struct specimens *all)
 {
     all->count = 0;
-    for (uint64_t i = 0; i < length; i += length / SPECIMENS) {
+    for (uint64_t i = 0; i < length && all->count < SPECIMENS; i += length / PLACES_TRIED) {
         struct heap_object *object = &all->objects[all->count];
         if (follow(target, target_get(target, uint64_t, array + ARRAY_HEADER + i * sizeof i), object))
             all->count++;
