@@ -103,7 +103,7 @@ FILE *line_stream_open(line_taker *take, bool passes_for_file)
     stream->file =
         fopencookie(stream, "w", (cookie_io_functions_t){.write = take_bytes, .close = close_stream});
     if (!stream->file) {
-        close_stream(stream);
+        sys_unmap(stream, sizeof *stream);
         return NULL;
     }
     if (passes_for_file && (stream->stand_in = (int)sys(SYS_memfd_create, "jitspy-stream", MFD_CLOEXEC)) >= 0)

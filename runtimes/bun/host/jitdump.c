@@ -46,10 +46,11 @@ static const char *answer(const char *name)
     if (strncmp(name, "JSC_", 4) != 0 || options_asked++ < FEWEST_OPTIONS_BEFORE || !is_bun ||
         strcmp(name, "JSC_useJITDump") != 0 || atomic_exchange(&has_answered, true) ||
         variable_of_user("BUN_JSC_useJITDump") || variable_of_user("BUN_JSC_jitDumpDirectory") ||
-        variable_of_user("JSC_jitDumpDirectory") || (dump = make_dump()) < 0)
+        variable_of_user("JSC_jitDumpDirectory"))
         return NULL;
-    awaits_dump = true;
-    return "1";
+    dump = make_dump();
+    awaits_dump = dump >= 0;
+    return awaits_dump ? "1" : NULL;
 }
 
 static int open_instead(const char *prefix)
