@@ -106,9 +106,10 @@ void walk_append_text(char *out, const char *text);
 /* ---- Functions. An id is a hash of all that tells one function from another. An address is not enough,
  * since it may be reused: mix in the text of the name and of the file, or a serial number. ---- */
 
+/* Small numbers, such as a kind and a line, never cancel: 0 stands for a failure. */
 static inline uint64_t walk_mix(uint64_t id, uint64_t value)
 {
-    id = (id ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    id = (~(id << 32 | id >> 32) ^ value) * UINT64_C(0x9e3779b97f4a7c15);
     return id ^ id >> 29;
 }
 

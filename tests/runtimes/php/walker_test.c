@@ -64,6 +64,14 @@ START_TEST(a_new_layout_is_learned)
     ck_assert_str_eq(fake_walk(&heap, walk), EXPECTED);
 }
 
+START_TEST(a_function_may_start_on_any_line)
+{
+    make_heap(ZEND_RETURN);
+    uint64_t frame = add_frame(0, add_string("parse"), 0, _i, ZEND_RETURN);
+    fake_set(&heap, innermost + offsetof(struct zend_frame, previous), frame);
+    ck_assert_ptr_nonnull(strstr(fake_walk(&heap, walk), "parse@/app.php"));
+}
+
 START_TEST(with_thread_safety_the_globals_are_this_threads)
 {
     make_heap(ZEND_RETURN);
@@ -106,6 +114,7 @@ START_TEST(a_corrupt_heap_does_no_harm)
 void unit_tests(TCase *tests)
 {
     tcase_add_test(tests, a_new_layout_is_learned);
+    tcase_add_loop_test(tests, a_function_may_start_on_any_line, 1, 6);
     tcase_add_test(tests, with_thread_safety_the_globals_are_this_threads);
     tcase_add_test(tests, code_that_is_not_recognised_gives_no_frames);
     tcase_add_test(tests, a_stale_opline_gives_no_line);
