@@ -12,5 +12,5 @@ struct command {
 };
 
 extern const struct command record_command, top_command, report_command, flame_command, annotate_command,
-    diff_command, compare_command, export_command, hints_command, inspect_command, inject_command,
-    doctor_command;
+    diff_command, compare_command, export_command, hints_command, learn_command, inspect_command,
+    inject_command, doctor_command;

@@ -40,6 +40,8 @@ int folder_move(const char *from, const char *to, bool (*is_ours)(const char *na
 
 /* How a file that `jitspy hints` wrote begins. */
 #define HINT_FILE_TITLE "# jitspy hints for: "
+/* The same for `jitspy learn`. */
+#define LEARNED_FILE_TITLE "# jitspy learned from: "
 
 /* True for no bytes, too. */
 bool all_zeros(const uint8_t *bytes, size_t size);

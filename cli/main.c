@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &record_command,  &top_command,    &report_command, &flame_command,   &annotate_command, &diff_command,
-    &compare_command, &export_command, &hints_command,  &inspect_command, &inject_command,   &doctor_command,
+    &record_command,  &top_command,     &report_command, &flame_command, &annotate_command,
+    &diff_command,    &compare_command, &export_command, &hints_command, &learn_command,
+    &inspect_command, &inject_command,  &doctor_command,
 };
 
 static void print_help(void)

@@ -1,6 +1,7 @@
 /* A line's first word tells its kind: jit_ starts a fingerprint, one byte a pattern, and more an address. */
 #include "hint_line.h"
 
+#include "learned.h"
 #include "perfmap.h"
 
 #include <strings.h>
@@ -101,6 +102,11 @@ const char *hint_line_parse(struct text line, struct hint *hint, struct text *na
         return parse_fingerprint(line, hint, name);
 
     struct text rest = line, first = text_next_word(&rest), bytes;
+    if (learned_has_word(first)) {
+        hint->kind = HINT_LEARNED;
+        *name = line;
+        return NULL;
+    }
     const char *equals = memchr(first.at, '=', first.size);
     if (equals)
         first.size = equals - first.at;

@@ -80,7 +80,7 @@ static uint64_t pattern_key(const struct hint_pattern *pattern)
 
 int hints_add(struct hints *hints, const struct hint *hint)
 {
-    if (hint->kind == HINT_ADDRESS)
+    if (hint->kind == HINT_ADDRESS || hint->kind == HINT_LEARNED)
         return 0;
     if (hint->kind == HINT_FINGERPRINT)
         return add_shape(hints, hint->fingerprint | KEY_FINGERPRINT, hint);

@@ -6,7 +6,7 @@
 #include "jitdump.h"
 #include "rangemap.h"
 
-enum namer { NAMED_BY_SCANNER, NAMED_BY_RUNTIME, NAMED_BY_ADDRESS_HINT };
+enum namer { NAMED_BY_SCANNER, NAMED_BY_INFERENCE, NAMED_BY_RUNTIME, NAMED_BY_ADDRESS_HINT };
 
 #define NO_FINGERPRINT UINT64_MAX
 

@@ -12,7 +12,8 @@ enum {
         4096, /* patterns that differ in length or in where their ?? are: each costs a look-up */
 };
 
-enum hint_kind { HINT_ADDRESS, HINT_FINGERPRINT, HINT_PATTERN };
+/* The name of a HINT_LEARNED is its whole line, for learned_read_line. */
+enum hint_kind { HINT_ADDRESS, HINT_FINGERPRINT, HINT_PATTERN, HINT_LEARNED };
 
 struct hint_pattern {
     uint64_t size;
@@ -59,7 +60,7 @@ struct hints;
 struct hints *hints_open(void);
 void hints_close(struct hints *hints);
 
-/* Copies `hint`, unless it is an address: those are for code of one time, and the caller keeps them. Returns
+/* Copies `hint`, if it is a fingerprint or a pattern: the caller keeps the other kinds. Returns
  * 0, -ENOMEM, or -E2BIG at HINT_LAYOUT_LIMIT. Names that the table gave out before are no longer valid. */
 int hints_add(struct hints *hints, const struct hint *hint);
 

@@ -33,3 +33,4 @@ $(BUILD)/jitspy: $(CLI_OBJECTS) $(SHARED)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $^ $(CAPSTONE_LIBS) $(CLI_LIBS)
 
 $(call objects,cli/formats/flame.c): cli/formats/flame.js
+$(call objects,cli/learn/templates.c): $(wildcard cli/learn/templates/*)

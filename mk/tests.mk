@@ -68,6 +68,7 @@ $(BUILD)/tests/capture/sources/frames_lib.so: LDLIBS += -lgcc_s
 $(BUILD)/tests/preload/hosts/own_libraries: LDLIBS += $(shell $(PKG_CONFIG) --libs capstone libunwind)
 # The lazy binder would not fit on its signal stack.
 $(BUILD)/tests/preload/hosts/signals: LDLIBS += -Wl,-z,now
+$(BUILD)/tests/cli/learn/pebble: LDLIBS += -s
 $(BUILD)/tests/scanner/derive: $(SHARED)
 $(BUILD)/tests/scanner/derive: LDLIBS += $(CAPSTONE_LIBS)
 

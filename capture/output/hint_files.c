@@ -1,4 +1,4 @@
-/* Hints on shapes go into one table, and address hints wait for their code. */
+/* Hints on shapes go into one table, address hints wait for their code, and learned paths go into a list. */
 #include "capture/output/hint_files.h"
 
 #include "capture/output/folder.h"
@@ -18,17 +18,72 @@ struct hint_file {
     struct text pattern; /* in settings.hints */
     struct follow follow;
     struct hint_reader reader;
-    uint64_t known_lines; /* read once already: again only for their shapes */
-    uint64_t finish_at;   /* when to take an unfinished line, or 0 */
+    struct learned_reader learned;
+    uint64_t known_lines;   /* read once already: again only for their shapes */
+    uint64_t learned_lines; /* up to the last that `learned` has taken */
+    uint64_t finish_at;     /* when to take an unfinished line, or 0 */
     unsigned refusals;
     long error; /* the last, to tell it once */
     bool is_per_process, has_shapes;
 };
 
+static void refuse_learned(struct hint_file *file, uint64_t line, const char *cause)
+{
+    if (cause)
+        log_warn("%s:%lu: %s; the learned paths are not used", file->follow.path, (unsigned long)line, cause);
+}
+
+static void refuse(void *context, uint64_t line, const char *cause)
+{
+    struct hint_file *file = context;
+    if (line > file->known_lines && learned_read_end(&file->learned)) {
+        refuse_learned(file, line, "a learned line starts with 'runtime', 'path' or 'end'");
+        return;
+    }
+    if (line <= file->known_lines || file->refusals > REFUSALS_SHOWN)
+        return;
+    if (file->refusals++ == REFUSALS_SHOWN)
+        cause = "this and any further bad lines are skipped without a message";
+    log_warn("%s:%lu: %s", file->follow.path, (unsigned long)line, cause);
+}
+
+/* Only the last line may lack its newline, and then it comes again if the file grows. */
+static int take_learned(struct hint_file *file, const struct hint *hint)
+{
+    if (file->reader.lines < MAX(file->known_lines, file->learned_lines))
+        return 0;
+    file->learned_lines = file->reader.lines + 1;
+    refuse_learned(file, file->learned_lines, learned_read_line(&file->learned, text_of(hint->name)));
+    if (file->learned.state != LEARNED_WHOLE)
+        return 0;
+    file->hints->learned_version++;
+    return vec_push(&file->hints->learned, ((struct learned_file){file->learned.learned, file}));
+}
+
+static void drop_learned(struct hint_file *file)
+{
+    struct learned_files *all = &file->hints->learned;
+    size_t count = 0;
+    vec_each (learned, all)
+        if (learned->file != file)
+            all->items[count++] = *learned;
+    file->hints->learned_version += count != all->count;
+    all->count = count;
+    file->learned = (struct learned_reader){0};
+    file->learned_lines = 0;
+}
+
+const char *learned_file_path(const struct learned_file *learned)
+{
+    return learned->file->follow.path ?: "a hint file";
+}
+
 static int take(void *context, const struct hint *hint)
 {
     struct hint_file *file = context;
     struct followed_hints *all = file->hints;
+    if (hint->kind == HINT_LEARNED)
+        return take_learned(file, hint);
     if (hint->kind != HINT_ADDRESS) {
         file->has_shapes = all->shapes_changed = true;
         return all->shapes || (all->shapes = hints_open()) ? hints_add(all->shapes, hint) : -ENOMEM;
@@ -36,16 +91,6 @@ static int take(void *context, const struct hint *hint)
     return file->reader.lines < file->known_lines
                ? 0
                : waiting_hints_take(all->addresses, hint, file->is_per_process);
-}
-
-static void refuse(void *context, uint64_t line, const char *cause)
-{
-    struct hint_file *file = context;
-    if (line <= file->known_lines || file->refusals > REFUSALS_SHOWN)
-        return;
-    if (file->refusals++ == REFUSALS_SHOWN)
-        cause = "this and any further bad lines are skipped without a message";
-    log_warn("%s:%lu: %s", file->follow.path, (unsigned long)line, cause);
 }
 
 static int open_file(struct hint_file *file)
@@ -89,6 +134,7 @@ void followed_hints_start(struct followed_hints *hints)
     vec_each (file, &hints->files) {
         if ((*file)->is_per_process) {
             (*file)->known_lines = 0;
+            drop_learned(*file);
             open_file(*file);
         }
     }
@@ -111,6 +157,7 @@ static bool start_over(struct hint_file *file)
     bool had_shapes = file->has_shapes;
     file->follow.restarted = false;
     file->known_lines = file->refusals = 0;
+    drop_learned(file);
     hint_reader_reset(&file->reader);
     if (!had_shapes)
         return false;
@@ -156,11 +203,12 @@ static bool read_file(struct hint_file *file, uint64_t now, bool final)
         if (size)
             break;
     }
-    if (!file->reader.line.count) {
+    if (!file->reader.line.count && file->learned.state != LEARNED_OPEN) {
         file->finish_at = 0;
     } else if (file->finish_at && total < POLL_BUDGET && (final || now >= file->finish_at)) {
         file->finish_at = 0;
         size = hint_reader_finish(&file->reader);
+        refuse_learned(file, file->learned_lines, learned_read_end(&file->learned));
     }
     note_error(file, MIN(size, 0));
     return others || total >= POLL_BUDGET;
@@ -195,5 +243,6 @@ void followed_hints_free(struct followed_hints *hints)
         mem_free(*file);
     }
     vec_free(&hints->files);
+    vec_free(&hints->learned);
     hints_close(hints->shapes);
 }

@@ -2,6 +2,14 @@
 #pragma once
 
 #include "capture/output/waiting_hints.h"
+#include "learned.h"
+
+struct learned_file {
+    struct learned learned;
+    const struct hint_file *file;
+};
+
+const char *learned_file_path(const struct learned_file *learned);
 
 /* Set the first two members, and zero the others. */
 struct followed_hints {
@@ -9,6 +17,8 @@ struct followed_hints {
     struct waiting_hints *addresses;
     struct hint_file_list VEC(struct hint_file *) files;
     struct hints *shapes; /* NULL until there is one */
+    struct learned_files VEC(struct learned_file) learned;
+    uint64_t learned_version; /* counts their changes */
     bool shapes_changed;
     bool has_new_shapes; /* and the files are read to their ends. For the caller to clear. */
 };

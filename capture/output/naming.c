@@ -1,4 +1,5 @@
-/* A function's name is a hint's, else the runtime's, else the scanner's, which is only made if need be. */
+/* A function's name is a hint's, else the runtime's, else a learned path's, else the scanner's, which is only
+ * made if need be. */
 #include "capture/output/naming.h"
 
 #include "capture/output/revise.h"
@@ -135,6 +136,18 @@ static void match_live(struct code_naming *naming, struct range range, struct fu
     mem_free(bytes);
 }
 
+void naming_write_renamed(struct code_naming *naming)
+{
+    const struct rangemap *pieces = &naming->records->table.pieces;
+    const struct range_entry *entry;
+    for (struct range range = {0, 0}; (entry = rangemap_from(pieces, range.end));) {
+        const struct piece *piece = entry->pointer;
+        range = entry->range;
+        if (piece->version != piece->function->version)
+            records_renew(naming->records, range);
+    }
+}
+
 static void rename_live(struct code_naming *naming)
 {
     const struct rangemap *pieces = &naming->records->table.pieces;
@@ -147,13 +160,7 @@ static void rename_live(struct code_naming *naming)
                 match_live(naming, entry->range, piece->function);
         }
     }
-    const struct range_entry *entry;
-    for (struct range range = {0, 0}; (entry = rangemap_from(pieces, range.end));) {
-        const struct piece *piece = entry->pointer;
-        range = entry->range;
-        if (piece->version != piece->function->version)
-            records_renew(naming->records, range);
-    }
+    naming_write_renamed(naming);
 }
 
 uint64_t naming_catch_up(struct code_naming *naming, uint64_t now, bool final)

@@ -19,6 +19,9 @@ struct code_naming {
 /* The name to write for the function of `load`, whose parts that are left make up `body`. */
 const char *naming_choose(struct code_naming *naming, const struct load *load, struct body body);
 
+/* Has the live code written again whose function has another `version` by now. */
+void naming_write_renamed(struct code_naming *naming);
+
 /* Gives written code the names that hints have brought since. Returns when to call again, or NEVER. */
 uint64_t naming_catch_up(struct code_naming *naming, uint64_t now, bool final);
 

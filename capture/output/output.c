@@ -3,6 +3,7 @@
 
 #include "capture/output/emit.h"
 
+#include "capture/output/inference.h"
 #include "capture/output/owner.h"
 
 struct output_state {
@@ -14,6 +15,7 @@ struct output_state {
     struct waiting_hints addresses;
     struct followed_hints hints;
     struct code_naming naming;
+    struct inference inference;
     struct emitter emitter;
     bool started;
 };
@@ -34,6 +36,7 @@ struct output_state *output_open(const struct output_setup *setup)
         .addresses = {records, &output->reports, .fetch = setup->fetch},
         .hints = {records, .addresses = &output->addresses},
         .naming = {records, &output->hints, .unwind = &output->unwind},
+        .inference = {&output->naming, .reports = &output->reports},
         .emitter = {records, &output->naming, &output->unwind, &output->repairs},
     };
     /* Then no name holds a string, which would tell what the zeros hide. */
@@ -56,6 +59,7 @@ void output_close(struct output_state *output)
     waiting_hints_free(&output->addresses);
     followed_hints_free(&output->hints);
     naming_free(&output->naming);
+    inference_free(&output->inference);
     mem_free(output);
 }
 
@@ -64,6 +68,7 @@ void output_found(struct output_state *output, const struct found *found, const 
     for (size_t i = 0; i < found->body.count; i++)
         waiting_hints_check(&output->addresses, code_range(found->body.parts[i]));
     reports_take_found(&output->reports, found, origin);
+    inference_note_code(&output->inference);
 }
 
 void output_report(struct output_state *output, const struct reported_symbol *symbol)
@@ -115,6 +120,7 @@ void output_forget(struct output_state *output, struct range range)
     if (rangemap_overlap(&output->records.table.pieces, range)) {
         output->reports.forgotten = target_now(output->records.target);
         followed_hints_poll(&output->hints, output->reports.forgotten, false);
+        inference_step(&output->inference, output->reports.forgotten, true);
         repair_settle(&output->repairs, range, output->reports.forgotten, true);
     }
     codetable_erase(&output->records.table, range);
@@ -160,6 +166,7 @@ uint64_t output_flush(struct output_state *output, enum flush flush, uint64_t no
     output->addresses.may_fetch = true;
     uint64_t hints_due = followed_hints_poll(&output->hints, now, flush >= FLUSH_ALL);
     output->addresses.may_fetch = false;
+    hints_due = MIN(hints_due, inference_step(&output->inference, now, flush >= FLUSH_ALL));
     uint64_t due = write_records(output, flush, now);
     if (flush != FLUSH_BETWEEN)
         output->reports.flushed = now;

@@ -106,9 +106,9 @@ static void inherit_rules(struct function *function, const struct piece *from)
         set_rules(function, from->function->extras->rules.items, from->function->extras->rules.count);
 }
 
-void reports_take_hint(struct code_reports *reports, struct range range, const char *name)
+void reports_take_hint(struct code_reports *reports, struct range range, const char *name, enum namer namer)
 {
-    struct function *function = function_new(NAMED_BY_ADDRESS_HINT, name);
+    struct function *function = function_new(namer, name);
     uint64_t arrived = tracker_note_symbol(reports->records->tracker, range);
     const struct piece *before = reported_before(reports, range, arrived);
     if (function && !(before && has_name_of(before->function, function))) {

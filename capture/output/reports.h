@@ -14,5 +14,5 @@ struct code_reports {
 void reports_take_found(struct code_reports *reports, const struct found *found, const char *origin);
 void reports_take_symbol(struct code_reports *reports, const struct reported_symbol *symbol);
 
-/* Names the bytes in `range` as an address hint says. */
-void reports_take_hint(struct code_reports *reports, struct range range, const char *name);
+/* Names the bytes in `range` as an address hint or a learned path says. */
+void reports_take_hint(struct code_reports *reports, struct range range, const char *name, enum namer namer);

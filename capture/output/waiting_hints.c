@@ -70,7 +70,7 @@ static bool try_hint(struct waiting_hints *hints, struct range range, const char
         hints->fetch.take(hints->fetch.context, &(struct reported_symbol){.range = range});
     }
     if (has_bytes(hints, range))
-        reports_take_hint(hints->reports, range, name);
+        reports_take_hint(hints->reports, range, name, NAMED_BY_ADDRESS_HINT);
     else if (!rangemap_overlap(&hints->records->dump.coverage, range))
         return false;
     else if (waited < SUCCESSOR_TIMEOUT)

@@ -12,6 +12,7 @@ struct hint_reading {
     const char *path;
     struct hint_set *hints;
     uint64_t complaints;
+    bool has_learned;
 };
 
 static struct hint_set *set_open(void)
@@ -37,6 +38,7 @@ static void set_close(struct hint_set *set)
 static int take(void *context, const struct hint *hint)
 {
     struct hint_set *set = ((struct hint_reading *)context)->hints;
+    ((struct hint_reading *)context)->has_learned |= hint->kind == HINT_LEARNED;
     if (hint->kind != HINT_ADDRESS)
         return hints_add(set->shapes, hint);
     struct hashmap_entry *last = must_have(hashmap_add(&set->by_start, hint->range.start));
@@ -64,13 +66,15 @@ static int read_file(struct hint_set *hints, const char *path, bool optional)
             say("cannot read the hint file %s: %s", path, strerror(-error));
         return error;
     }
-    struct hint_reading reading = {path, hints, 0};
+    struct hint_reading reading = {path, hints, 0, false};
     struct hint_reader reader = {.context = &reading, .take = take, .refuse = refuse};
     if (contents.size)
         must(hint_reader_feed(&reader, contents.bytes, contents.size));
     must(hint_reader_finish(&reader));
     hint_reader_reset(&reader);
     contents_free(&contents);
+    if (reading.has_learned)
+        say("%s has learned paths, which need the running program: give it to 'jitspy record --hints'", path);
     if (reading.complaints > COMPLAINT_LIMIT)
         say("%s: %" PRIu64 " more bad lines", path, reading.complaints - COMPLAINT_LIMIT);
     return 0;

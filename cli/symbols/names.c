@@ -4,6 +4,7 @@
 #include "cli/symbols/demangle.h"
 #include "cli/terminal.h"
 #include "hash.h"
+#include "learned.h"
 
 #include <inttypes.h>
 
@@ -88,9 +89,11 @@ void names_add_generated(struct name_reader *names, struct routine *routine, con
     uint64_t fingerprint;
     bool is_named = !name_to_fingerprint(text_of(name), &fingerprint);
     const struct runtime_naming *runtime =
-        is_named ? runtimes_split_name(&names->runtimes, name, &fields) : NULL;
+        is_named && !name_is_inferred(name) ? runtimes_split_name(&names->runtimes, name, &fields) : NULL;
     if (!is_named)
         function.certainty = CERTAINTY_FINGERPRINT;
+    else if (name_is_inferred(name))
+        function.certainty = CERTAINTY_INFERRED;
     else if (!runtime && runtime_of_plumbing(name))
         function.role = ROLE_PLUMBING;
     struct jitdump_debug lines = routine->entry ? routine->entry->lines : routine->lines;

@@ -25,6 +25,7 @@ MAY_USE = {
     "cli/profile": COMMAND | {"cli/recording", "cli/symbols"},
     "cli/record": COMMAND | {"cli/recording", "cli/symbols", "cli/profile", "cli/formats"},
     "cli/top": COMMAND | {"cli/profile", "cli/formats", "cli/record"},
+    "cli/learn": COMMAND | {"cli/record"},
     "cli/formats": COMMAND | {"cli/profile"},
     "cli/diff": COMMAND | {"cli/profile", "cli/formats"},
 }
@@ -32,7 +33,7 @@ MAY_USE["cli/commands"] = set(MAY_USE) - {"preload"}
 # include/ has the public headers of the three pure layers. Any other there is the base's.
 PUBLIC_HEADERS = {
     "scanner": "code_exit capstone_compat decoder function tracker",
-    "codemap": "codetable ehframe ehframe_index hint_policy hints jitdump "
+    "codemap": "codetable ehframe ehframe_index hint_policy hints jitdump learned "
     "namemap perfmap registered_code timeline",
 }
 INCLUDE = re.compile(r'(?m)^#include "(.*)"')
