@@ -6,7 +6,7 @@ _jitspy_words() {
     mapfile -t COMPREPLY < <(compgen -W "$1" -- "${COMP_WORDS[COMP_CWORD]#=}")
 }
 
-# Completes the command that `record` or `top` runs, if the cursor is in it.
+# Completes the command that `record`, `top` or `learn` runs, if the cursor is in it.
 _jitspy_recorded() {
     local help=$1 i word
     for ((i = 2; i < COMP_CWORD; i++)); do
@@ -39,7 +39,7 @@ _jitspy() {
         return
     fi
     help=$("$program" help "$command" 2>/dev/null | sed -n '/^Options:/,/^$/p')
-    [[ $command == record || $command == top ]] && _jitspy_recorded "$help" && return
+    [[ $command == record || $command == top || $command == learn ]] && _jitspy_recorded "$help" && return
     [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
     if [[ $previous == -* && $help =~ \ "$previous"(,\ --[a-z-]+)?\ ([a-z]+\|[a-z|]+) ]]; then
         _jitspy_words "${BASH_REMATCH[2]//|/ }"

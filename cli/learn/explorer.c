@@ -7,7 +7,6 @@
 #include <ctype.h>
 
 enum {
-    BEFORE_OBJECT = 32,
     TEXT_REACH = 128,
     LENGTH_REACH = 32,
     MOST_PLACES = 32,

@@ -4,8 +4,8 @@
 
 #include "cli/learn/trial.h"
 
-/* How far from an anchor a record's other fields may lie, and from an object's start. */
-enum { FIELD_REACH = 320 };
+/* How far from an anchor a record's other fields may lie, and behind and before where a pointer leads. */
+enum { FIELD_REACH = 320, BEFORE_OBJECT = 32 };
 
 struct addresses VEC(uint64_t);
 

@@ -21,6 +21,9 @@ struct scope_search {
 static void take_chain(void *context, const struct text_chain *chain)
 {
     struct scope_search *search = context;
+    /* What lies before an object, or in it with no pointer, is a neighbour's. */
+    if (search->path.fork && (!chain->load_count || chain->loads[0] < -BEFORE_OBJECT))
+        return;
     search->path.scope = *chain;
     uint32_t id = intern_add(&search->paths, &search->path, sizeof search->path);
     if (id == search->tallies.count)
