@@ -13,7 +13,7 @@ class Terminal:
     def __init__(self, box: Box, argv: Sequence[object]) -> None:
         """When the command ends, the screen gets the line "status N"."""
         need_program("tmux")
-        self.box = box
+        self.box, self.socket = box, box.dir / f"tmux{len(box.pids)}"
         line = f"{shlex.join(map(str, argv))}; echo status $?; read done"
         self.tmux("new-session", "-d", "-x", 100, "-y", 24, "sh", "-c", f"trap : INT; {line}")
 
@@ -24,7 +24,7 @@ class Terminal:
         self.tmux("kill-server")
 
     def tmux(self, *words: object) -> str:
-        argv = ["tmux", "-u", "-f", "/dev/null", "-S", self.box.dir / "tmux", *words]
+        argv = ["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *words]
         return self.box.bare(argv, {"TMPDIR": self.box.dir}).stdout
 
     def screen(self) -> str:
