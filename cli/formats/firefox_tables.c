@@ -14,12 +14,12 @@ struct firefox_tables {
     struct intern stacks;             /* a prefix and a frame */
 };
 
-/* Writes `statement`, which may use `row`, for each of `count` rows. */
+/* Runs `statement`, which writes a cell and may use `row`, for each of `count` rows. */
 #define COLUMN(json, name, count, statement)                                                                 \
     do {                                                                                                     \
         json_begin_array(json, name);                                                                        \
         for (uint32_t row = 0; row < (count); row++)                                                         \
-            statement;                                                                                       \
+            (statement);                                                                                     \
         json_end_array(json);                                                                                \
     } while (0)
 

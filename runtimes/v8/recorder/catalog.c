@@ -31,7 +31,7 @@ static void release(struct v8_record *record)
 }
 
 /* V8 tells of no object's death. One is known to be dead when another takes its place. */
-static void forget(struct v8_catalog *catalog, struct range range)
+void v8_catalog_forget(struct v8_catalog *catalog, struct range range)
 {
     for (struct range_entry *entry; (entry = rangemap_overlap(&catalog->records, range));) {
         release(entry->pointer);
@@ -43,7 +43,7 @@ static void forget(struct v8_catalog *catalog, struct range range)
 static void place(struct v8_catalog *catalog, struct range range, struct v8_record *record)
 {
     if (range.start < range.end)
-        forget(catalog, range);
+        v8_catalog_forget(catalog, range);
     if (rangemap_insert(&catalog->records, (struct range_entry){range, .pointer = record}))
         release(record);
 }
@@ -135,7 +135,7 @@ struct range_entry *v8_catalog_add_builtin(struct v8_catalog *catalog, struct ra
     if (!entry || range.start >= range.end || range_size(range) > LARGEST_BUILTIN ||
         !(entry->pointer = entry->pointer ?: make_builtin(name)))
         return NULL;
-    forget(catalog, range);
+    v8_catalog_forget(catalog, range);
     rangemap_assign(&catalog->builtins, (struct range_entry){range, .pointer = entry->pointer});
     return rangemap_at(&catalog->builtins, range.start);
 }
@@ -209,7 +209,7 @@ void v8_catalog_take(struct v8_catalog *catalog, const uint8_t *note, size_t siz
 
 void v8_catalog_free(struct v8_catalog *catalog)
 {
-    forget(catalog, ALL_ADDRESSES);
+    v8_catalog_forget(catalog, ALL_ADDRESSES);
     hashmap_each (entry, &catalog->partial)
         free_partial(entry->pointer);
     hashmap_each (entry, &catalog->scripts)

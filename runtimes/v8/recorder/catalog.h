@@ -74,6 +74,8 @@ struct v8_catalog {
 };
 
 void v8_catalog_take(struct v8_catalog *catalog, const uint8_t *note, size_t size);
+/* Drops the bytecode and the code that overlap `range`. */
+void v8_catalog_forget(struct v8_catalog *catalog, struct range range);
 void v8_catalog_free(struct v8_catalog *catalog);
 
 /* `name` is its symbol's, without the prefix. Returns its entry, or NULL. */

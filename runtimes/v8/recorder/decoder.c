@@ -30,6 +30,7 @@ void v8_decoder_detach(void *decoder)
 {
     struct v8_decoder *v8 = decoder;
     v8_catalog_free(&v8->catalog);
+    vec_free(&v8->freed.found);
     vec_free(&v8->sizes);
     hashmap_free(&v8->activities.by_address);
     mem_free(v8);
@@ -37,8 +38,9 @@ void v8_decoder_detach(void *decoder)
 
 void v8_decoder_note(void *decoder, uint64_t stamp, const uint8_t *bytes, size_t size)
 {
-    (void)stamp;
-    v8_catalog_take(&((struct v8_decoder *)decoder)->catalog, bytes, size);
+    struct v8_decoder *v8 = decoder;
+    v8_freed_pages_tend(&v8->freed, &v8->catalog, process_target(v8->process), v8->file->range.start, stamp);
+    v8_catalog_take(&v8->catalog, bytes, size);
 }
 
 /* Appends from the file where there is one, since that outlives the process. */

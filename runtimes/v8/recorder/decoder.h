@@ -2,11 +2,12 @@
 #pragma once
 
 #include "runtimes/activities.h"
-#include "runtimes/v8/recorder/catalog.h"
+#include "runtimes/v8/recorder/freed_pages.h"
 
 struct v8_decoder {
     struct recorded_process *process;
     struct v8_catalog catalog;
+    struct v8_freed_pages freed;
     const struct mapped_file *file;
     struct activity_finder activities;
     bool has_sought_sizes;

@@ -1,5 +1,7 @@
 /* From the host's notes to lines. */
+#include "runtimes/v8/recorder/freed_pages.h"
 #include "runtimes/v8/recorder/places.h"
+#include "tests/support/fake_memory.h"
 #include "tests/support/unit.h"
 
 enum { OBJECT = 0x1001, HEADER = 63, SIZE = 20, CODE = 0x9000, ISOLATE = 0x77, FLAG_BITS = 2 };
@@ -135,6 +137,28 @@ START_TEST(corrupt_notes_leave_later_ones_whole)
     ck_assert_uint_eq(v8_line_in_bytecode(v8_catalog_bytecode(&catalog, OBJECT), 3), 103);
 }
 
+/* With `_i` the process cannot be read at all, which shows nothing. */
+START_TEST(bytecode_on_unmapped_pages_is_forgotten_after_its_last_samples)
+{
+    enum { PAGE = 4096, COPIES = 600 };
+    static const uint8_t mapped[PAGE];
+    struct fake_memory fake = fake_memory((struct code){PAGE, mapped, _i ? 0 : sizeof mapped});
+    struct v8_freed_pages pages = {0};
+    put_bytecode(5);
+    send();
+    for (uint64_t i = 1; i <= COPIES; i++) {
+        vec_push(&message, V8_MOVE_MESSAGE);
+        PUT((struct v8_move_message){OBJECT + HEADER, OBJECT + HEADER + i * PAGE});
+        send();
+    }
+    for (uint64_t stamp = 1; stamp <= 2; stamp++)
+        v8_freed_pages_tend(&pages, &catalog, &fake.target, PAGE, stamp);
+    ck_assert_uint_eq(catalog.records.count, COPIES + 1);
+    v8_freed_pages_tend(&pages, &catalog, &fake.target, PAGE, NEVER);
+    ck_assert_uint_eq(catalog.records.count, _i ? COPIES + 1 : 1);
+    ck_assert_ptr_nonnull(v8_catalog_bytecode(&catalog, OBJECT));
+}
+
 void unit_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -142,5 +166,6 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, bytecode_of_a_lost_script_has_none);
     tcase_add_test(tests, moved_bytecode_is_in_both_places);
     tcase_add_loop_test(tests, baseline_has_lines_only_with_sizes_that_fit, 0, 2);
+    tcase_add_loop_test(tests, bytecode_on_unmapped_pages_is_forgotten_after_its_last_samples, 0, 2);
     tcase_add_test(tests, corrupt_notes_leave_later_ones_whole);
 }
