@@ -6,8 +6,9 @@
 
 static void enter(struct function_numbers *table, struct numbered_function *function)
 {
-    must(hashmap_put(&table->by_number, (struct hashmap_entry){function->number, {function}}));
-    must(hashmap_put(&table->by_hash, (struct hashmap_entry){function->hash, {function}}));
+    struct hashmap_entry *by_number = must_have(hashmap_add(&table->by_number, function->number));
+    struct hashmap_entry *by_hash = must_have(hashmap_add(&table->by_hash, function->hash));
+    by_number->pointer = by_hash->pointer = function;
 }
 
 uint32_t function_numbers_add(struct function_numbers *table, const struct bytes *event)
