@@ -143,7 +143,7 @@ struct layout_search {
     struct range variables;
     struct rangemap heaps;
     struct code_layout *layout;
-    uint64_t lowest; /* in those */
+    struct range all_heaps, library; /* which is the gap between two of them */
     uint64_t static_array;
     struct specimens all;
     uint64_t words[SEARCHED_WORDS];
@@ -158,12 +158,13 @@ static bool learn_from(struct layout_search *search, uint64_t array, uint64_t le
            learn_fields(search->layout, search->target, &search->all);
 }
 
-/* Few of the variables lead out of the library. */
+/* Few of the variables lead out of the library. The first test has no branch for the others to mispredict. */
 static bool leads_to_grown_list(struct layout_search *search, uint64_t address, uint64_t value)
 {
     (void)address;
-    return value >= search->lowest && value % sizeof value == 0 && !range_holds(search->variables, value) &&
-           rangemap_at(&search->heaps, value) &&
+    unsigned is_outside = (unsigned)(value - search->all_heaps.start < range_size(search->all_heaps)) &
+                          (unsigned)(value - search->library.start >= range_size(search->library));
+    return is_outside && value % sizeof value == 0 && rangemap_at(&search->heaps, value) &&
            learn_from(search, value, target_get(search->target, uint64_t, value + sizeof value));
 }
 
@@ -171,9 +172,14 @@ static void list_heaps(struct layout_search *search)
 {
     if (target_refresh_mappings(search->target))
         return;
-    for (struct mapping at = {0}; target_find_mapping(search->target, at.range.end, PROT_WRITE, &at);)
-        if (!at.inode && !rangemap_insert(&search->heaps, (struct range_entry){at.range, .number = 0}))
-            search->lowest = search->lowest ?: at.range.start;
+    search->library = (struct range){0, search->variables.end};
+    for (struct mapping at = {0}; target_find_mapping(search->target, at.range.end, PROT_WRITE, &at);) {
+        if (at.inode || rangemap_insert(&search->heaps, (struct range_entry){at.range, .number = 0}))
+            continue;
+        search->all_heaps = (struct range){search->all_heaps.start ?: at.range.start, at.range.end};
+        if (at.range.end <= search->variables.start)
+            search->library.start = at.range.end;
+    }
 }
 
 /* Until the list has grown, its array is among the variables too. */

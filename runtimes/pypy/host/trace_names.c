@@ -9,7 +9,7 @@
 #include <elf.h>
 #include <sys/auxv.h>
 
-/* PyPy's first code is its stubs, which are in no record. The second search takes up to 15 ms. */
+/* PyPy's first code is its stubs, which are in no record. A search for the layout that fails takes 15 ms. */
 enum { MOST_MAP_SEARCHES = 64, MOST_LAYOUT_SEARCHES = 3 };
 enum { MOST_SEGMENTS = 16, PLACES_TRIED = 3 };
 
@@ -25,16 +25,14 @@ static struct {
     struct code_objects objects;
 } pypy;
 
-/* Learning the layout takes thousands of small reads, most of them of objects that are built into the
+/* Names take thousands of small reads, most of them of objects that are built into the
  * library. */
 static size_t read_quickly(struct target *unused, uint64_t address, void *out, size_t size)
 {
     (void)unused;
     if (!pypy.is_permanent || !range_holds(pypy.initialised, address) ||
         size > pypy.initialised.end - address)
-        return pypy.buffer && size < READ_LINE_SIZE
-                   ? buffered_read(pypy.buffer, pypy.target, address, out, size)
-                   : target_read(pypy.target, address, out, size);
+        return buffered_read(pypy.buffer, pypy.target, address, out, size);
     memcpy(out, (const void *)address, size);
     return size;
 }
@@ -49,15 +47,6 @@ static bool find_mapping(struct target *unused, uint64_t address, int prot, stru
 {
     (void)unused;
     return target_find_mapping(pypy.target, address, prot, mapping);
-}
-
-static bool learn_layout(void)
-{
-    pypy.buffer = mem_zalloc(sizeof *pypy.buffer);
-    bool is_learned = code_layout_learn(&pypy.objects.layout, pypy.objects.target, pypy.initialised);
-    mem_free(pypy.buffer);
-    pypy.buffer = NULL;
-    return is_learned;
 }
 
 /* What comes before the loader in its list was loaded with the program, and is never unloaded. */
@@ -109,14 +98,11 @@ static bool is_ready(const struct code_question *question)
     static const struct target_calls calls = {
         .read = read_quickly, .refresh_mappings = refresh_mappings, .find_mapping = find_mapping};
     static struct target quick = {.calls = &calls};
-    if (!pypy.has_looked)
-        find_variables(question->target);
-    pypy.has_looked = true;
-    pypy.target = pypy.map.target = question->target;
-    pypy.objects.target = &quick;
-    if (!pypy.map.head && !(pypy.zeroed.end && pypy.map_searches++ < MOST_MAP_SEARCHES && find_map(question)))
+    pypy.map.target = pypy.objects.target = &quick;
+    if (!pypy.map.head && !(pypy.map_searches++ < MOST_MAP_SEARCHES && find_map(question)))
         return false;
-    return pypy.objects.layout.list || (pypy.layout_searches++ < MOST_LAYOUT_SEARCHES && learn_layout());
+    return pypy.objects.layout.list || (pypy.layout_searches++ < MOST_LAYOUT_SEARCHES &&
+                                        code_layout_learn(&pypy.objects.layout, &quick, pypy.initialised));
 }
 
 static void report(const struct code_question *question, struct range trace, uint64_t id)
@@ -133,10 +119,8 @@ static void report(const struct code_question *question, struct range trace, uin
     vec_free(&name);
 }
 
-static void look_up(const struct code_question *question)
+static void report_traces(const struct code_question *question)
 {
-    if (!is_ready(question))
-        return;
     for (struct range range = {0}; (range = unnamed_from(question, range.end)).end;) {
         uint64_t id;
         for (struct range trace = {range.end, range.end};
@@ -146,11 +130,22 @@ static void look_up(const struct code_question *question)
     }
 }
 
+static void look_up(const struct code_question *question)
+{
+    if (!pypy.has_looked)
+        find_variables(question->target);
+    pypy.has_looked = true;
+    pypy.target = question->target;
+    pypy.buffer = pypy.zeroed.end ? mem_zalloc(sizeof *pypy.buffer) : NULL;
+    if (pypy.buffer && is_ready(question))
+        report_traces(question);
+    mem_free(pypy.buffer);
+}
+
 /* The engine's heap may not have come along. */
 static void forked(void)
 {
     pypy.objects = (struct code_objects){.layout = pypy.objects.layout};
-    pypy.buffer = NULL;
 }
 
 RUNTIME_HOST(pypy, .look_up = look_up, .forked = forked);
