@@ -101,10 +101,12 @@ struct v8_record *v8_decoder_name(const struct v8_decoder *v8, struct v8_record 
                       &name) &&
         (is_bytecode || name.tier != V8_NO_TIER)) {
         record->tier = name.tier;
-        record->holder = is_bytecode || !record->owner ? v8->process : NULL;
-        record->function = !record->holder
-                               ? v8_decoder_name(v8, record->owner)->function
-                               : v8_add_function(v8->process, &name, find_class(record->owner, &name));
+        if (!is_bytecode && record->owner) {
+            record->function = v8_decoder_name(v8, record->owner)->function;
+        } else {
+            record->function = v8_add_function(v8->process, &name, find_class(record->owner, &name));
+            record->holder = v8->process;
+        }
     }
     record->is_decoded = true;
     return record;

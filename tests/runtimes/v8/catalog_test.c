@@ -123,6 +123,7 @@ START_TEST(corrupt_notes_leave_later_ones_whole)
     uint64_t state = 3;
     for (int round = 0; round < 3000; round++) {
         round % 3 == 0 ? put_script(5) : round % 3 == 1 ? put_bytecode(5) : put_baseline();
+        ck_assert_uint_gt(message.count, 0);
         message.items[unit_random(&state) % message.count] = unit_random(&state) % (round % 2 ? 5 : 256);
         message.count -= unit_random(&state) % 3;
         send();
