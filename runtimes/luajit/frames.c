@@ -93,11 +93,21 @@ static enum walk_result push_proto(struct luajit_walker *walker, uint64_t addres
     return lua_chunk_push(walker->walk, &walker->chunk, first_line, frame) ? WALK_WHOLE : WALK_CUT;
 }
 
-/* Leaves the innermost entry into the interpreter. Those that only protect a call have no frame. */
+/* One that only protects C code, such as the compiler or the parser, has a negative count of results. */
+uint64_t luajit_running_c_frame(struct walk *walk, uint64_t c_frame)
+{
+    c_frame &= ~(uint64_t)C_FRAME_FLAGS;
+    while (c_frame && walk_get(walk, int32_t, c_frame + C_FRAME_RESULTS) < 0)
+        c_frame = walk_word(walk, c_frame + C_FRAME_PREVIOUS) & ~(uint64_t)C_FRAME_FLAGS;
+    return c_frame;
+}
+
+/* Leaves the innermost entry into the interpreter. */
 static void leave_c_frame(struct luajit_walker *walker)
 {
     walk_mark_entry(walker->walk, walker->c_frame);
-    walker->c_frame = walk_word(walker->walk, walker->c_frame + C_FRAME_PREVIOUS) & ~(uint64_t)C_FRAME_FLAGS;
+    walker->c_frame =
+        luajit_running_c_frame(walker->walk, walk_word(walker->walk, walker->c_frame + C_FRAME_PREVIOUS));
 }
 
 /* Steps to the caller of a frame that has `link`. */

@@ -7,9 +7,9 @@
 /* What the interpreter keeps on the C stack for each entry. The low bits of a pointer to it are flags. */
 enum { C_FRAME_STATE = 16, C_FRAME_FLAGS = 3 };
 #ifdef __x86_64__
-enum { C_FRAME_PC = 24, C_FRAME_PREVIOUS = 32 };
+enum { C_FRAME_RESULTS = 8, C_FRAME_PC = 24, C_FRAME_PREVIOUS = 32 };
 #else
-enum { C_FRAME_PC = 8, C_FRAME_PREVIOUS = 0 };
+enum { C_FRAME_RESULTS = 40, C_FRAME_PC = 8, C_FRAME_PREVIOUS = 0 };
 #endif
 
 struct luajit_walker {
@@ -35,3 +35,6 @@ enum walk_result luajit_push_trace(struct luajit_walker *walker, const struct lu
 
 /* Pushes the frames from the one at hand to the bottom of the stack. */
 enum walk_result luajit_push_frames(struct luajit_walker *walker, uint32_t innermost_flags);
+
+/* The first C frame from `c_frame` outwards that runs Lua code, or 0. */
+uint64_t luajit_running_c_frame(struct walk *walk, uint64_t c_frame);

@@ -46,9 +46,9 @@ static bool read_trace(struct walk *walk, uint64_t list, uint32_t number, struct
            trace->type == LJ_TRACE;
 }
 
-/* The list of traces is the field whose entry for the running trace has the program counter in its code. */
+/* The list of traces is the field whose entry for the running trace has our place in its code. */
 static uint16_t learn_traces(struct walk *walk, struct luajit_runtime *luajit, uint64_t global,
-                             uint32_t number)
+                             uint32_t number, uint64_t c_frame)
 {
     uint64_t pc = walk->registers[REGISTER_PC];
     for (unsigned offset = 8; !luajit->traces && offset < LARGEST_JIT_STATE && !range_holds(luajit->code, pc);
@@ -56,7 +56,7 @@ static uint16_t learn_traces(struct walk *walk, struct luajit_runtime *luajit, u
         struct luajit_trace trace;
         uint64_t list = walk_word(walk, global + offset);
         if (list > global - (UINT64_C(1) << 32) && list < global + (UINT64_C(1) << 32) &&
-            read_trace(walk, list, number, &trace) && pc - trace.code < trace.code_size &&
+            read_trace(walk, list, number, &trace) && place_in(walk, &trace, c_frame) &&
             !walk_word(walk, list))
             luajit->traces = offset;
     }
@@ -67,7 +67,7 @@ bool luajit_find_snapshot(struct walk *walk, struct luajit_runtime *luajit, uint
                           uint64_t base, uint64_t c_frame, struct luajit_snapshot *snapshot)
 {
     struct luajit_trace trace;
-    uint16_t list = learn_traces(walk, luajit, global, number);
+    uint16_t list = learn_traces(walk, luajit, global, number, c_frame);
     if (!list || !read_trace(walk, walk_word(walk, global + list), number, &trace))
         return false;
     uint64_t place = place_in(walk, &trace, c_frame);

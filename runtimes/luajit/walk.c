@@ -45,7 +45,7 @@ static bool next_state(struct luajit_walker *walker, struct pointer_search *sear
     while (pointer_search_next(search, &walker->address))
         if (search->slot && read_state(walker->walk, walker->address, &walker->state) &&
             c_frame_of(&walker->state) + C_FRAME_STATE == search->slot) {
-            walker->c_frame = c_frame_of(&walker->state);
+            walker->c_frame = luajit_running_c_frame(walker->walk, walker->state.c_frame);
             walker->base = walker->state.base;
             walker->pc = walk_word(walker->walk, walker->c_frame + C_FRAME_PC);
             pointer_search_extend(search, search->slot);

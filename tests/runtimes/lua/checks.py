@@ -41,4 +41,4 @@ def check_embedded(box: Box, embeds: object, library: str) -> None:
     assert len(rows) == 3
     for row in rows:
         found = Scenarios(recorded.frames("--thread", row["tid"]), script)
-        found.expect("visit", r".*run_script;.*" + MAIN + "each_order;(call;)?visit")
+        found.expect(r";visit\b", r".*run_script;.*" + MAIN + "each_order;(call;)?visit")

@@ -36,6 +36,13 @@ end
 ffi.C.qsort(ffi.new("int[2]"), 2, 4, compares)
 """
 
+COMPILES = """local function spin()
+  local x = 0
+  for i = 1, 200 do x = x + math.sin(i) * math.cos(i) + i % 7 end
+end
+for _ = 1, 1000 do spin() jit.flush() end
+"""
+
 
 def test_stacks_are_those_of_the_program(box):
     result = score(box, RUNS["luajit"], seconds=0.5)
@@ -55,6 +62,15 @@ def test_a_trace_shows_what_it_inlined_and_its_native_callers(box):
         jitspy_record(box, ["luajit", script], sampler="perf", flags=["-F", 2000]).frames(), script
     )
     found.expect("sin", MAIN + ".*sort.*;compares;inlined;")
+
+
+def test_the_compiler_runs_under_the_line_that_it_compiles(box):
+    need_program("luajit")
+    script = box.dir / "compiles.lua"
+    script.write_text(COMPILES)
+    recorded = jitspy_record(box, ["luajit", script], sampler="perf", flags=["-F", 2000])
+    compiling = [stack for stack in recorded.frames().elements() if ("[JIT compiler]", "", 0) in stack]
+    assert sum(("spin", str(script), 3) in stack for stack in compiling) > len(compiling) / 2
 
 
 def test_embedded_in_threads_and_a_fork_child(box):
