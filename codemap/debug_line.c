@@ -8,7 +8,7 @@ enum { DW_LNCT_path = 1, DW_LNCT_directory_index };
 enum { DW_FORM_string = 0x08, DW_FORM_udata = 0x0f, DW_FORM_data16 = 0x1e, DW_FORM_line_strp = 0x1f };
 
 struct line_unit {
-    struct line_table *table;
+    struct debug_lines *table;
     struct cursor strings;
     uint16_t version;
     uint8_t instruction_size, line_range, opcode_base;
@@ -129,7 +129,7 @@ static bool take_header(struct line_unit *unit, struct cursor *bytes)
 /* Of several rows at one address, the last holds. Code with the line 0 counts under the line before it. */
 static bool add_row(struct line_unit *unit, const struct line_state *state)
 {
-    struct line_table *table = unit->table;
+    struct debug_lines *table = unit->table;
     if (state->file >= table->files.count - unit->first_file)
         return false;
     if (!state->line || state->line > INT32_MAX || !*table->files.items[unit->first_file + state->file].name)
@@ -157,7 +157,7 @@ static void run_extended(struct line_unit *unit, struct line_state *state, struc
     if (opcode != DW_LNE_end_sequence)
         return;
     /* A row at the very end is for no instruction, and would pass for the next function's. */
-    struct line_table *table = unit->table;
+    struct debug_lines *table = unit->table;
     table->rows.count -= table->rows.count > state->first_row &&
                          table->rows.items[table->rows.count - 1].address == state->address;
     *state = start_sequence(unit);
@@ -200,7 +200,7 @@ static bool run_operation(struct line_unit *unit, struct line_state *state, stru
     return !program->failed;
 }
 
-void line_table_read(struct line_table *table, struct cursor section, struct cursor strings)
+void debug_lines_read(struct debug_lines *table, struct cursor section, struct cursor strings)
 {
     while (section.left) {
         uint32_t size = cursor_get(&section, uint32_t);
@@ -217,7 +217,7 @@ void line_table_read(struct line_table *table, struct cursor section, struct cur
     vec_sort(&table->rows, compare_leading_u64);
 }
 
-static size_t count_rows_below(const struct line_table *table, uint64_t address)
+static size_t count_rows_below(const struct debug_lines *table, uint64_t address)
 {
     size_t low = 0;
     for (size_t high = table->rows.count; low < high;) {
@@ -230,7 +230,7 @@ static size_t count_rows_below(const struct line_table *table, uint64_t address)
     return low;
 }
 
-static bool name_file(struct line_table *table, struct line_file *file)
+static bool name_file(struct debug_lines *table, struct line_file *file)
 {
     if (file->named_for == table->functions)
         return true;
@@ -240,7 +240,7 @@ static bool name_file(struct line_table *table, struct line_file *file)
            !vec_push(&table->names, '\0');
 }
 
-void line_table_describe(struct line_table *table, struct reported_symbol *symbol)
+void debug_lines_describe(struct debug_lines *table, struct reported_symbol *symbol)
 {
     table->functions++;
     table->lines.count = table->names.count = 0;
@@ -263,7 +263,7 @@ void line_table_describe(struct line_table *table, struct reported_symbol *symbo
     symbol->files_size = table->names.count;
 }
 
-void line_table_free(struct line_table *table)
+void debug_lines_free(struct debug_lines *table)
 {
     vec_free(&table->rows);
     vec_free(&table->files);

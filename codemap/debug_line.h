@@ -17,7 +17,7 @@ struct line_file {
 };
 
 /* Its texts point into the sections that it was read from. A zeroed one is empty. */
-struct line_table {
+struct debug_lines {
     struct VEC(struct line_row) rows; /* by address */
     struct VEC(struct line_file) files;
     size_t functions; /* how many were described */
@@ -28,9 +28,9 @@ struct line_table {
 };
 
 /* Reads a relocated .debug_line, with its .debug_line_str. A unit that is damaged gives no rows. */
-void line_table_read(struct line_table *table, struct cursor section, struct cursor strings);
+void debug_lines_read(struct debug_lines *table, struct cursor section, struct cursor strings);
 
 /* Gives `symbol` the lines in its range. They are valid until the next call. */
-void line_table_describe(struct line_table *table, struct reported_symbol *symbol);
+void debug_lines_describe(struct debug_lines *table, struct reported_symbol *symbol);
 
-void line_table_free(struct line_table *table);
+void debug_lines_free(struct debug_lines *table);

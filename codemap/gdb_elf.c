@@ -72,7 +72,7 @@ static void relocate(const struct gdb_object *object, Elf64_Shdr table, uint8_t 
 }
 
 /* Returns the copy of .debug_line that `table` points into, or NULL. */
-static uint8_t *read_lines(const struct gdb_object *object, struct line_table *table)
+static uint8_t *read_lines(const struct gdb_object *object, struct debug_lines *table)
 {
     size_t index = find_section(object, ".debug_line");
     struct cursor lines = contents(object, section_at(object, index));
@@ -85,8 +85,8 @@ static uint8_t *read_lines(const struct gdb_object *object, struct line_table *t
             relocate(object, section, copy, lines.left);
     }
     lines.at = copy;
-    line_table_read(table, lines,
-                    contents(object, section_at(object, find_section(object, ".debug_line_str"))));
+    debug_lines_read(table, lines,
+                     contents(object, section_at(object, find_section(object, ".debug_line_str"))));
     return copy;
 }
 
@@ -96,18 +96,18 @@ static int take_symbols(const struct gdb_object *object, Elf64_Shdr table, struc
     struct cursor names = contents(object, section_at(object, table.sh_link));
     if (symbols.failed || !names.left || names.at[names.left - 1] != '\0')
         return -ENOEXEC;
-    struct line_table lines = {0};
+    struct debug_lines lines = {0};
     uint8_t *line_bytes = read_lines(object, &lines);
     while (symbols.left >= sizeof(Elf64_Sym)) {
         Elf64_Sym symbol = cursor_get(&symbols, Elf64_Sym);
         struct reported_symbol reported = {.range = function_range(object, &symbol)};
         if (range_size(reported.range) && symbol.st_name < names.left && names.at[symbol.st_name]) {
             reported.name = (const char *)names.at + symbol.st_name;
-            line_table_describe(&lines, &reported);
+            debug_lines_describe(&lines, &reported);
             sink.take(sink.context, &reported);
         }
     }
-    line_table_free(&lines);
+    debug_lines_free(&lines);
     mem_free(line_bytes);
     return 0;
 }

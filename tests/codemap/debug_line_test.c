@@ -51,19 +51,19 @@ static void put_unit(struct bytes *out, uint16_t version)
 static const char *described(struct bytes section)
 {
     uint8_t *copy = mem_copy(section.items, section.count);
-    struct line_table table = {0};
-    line_table_read(&table, (struct cursor){.at = copy, .left = section.count},
-                    (struct cursor){.at = (const uint8_t *)strings, .left = sizeof strings});
+    struct debug_lines table = {0};
+    debug_lines_read(&table, (struct cursor){.at = copy, .left = section.count},
+                     (struct cursor){.at = (const uint8_t *)strings, .left = sizeof strings});
     struct symbol_sink sink = spelling();
     for (uint64_t start = 0x5000; start < 0x50c0; start += 0x40) {
         struct reported_symbol symbol = {.range = {start, start + 0x40}};
-        line_table_describe(&table, &symbol);
+        debug_lines_describe(&table, &symbol);
         for (size_t i = 0; i < symbol.line_count; i++)
             ck_assert(symbol.lines[i].offset < 0x40 && symbol.lines[i].file < symbol.files_size &&
                       (!i || symbol.lines[i].offset >= symbol.lines[i - 1].offset));
         sink.take(sink.context, &symbol);
     }
-    line_table_free(&table);
+    debug_lines_free(&table);
     mem_free(copy);
     return SPELT;
 }
