@@ -143,6 +143,9 @@ static void advance(struct lisp_functions *functions, uint64_t stamp)
     functions->before = functions->latest;
     functions->latest.collections = count_collections(functions);
     functions->latest.stamp = sys_now();
+    /* SBCL collects once as it starts, before there is any code that could be freed. */
+    if (!functions->before.stamp)
+        functions->before.collections = MIN(functions->latest.collections, 1);
 }
 
 static struct named_code *known_at(const struct rangemap *map, uint64_t address)
