@@ -32,9 +32,9 @@ def test_each_kind_of_call(box, release):
     found = Scenarios(jitspy_record(box, argv, sampler=sampler, flags=["-F", 2000]).frames(), SOURCE)
     main, burn = r"Scenarios\.main;", r";Scenarios\.burn"
     found.expect("parse" + burn, main + r"Scenarios\$Orders\.parse" + burn)
-    found.expect(
-        r"inLambda\$0" + burn, main + r"Scenarios\.inLambda;java\.util\.Optional\.ifPresent;[^;]+" + burn
-    )
+    # A lambda's class has no name if others were unloaded before it was read.
+    lambda_callers = r"Scenarios\.inLambda;java\.util\.Optional\.ifPresent;(Interpreter;)?"
+    found.expect(r"inLambda\$0" + burn, main + lambda_callers + "[^;]+" + burn)
     found.expect(
         "reflected" + burn, main + r"java\.lang\.reflect\.Method\.invoke;.*Scenarios\.reflected" + burn
     )
