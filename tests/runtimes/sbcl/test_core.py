@@ -49,4 +49,4 @@ def test_code_in_the_heap_of_a_saved_core_is_found(box):
     busy = "(loop until (> (get-internal-run-time) (/ internal-time-units-per-second 2)) do (own 7))"
     run = box.run(command("sbcl", busy, "(list-functions (list #'own))", core=["--core", "own.core"]))
     [own] = read_spans(box.dir / "truth")
-    assert run.dump().at(own.start + 16).name.startswith("jit_")
+    assert run.dump().at(own.start + 16).name == "own"
