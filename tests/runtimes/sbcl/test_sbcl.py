@@ -65,9 +65,14 @@ def test_packages_methods_and_closures_are_named_in_a_thread(box, sbcl):
 
 @releases
 def test_code_that_was_freed_lends_its_name_to_no_other(box, sbcl):
-    pairs, stacks = set(), record_stacks(box, sbcl, CHURN)
-    assert any(stack[-1].name == "[garbage collector]" for stack in stacks)
-    for stack in stacks:
+    pairs = set()
+    for stack in record_stacks(box, sbcl, CHURN):
         pairs |= {tuple(frame.name for frame in stack if frame.name.startswith(("caller-", "callee-")))}
     assert {pair[0] for pair in pairs if pair} >= {f"caller-{i}" for i in range(6)}
     assert all(pair[0][-1] == pair[-1][-1] for pair in pairs if pair), pairs
+
+
+@releases
+def test_collector_has_its_name(box, sbcl):
+    program = "(loop until (> (get-internal-run-time) 400000) do (sb-ext:gc :full t))"
+    assert record_stacks(box, sbcl, program).most_common(1)[0][0][-1].name == "[garbage collector]"
