@@ -23,14 +23,15 @@ static bool has_layout, sends_notes;
 static THREAD_LOCAL struct v8_listing *current_listing;
 static THREAD_LOCAL uint64_t serial;
 
-static uint64_t find_constant(const void *object, const char *name)
+static int find_constant(void *object, const char *name)
 {
-    return loaded_lookup(object, name);
+    const int *value = (const int *)loaded_lookup(object, name);
+    return value ? *value : 0;
 }
 
 void v8_events_prepare(const struct loaded *object)
 {
-    has_layout = v8_layout_read(&layout, find_constant, object);
+    has_layout = v8_layout_read(&layout, find_constant, (void *)object);
     sends_notes = has_layout && host_is_recorded();
     if (!has_layout && host_is_recorded())
         log_warn("v8: it does not describe a heap that we can read, so stacks lack interpreted and inlined "

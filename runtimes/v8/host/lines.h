@@ -3,7 +3,7 @@
 
 #include "name.h"
 #include "reported_symbol.h"
-#include "runtimes/v8/host/heap.h"
+#include "runtimes/v8/heap.h"
 
 /* Reports `symbol`, with the lines of `code`. `file` is the script of its function. */
 void v8_report_with_lines(struct v8_heap *heap, const struct v8_code *code, struct text file,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "name.h"
-#include "runtimes/v8/host/heap.h"
+#include "runtimes/v8/heap.h"
 #include "runtimes/v8/notes.h"
 
 enum { V8_PIECE_SIZE = 4096 };

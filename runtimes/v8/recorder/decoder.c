@@ -15,7 +15,7 @@ struct v8_decoder *v8_decoder_open(struct recorded_process *process, const struc
 {
     struct v8_decoder *v8 = mem_alloc(sizeof *v8);
     if (v8)
-        *v8 = (struct v8_decoder){process, .file = file,
+        *v8 = (struct v8_decoder){process, .file = file, .outside = v8_outside_open(process, &v8->catalog),
                                   .activities = {v8_activities, V8_LANGUAGE, process, file}};
     return v8;
 }
@@ -29,6 +29,7 @@ void *v8_decoder_attach(struct recorded_process *process)
 void v8_decoder_detach(void *decoder)
 {
     struct v8_decoder *v8 = decoder;
+    v8_outside_close(v8->outside);
     v8_catalog_free(&v8->catalog);
     vec_free(&v8->freed.found);
     vec_free(&v8->sizes);
@@ -40,6 +41,8 @@ void v8_decoder_note(void *decoder, uint64_t stamp, const uint8_t *bytes, size_t
 {
     struct v8_decoder *v8 = decoder;
     v8_freed_pages_tend(&v8->freed, &v8->catalog, process_target(v8->process), v8->file->range.start, stamp);
+    v8_outside_close(v8->outside);
+    v8->outside = NULL;
     v8_catalog_take(&v8->catalog, bytes, size);
 }
 
@@ -112,8 +115,12 @@ struct v8_record *v8_decoder_name(const struct v8_decoder *v8, struct v8_record 
     return record;
 }
 
-struct range_entry v8_decoder_code_at(const struct v8_decoder *v8, uint64_t address)
+struct range_entry v8_decoder_code_at(const struct v8_decoder *v8, struct machine_frame *frame,
+                                      uint64_t address)
 {
+    if (v8->outside &&
+        (address == frame->address ? !frame->file : process_code_at(v8->process, address) != NULL))
+        v8_outside_find_code(v8->outside, frame, address);
     const struct range_entry *entry = rangemap_at(&v8->catalog.records, address);
     return entry && ((struct v8_record *)entry->pointer)->kind == V8_CODE_MESSAGE ? *entry
                                                                                   : (struct range_entry){0};
@@ -140,11 +147,12 @@ static struct range_entry find_builtin(struct v8_decoder *v8, const struct mappe
                                        uint64_t address)
 {
     const struct range_entry *entry = rangemap_at(&v8->catalog.builtins, address);
-    if (entry || !file || file->contents != v8->file->contents || !v8->catalog.builtins.count)
+    if (entry || !file || file->contents != v8->file->contents ||
+        (!v8->catalog.builtins.count && !v8->outside))
         return entry ? *entry : (struct range_entry){0};
     if (v8->catalog.has_handlers)
         return find_in_other_mapping(v8, file, address);
-    /* V8 9 lists only some. */
+    /* V8 9 lists only some, and from outside we have no list. */
     struct file_symbol symbol;
     size_t prefix = strlen(V8_BUILTIN_PREFIX);
     if (mapped_file_symbol_at(file, address, &symbol) && strncmp(symbol.name, V8_BUILTIN_PREFIX, prefix) == 0)

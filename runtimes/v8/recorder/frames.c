@@ -45,8 +45,10 @@ static bool is_function_frame(struct machine_frame *frame)
  */
 static struct v8_record *frame_bytecode(const struct v8_decoder *v8, struct machine_frame *frame)
 {
-    return is_function_frame(frame) ? v8_catalog_bytecode(&v8->catalog, frame_slot(frame, BYTECODE_SLOT))
-                                    : NULL;
+    uint64_t object = is_function_frame(frame) ? frame_slot(frame, BYTECODE_SLOT) : 0;
+    if (v8->outside)
+        v8_outside_find_bytecode(v8->outside, frame, object);
+    return v8_catalog_bytecode(&v8->catalog, object);
 }
 
 /* Offsets count from the tagged pointer. The one in the frame is saved only before a call. */
@@ -85,9 +87,9 @@ static void emit_optimized(const struct v8_decoder *v8, struct machine_frame *fr
 }
 
 /* The first byte is left out: the stack may hold where a builtin starts. */
-static bool is_return_address(struct v8_decoder *v8, uint64_t address)
+static bool is_return_address(struct v8_decoder *v8, struct machine_frame *frame, uint64_t address)
 {
-    struct range_entry entry = v8_decoder_code_at(v8, address);
+    struct range_entry entry = v8_decoder_code_at(v8, frame, address);
     entry = entry.pointer ? entry : v8_decoder_builtin_at(v8, address);
     return entry.pointer && address != entry.range.start;
 }
@@ -105,7 +107,7 @@ static enum frame_step step_frameless(struct machine_frame *frame, uint64_t push
 static bool try_frameless(struct v8_decoder *v8, struct machine_frame *frame, uint64_t pushed)
 {
     step_frameless(frame, pushed);
-    return is_return_address(v8, frame->caller[REGISTER_PC]);
+    return is_return_address(v8, frame, frame->caller[REGISTER_PC]);
 }
 
 /* In the interpreter's entry, which builds the frame and takes it down again. */
@@ -170,7 +172,8 @@ static enum frame_step step_from_builtin(struct v8_decoder *v8, struct machine_f
     /* It has moved its return address into a register, to push arguments. */
     for (size_t i = 0; i < REGISTER_PC; i++) {
         frame->caller[REGISTER_PC] = frame->registers[i];
-        if (v8_decoder_code_at(v8, frame->registers[i]).pointer && is_return_address(v8, frame->registers[i]))
+        if (v8_decoder_code_at(v8, frame, frame->registers[i]).pointer &&
+            is_return_address(v8, frame, frame->registers[i]))
             return STEP_CALLER;
     }
     if (frame_bytecode(v8, frame))
@@ -199,7 +202,7 @@ enum frame_step v8_decode_frame(void *state, struct machine_frame *frame)
     struct range_entry entry = v8_decoder_builtin_at(v8, frame->address);
     if (entry.pointer)
         return decode_builtin(v8, frame, entry);
-    entry = v8_decoder_code_at(v8, frame->address);
+    entry = v8_decoder_code_at(v8, frame, frame->address);
     uint64_t fingerprint;
     /* We hear of WebAssembly late, and it may lie where an isolate that has gone had its code. */
     if (!entry.pointer || frame->file ||

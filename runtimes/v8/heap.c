@@ -1,4 +1,4 @@
-#include "runtimes/v8/host/heap.h"
+#include "runtimes/v8/heap.h"
 
 #include "os/safe_read.h"
 
@@ -7,9 +7,9 @@
 #define WORD sizeof(uint64_t)
 
 enum {
-    TAG = 1,  /* what V8 adds to the address of an object */
-    WEAK = 2, /* and to a weak reference */
+    WEAK = 2, /* what V8 adds to a weak reference */
     SMALLEST_PAGE = 4096,
+    LARGEST_COPY = 16 << 20,
     CHUNK_SIZE = 256 << 10,
     ARRAY_HEADER = 2, /* words: the map and the length */
     /* How far we search. Each is a little above the most that V8 9 to 14 need. */
@@ -21,11 +21,7 @@ enum {
     LAST_FUNCTION_SLOT = 14, /* in deoptimization data */
 };
 
-/* The low bits of a string's type. */
-enum { STRING_SHAPE = 7, SEQUENTIAL = 0, CONS = 1, THIN = 5, ONE_BYTE = 8, FIRST_NONSTRING_TYPE = 128 };
-
-bool v8_layout_read(struct v8_layout *layout, uint64_t (*constant)(const void *context, const char *name),
-                    const void *context)
+bool v8_layout_read(struct v8_layout *layout, int (*constant)(void *context, const char *name), void *context)
 {
     int word_size = 0;
     const struct {
@@ -49,16 +45,16 @@ bool v8_layout_read(struct v8_layout *layout, uint64_t (*constant)(const void *c
         {&layout->script_line_ends, "v8dbg_class_Script__line_ends__Object"},
         {&layout->string_length, "v8dbg_class_String__length__int32_t"},
     };
-    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
-        const int *value = (const int *)constant(context, wanted[i].name);
-        *wanted[i].value = value ? *value : 0;
-    }
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        *wanted[i].value = constant(context, wanted[i].name);
     return word_size == WORD && layout->bytecode && layout->code && layout->function && layout->script &&
            layout->map_type;
 }
 
 static bool is_page_readable(struct v8_heap *heap, uint64_t address)
 {
+    if (heap->target)
+        return target_read_all(heap->target, address, &(char){0}, 1);
     uint64_t page = address / SMALLEST_PAGE,
              *known = &heap->readable_pages[page % COUNT_OF(heap->readable_pages)];
     if (page && *known != page && safe_read_probe(address) == 0)
@@ -68,7 +64,7 @@ static bool is_page_readable(struct v8_heap *heap, uint64_t address)
 
 static bool is_readable(struct v8_heap *heap, uint64_t address)
 {
-    if (heap->is_searching || !v8_layout_is_learned(heap->layout))
+    if (heap->target || heap->is_searching || !v8_layout_is_learned(heap->layout))
         return is_page_readable(heap, address);
     uint64_t chunk = address / CHUNK_SIZE;
     _Atomic uint64_t *known = &heap->layout->chunks[chunk % COUNT_OF(heap->layout->chunks)];
@@ -83,50 +79,68 @@ static bool is_readable(struct v8_heap *heap, uint64_t address)
 /* `address` is aligned. */
 static uint64_t word_at(struct v8_heap *heap, uint64_t address)
 {
+    if (heap->target)
+        return target_get(heap->target, uint64_t, address);
     return is_readable(heap, address) ? *(const uint64_t *)address : 0;
 }
 
 static bool is_object(uint64_t word)
 {
-    return word % WORD == TAG;
+    return word % WORD == V8_TAG;
 }
 
-static uint64_t slot(struct v8_heap *heap, uint64_t object, size_t index)
+uint64_t v8_heap_slot(struct v8_heap *heap, uint64_t object, size_t index)
 {
-    return is_object(object) ? word_at(heap, object - TAG + index * WORD) : 0;
+    return is_object(object) ? word_at(heap, object - V8_TAG + index * WORD) : 0;
 }
 
-/* What starts `offset` bytes into the object, up to the end of that word. */
-static uint64_t member(struct v8_heap *heap, uint64_t object, size_t offset)
+uint64_t v8_heap_member(struct v8_heap *heap, uint64_t object, size_t offset)
 {
-    return slot(heap, object, offset / WORD) >> (offset % WORD * 8);
+    return v8_heap_slot(heap, object, offset / WORD) >> (offset % WORD * 8);
 }
 
-/* -1 for what is no object. */
-static int type_of(struct v8_heap *heap, uint64_t object)
+int v8_heap_type(struct v8_heap *heap, uint64_t object)
 {
-    uint64_t map = slot(heap, object, 0);
-    return is_object(map) ? (uint16_t)member(heap, map, heap->layout->map_type) : -1;
+    uint64_t map = v8_heap_slot(heap, object, 0);
+    return is_object(map) ? (uint16_t)v8_heap_member(heap, map, heap->layout->map_type) : -1;
 }
 
 static bool has_type(struct v8_heap *heap, uint64_t object, int type)
 {
-    return type && type_of(heap, object) == type;
+    return type && v8_heap_type(heap, object) == type;
 }
 
 static uint32_t length_of(struct v8_heap *heap, uint64_t array)
 {
-    uint64_t word = slot(heap, array, 1);
+    uint64_t word = v8_heap_slot(heap, array, 1);
     return (uint32_t)word ?: (uint32_t)v8_small_integer(word);
+}
+
+struct code v8_heap_bytes(struct v8_heap *heap, uint64_t start, size_t size)
+{
+    if (!heap->target)
+        return (struct code){start, (const uint8_t *)start, size};
+    uint8_t *copy = size <= LARGEST_COPY && !vec_reserve(&heap->copies, 1) ? mem_alloc(size) : NULL;
+    if (copy)
+        vec_push(&heap->copies, copy);
+    return copy && target_read_all(heap->target, start, copy, size) ? (struct code){start, copy, size}
+                                                                    : (struct code){0};
+}
+
+void v8_heap_release(struct v8_heap *heap)
+{
+    vec_each (copy, &heap->copies)
+        mem_free(*copy);
+    vec_free(&heap->copies);
 }
 
 /* `size` bytes, which start `offset` bytes into the object. */
 static struct code bytes_in(struct v8_heap *heap, uint64_t object, size_t offset, size_t size)
 {
-    uint64_t start = object - TAG + offset;
+    uint64_t start = object - V8_TAG + offset;
     if (!is_object(object) || !size || !is_readable(heap, start) || !is_readable(heap, start + size - 1))
         return (struct code){0};
-    return (struct code){start, (const uint8_t *)start, size};
+    return v8_heap_bytes(heap, start, size);
 }
 
 static struct code byte_array(struct v8_heap *heap, uint64_t array)
@@ -144,7 +158,7 @@ uint64_t v8_heap_function(struct v8_heap *heap, const void *handle)
 
 static bool is_string(struct v8_heap *heap, uint64_t object)
 {
-    return (unsigned)type_of(heap, object) < FIRST_NONSTRING_TYPE;
+    return v8_is_string_type(v8_heap_type(heap, object));
 }
 
 bool v8_heap_script(struct v8_heap *heap, uint64_t function, struct v8_script *script)
@@ -152,19 +166,22 @@ bool v8_heap_script(struct v8_heap *heap, uint64_t function, struct v8_script *s
     const struct v8_layout *layout = heap->layout;
     uint64_t object = 0;
     for (size_t i = FIRST_SCRIPT_SLOT; i <= LAST_SCRIPT_SLOT && !object; i++)
-        object = has_type(heap, slot(heap, function, i), layout->script) ? slot(heap, function, i) : 0;
-    uint64_t name = member(heap, object, layout->script_name),
-             ends = member(heap, object, layout->script_line_ends);
+        object = has_type(heap, v8_heap_slot(heap, function, i), layout->script)
+                     ? v8_heap_slot(heap, function, i)
+                     : 0;
+    uint64_t name = v8_heap_member(heap, object, layout->script_name),
+             ends = v8_heap_member(heap, object, layout->script_line_ends);
     /* The line offset follows the name, and the script's number follows the line ends. */
     *script = (struct v8_script){
-        .identity = object * 31 + member(heap, object, layout->script_line_ends + WORD) + ends,
+        .object = object,
+        .identity = object * 31 + v8_heap_member(heap, object, layout->script_line_ends + WORD) + ends,
         .name = name,
-        .name_length = is_string(heap, name) ? (int32_t)member(heap, name, layout->string_length) : 0,
-        .line_offset = v8_small_integer(member(heap, object, layout->script_name + WORD))};
+        .name_length = is_string(heap, name) ? (int32_t)v8_heap_member(heap, name, layout->string_length) : 0,
+        .line_offset = v8_small_integer(v8_heap_member(heap, object, layout->script_name + WORD))};
     bool is_array = has_type(heap, ends, layout->array);
     struct code bytes =
         bytes_in(heap, ends, ARRAY_HEADER * WORD, is_array ? length_of(heap, ends) * WORD : 0);
-    script->line_ends = (const uint64_t *)bytes.address;
+    script->line_ends = (const uint64_t *)bytes.bytes;
     script->line_count = bytes.size / WORD;
     return script->line_count > 0;
 }
@@ -184,14 +201,14 @@ uint32_t v8_script_line(const struct v8_script *script, int64_t position)
 
 bool v8_heap_string(struct v8_heap *heap, uint64_t string, char *out, size_t size)
 {
-    size_t length = (uint32_t)member(heap, string, heap->layout->string_length);
-    int shape = type_of(heap, string) & STRING_SHAPE;
+    size_t length = (uint32_t)v8_heap_member(heap, string, heap->layout->string_length);
+    int shape = v8_heap_type(heap, string) & V8_STRING_SHAPE;
     /* Either leads to the whole string, once V8 has flattened it. */
-    if (is_string(heap, string) && (shape == CONS || shape == THIN))
-        string = slot(heap, string, ARRAY_HEADER);
+    if (is_string(heap, string) && (shape == V8_CONS || shape == V8_THIN))
+        string = v8_heap_slot(heap, string, ARRAY_HEADER);
     if (!is_string(heap, string) ||
-        (type_of(heap, string) & (STRING_SHAPE | ONE_BYTE)) != (SEQUENTIAL | ONE_BYTE) ||
-        length != (uint32_t)member(heap, string, heap->layout->string_length) || length >= size)
+        (v8_heap_type(heap, string) & (V8_STRING_SHAPE | V8_ONE_BYTE)) != (V8_SEQUENTIAL | V8_ONE_BYTE) ||
+        length != (uint32_t)v8_heap_member(heap, string, heap->layout->string_length) || length >= size)
         return false;
     struct code text = bytes_in(heap, string, ARRAY_HEADER * WORD, length);
     for (size_t i = 0; i < text.size; i++)
@@ -205,24 +222,24 @@ bool v8_heap_string(struct v8_heap *heap, uint64_t string, char *out, size_t siz
 static uint64_t find_bytecode(struct v8_heap *heap, uint64_t data, int steps)
 {
     const struct v8_layout *layout = heap->layout;
-    int type = type_of(heap, data);
+    int type = v8_heap_type(heap, data);
     if (type == layout->bytecode)
         return data;
     if (!steps || !type ||
         (type != layout->code && type != layout->baseline_data && type != layout->interpreter_data))
         return 0;
-    return find_bytecode(heap, slot(heap, data, 2), steps - 1)
-               ?: find_bytecode(heap, slot(heap, data, 1), steps - 1);
+    return find_bytecode(heap, v8_heap_slot(heap, data, 2), steps - 1)
+               ?: find_bytecode(heap, v8_heap_slot(heap, data, 1), steps - 1);
 }
 
 uint64_t v8_heap_bytecode_of(struct v8_heap *heap, uint64_t function)
 {
-    return find_bytecode(heap, slot(heap, function, 1), 2);
+    return find_bytecode(heap, v8_heap_slot(heap, function, 1), 2);
 }
 
 static uint64_t bytecode_before(struct v8_heap *heap, struct range bytes, size_t header_size)
 {
-    uint64_t object = bytes.start - header_size + TAG;
+    uint64_t object = bytes.start - header_size + V8_TAG;
     return length_of(heap, object) == range_size(bytes) && has_type(heap, object, heap->layout->bytecode)
                ? object
                : 0;
@@ -250,7 +267,7 @@ void v8_heap_learn_positions(struct v8_heap *heap, uint64_t bytecode, const stru
 {
     struct v8_layout *layout = heap->layout;
     for (size_t i = ARRAY_HEADER; i <= LAST_POSITIONS_SLOT; i++) {
-        struct code table = byte_array(heap, slot(heap, bytecode, i));
+        struct code table = byte_array(heap, v8_heap_slot(heap, bytecode, i));
         unsigned flag_bits = v8_positions_fit(table, length_of(heap, bytecode));
         struct v8_position_reader reader = v8_positions_open(table, flag_bits);
         /* Any small number is on the first line. */
@@ -266,7 +283,7 @@ void v8_heap_learn_positions(struct v8_heap *heap, uint64_t bytecode, const stru
 struct code v8_heap_bytecode_positions(struct v8_heap *heap, uint64_t bytecode)
 {
     unsigned index = heap->layout->positions_slot;
-    return byte_array(heap, index ? slot(heap, bytecode, index) : 0);
+    return byte_array(heap, index ? v8_heap_slot(heap, bytecode, index) : 0);
 }
 
 /* Up to V8 10 the instructions are part of the Code object. Later, a word before them points to it. */
@@ -275,10 +292,10 @@ static uint64_t code_at(struct v8_heap *heap, uint64_t address)
     uint64_t object = word_at(heap, address);
     if (has_type(heap, object, heap->layout->code))
         return object;
-    return has_type(heap, address + TAG, heap->layout->code) ? address + TAG : 0;
+    return has_type(heap, address + V8_TAG, heap->layout->code) ? address + V8_TAG : 0;
 }
 
-static uint64_t find_code(struct v8_heap *heap, uint64_t start)
+uint64_t v8_heap_code_object(struct v8_heap *heap, uint64_t start)
 {
     struct v8_layout *layout = heap->layout;
     heap->is_searching = true;
@@ -292,7 +309,7 @@ static uint64_t find_code(struct v8_heap *heap, uint64_t start)
 static uint64_t unwrap_function(struct v8_heap *heap, uint64_t word)
 {
     word &= ~(uint64_t)WEAK;
-    word = has_type(heap, word, heap->layout->function_wrapper) ? slot(heap, word, 1) : word;
+    word = has_type(heap, word, heap->layout->function_wrapper) ? v8_heap_slot(heap, word, 1) : word;
     return has_type(heap, word, heap->layout->function) ? word : 0;
 }
 
@@ -302,13 +319,15 @@ static void read_deoptimization_data(struct v8_heap *heap, uint64_t data, struct
 {
     size_t end = MIN(ARRAY_HEADER + (size_t)length_of(heap, data), (size_t)LAST_FUNCTION_SLOT);
     for (size_t i = ARRAY_HEADER; i + 1 < end && !code->is_optimized; i++) {
-        uint64_t element = slot(heap, data, i);
-        if (unwrap_function(heap, element) == code->function) {
-            struct code bytes = byte_array(heap, slot(heap, data, i + 1));
-            code->inlinings = (const struct v8_inlining *)bytes.address;
+        uint64_t element = v8_heap_slot(heap, data, i);
+        uint64_t function = unwrap_function(heap, element);
+        if (function == code->function || (function && code->function == V8_ANY_FUNCTION)) {
+            code->function = function;
+            struct code bytes = byte_array(heap, v8_heap_slot(heap, data, i + 1));
+            code->inlinings = (const struct v8_inlining *)bytes.bytes;
             code->inlining_count = bytes.size / sizeof *code->inlinings;
-            code->points.exits = v8_small_integer(slot(heap, data, i + 2));
-            code->points.check_count = v8_small_integer(slot(heap, data, i + 3));
+            code->points.exits = v8_small_integer(v8_heap_slot(heap, data, i + 2));
+            code->points.check_count = v8_small_integer(v8_heap_slot(heap, data, i + 3));
             code->is_optimized = bytes.size % sizeof *code->inlinings == 0;
         } else if (is_object(element)) {
             code->literals = element;
@@ -326,17 +345,19 @@ static void locate_points(struct v8_heap *heap, struct code instructions, struct
     uint64_t start = code_range(instructions).end, end = start;
     while (end - start < LARGEST_SAFEPOINTS && is_page_readable(heap, end))
         end = align_down(end, SMALLEST_PAGE) + SMALLEST_PAGE;
-    points->safepoints = (struct code){start, (const uint8_t *)start, end - start};
+    points->safepoints = v8_heap_bytes(heap, start, end - start);
 }
 
 struct v8_code v8_heap_code(struct v8_heap *heap, struct code instructions, uint64_t function)
 {
     /* Up to V8 11 the relocation information comes first. The table follows the deoptimization data. */
-    uint64_t object = function ? find_code(heap, instructions.address) : 0;
-    size_t data = has_type(heap, slot(heap, object, 1), heap->layout->byte_array) ? 2 : 1;
-    struct v8_code code = {.table = byte_array(heap, slot(heap, object, data + 1)), .function = function};
-    if (object && !find_bytecode(heap, slot(heap, object, data), 1))
-        read_deoptimization_data(heap, slot(heap, object, data), &code);
+    uint64_t object = function ? v8_heap_code_object(heap, instructions.address) : 0;
+    size_t data = has_type(heap, v8_heap_slot(heap, object, 1), heap->layout->byte_array) ? 2 : 1;
+    struct v8_code code = {.table = byte_array(heap, v8_heap_slot(heap, object, data + 1)),
+                           .function = function};
+    code.bytecode = find_bytecode(heap, v8_heap_slot(heap, object, data), 1);
+    if (object && !code.bytecode)
+        read_deoptimization_data(heap, v8_heap_slot(heap, object, data), &code);
     if (code.is_optimized && !code.table.size)
         locate_points(heap, instructions, &code.points);
     return code;
@@ -348,6 +369,6 @@ uint64_t v8_heap_inlined(struct v8_heap *heap, const struct v8_code *code, size_
     if (index < 0)
         return code->function;
     return (uint32_t)index < length_of(heap, code->literals)
-               ? unwrap_function(heap, slot(heap, code->literals, ARRAY_HEADER + (size_t)index))
+               ? unwrap_function(heap, v8_heap_slot(heap, code->literals, ARRAY_HEADER + (size_t)index))
                : 0;
 }
