@@ -66,6 +66,7 @@ toys: $(filter $(BUILD)/tests/toys/%,$(PROGRAMS))
 $(BUILD)/tests/toys/lives: LDLIBS += -Wl,-rpath,'$$ORIGIN'
 $(BUILD)/tests/capture/sources/frames_lib.so: LDLIBS += -lgcc_s
 $(BUILD)/tests/preload/hosts/own_libraries: LDLIBS += $(shell $(PKG_CONFIG) --libs capstone libunwind)
+$(BUILD)/obj/tests/cli/record/sleepers.o: COMPILE += -fno-omit-frame-pointer
 # The lazy binder would not fit on its signal stack.
 $(BUILD)/tests/preload/hosts/signals: LDLIBS += -Wl,-z,now
 $(BUILD)/tests/cli/learn/pebble: LDLIBS += -s

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -24,14 +25,16 @@ def wait_until(condition: Callable[[], object]) -> None:
         time.sleep(0.01)
 
 
-def start_target(box: Box, argv: Sequence[object], **options: Any) -> tuple[Process, str]:
-    """Starts a process that lets its user attach, by default bare. Returns its first line too."""
+def start_attachable(box: Box, argv: Sequence[object], **options: Any) -> Process:
+    """Starts a process that lets its user attach, by default bare."""
     need(not YAMA.exists() or int(YAMA.read_text()) < 2, "kernel.yama.ptrace_scope below 2")
-    prctl = ctypes.CDLL(None).prctl
-    options = {"preload": None, **options}
-    process = box.start(
-        argv, preexec_fn=lambda: prctl(PR_SET_PTRACER, ctypes.c_long(PR_SET_PTRACER_ANY)), **options
-    )
+    allow = functools.partial(ctypes.CDLL(None).prctl, PR_SET_PTRACER, ctypes.c_long(PR_SET_PTRACER_ANY))
+    return box.start(argv, preexec_fn=allow, **{"preload": None, **options})
+
+
+def start_target(box: Box, argv: Sequence[object], **options: Any) -> tuple[Process, str]:
+    """The same for one that prints a line once it is ready. Returns that too."""
+    process = start_attachable(box, argv, **options)
     line = process.stdout.readline()
     assert line, process.finish(check=False)
     return process, line.strip()

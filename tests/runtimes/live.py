@@ -6,8 +6,9 @@ from collections import Counter
 from typing import Any
 
 from harness import Box, Process, need_program
-from harness.attach import start_target
+from harness.attach import let_run, record_while_it_runs, start_attachable, start_target
 from harness.recorder import Recorded
+from runtimes.batch import Batch, judge
 from runtimes.table import HOME, WORK
 
 LIVE = WORK / "live"
@@ -95,6 +96,16 @@ def judge_stacks(recorded: Recorded) -> Counter:
             )
             verdicts["whole" if is_whole else "torn"] += samples
     return verdicts
+
+
+def score_attached(box: Box, run: Batch, warm_up: float, seconds: float, **options: Any) -> dict[str, float]:
+    """As runtimes.batch.score, for a process that has used `warm_up` seconds of CPU time by then."""
+    process = start_attachable(box, run.prepare(box), env=run.env | {"BATCH_MS": 1000000}, **options)
+    let_run(process.pid, warm_up)
+    recorded = record_while_it_runs(box, process.pid, seconds, "-F", 2000)
+    process.kill_all()
+    busiest = max(recorded.report("--by", "thread")["rows"], key=lambda row: row["self_samples"])
+    return judge(recorded.frames("--thread", busiest["tid"]), run.path)
 
 
 def phase_shares(recorded: Recorded) -> dict[str, float]:

@@ -1,0 +1,137 @@
+"""The figures of docs/live.md."""
+
+import argparse
+import re
+import statistics
+import time
+from collections import Counter
+
+from harness import Box, Missing, need_program, program
+from harness.attach import Attached, cpu_seconds, let_run, record_while_it_runs, start_target
+from harness.recorder import jitspy_record
+from runtimes.batch import RUNS
+from runtimes.live import (
+    LANGUAGES,
+    PHASES,
+    Client,
+    command,
+    judge_stacks,
+    phase_shares,
+    score_attached,
+    start_server,
+)
+
+SERVERS = ["node", "java", "python", "ruby-yjit"]
+SECONDS_IN = {"us": 1e-6, "ms": 1e-3, "s": 1}
+
+
+def attach(box: Box, name: str, args: argparse.Namespace) -> str:
+    """Attaches again and again to a busy server. A sample is covered if its innermost frame has a function."""
+    server, port = start_server(box, name)
+    count: Counter = Counter()
+    with Client(port) as client:
+        let_run(server.pid, 1)
+        for _ in range(args.rounds or 20):
+            recorded = record_while_it_runs(box, server.pid, 0.25, "-F", 999)
+            count += judge_stacks(recorded)
+            for row in recorded.report("--by", "origin", "--frames", "all")["rows"]:
+                count[row["name"]] += row["self_samples"]
+    generated = count["[jit]"] + count["[unknown]"]
+    covered = (
+        f"{100 * count['[jit]'] / generated:.2f}% of {generated} covered"
+        if generated
+        else "no generated code"
+    )
+    return f"{client.failed} of {client.right + client.failed} requests failed; {covered}; {count['torn']} of {count['torn'] + count['whole']} stacks torn"
+
+
+def stacks(box: Box, name: str, args: argparse.Namespace) -> str:
+    """The score of `make bench-stacks`, in percent, for a process that was started bare."""
+    found = score_attached(box, RUNS[name], 4 if name in ("julia", "dart") else 1, 0.5)
+    return "  ".join(f"{column} {found[column]:5.1f}" for column in ("function", "stack", "false", "line"))
+
+
+def shares(box: Box, name: str, args: argparse.Namespace) -> str:
+    """The percent of the time under each function of a program that computes, sleeps and waits on a socket."""
+    argv = command(box, name, "phases", args.rounds or 8, 1)
+    found = phase_shares(jitspy_record(box, argv, sampler="perf", flags=["--wall"]))
+    return "  ".join(f"{phase} {found[phase]:.1f} (true: {share})" for phase, share in PHASES.items())
+
+
+def idle(box: Box, name: str, args: argparse.Namespace) -> str:
+    """The recorder's CPU time with --wall on 1,000 threads, each of which wakes after that many seconds."""
+    target, _ = start_target(box, [program("cli/record/sleepers"), 1000, name])
+    attached = Attached(box, target.pid, "--wall")
+    time.sleep(3)
+    start, before = time.monotonic(), cpu_seconds(attached.process.pid)
+    time.sleep(args.rounds or 15)
+    share = 100 * (cpu_seconds(attached.process.pid) - before) / (time.monotonic() - start)
+    report = attached.finish().report("--by", "thread")
+    seen = 100 * sum(row["self_seconds"] for row in report["rows"]) / report["duration_seconds"] / 1001
+    return f"{share:.2f}% of a core, and {1000 * before:.0f} ms to start; {seen:.0f}% of all threads' time is in the profile"
+
+
+def _load(box: Box, port: int) -> tuple[float, float]:
+    """Requests a second, and the 99th percentile of their latency."""
+    said = box.bare(["wrk", "-t1", "-c1", "-d1s", "--latency", f"http://127.0.0.1:{port}/"]).stdout
+    assert "errors" not in said and "Non-2xx" not in said, said
+    latency, unit = re.search(r"99%\s+([\d.]+)(\w+)", said).groups()
+    return float(re.search(r"Requests/sec:\s+([\d.]+)", said)[1]), float(latency) * SECONDS_IN[unit]
+
+
+def _change(ratios: list[float]) -> str:
+    """The median, and about its standard error."""
+    middle = statistics.median(ratios)
+    error = 1.86 * statistics.median(abs(ratio - middle) for ratio in ratios) / len(ratios) ** 0.5
+    return f"{100 * (middle - 1):+.1f}% (+-{100 * error:.1f})"
+
+
+def server(box: Box, name: str, args: argparse.Namespace) -> str:
+    """A busy server with the recorder attached at its default rate, against the seconds before and after."""
+    need_program("wrk")
+    process, port = start_server(box, name)
+    for _ in range(3):
+        before = _load(box, port)
+    ratios = []
+    for _ in range(args.rounds or 20):
+        attached = Attached(box, process.pid, *["--wall"] * args.wall)
+        _load(box, port)  # while the recorder reads files and code for the first time
+        during = _load(box, port)
+        attached.finish()
+        after = _load(box, port)
+        ratios.append([2 * now / (first + last) for now, first, last in zip(during, before, after)])
+        before = after
+    throughput, latency = map(_change, zip(*ratios))
+    return f"throughput {throughput}  99th percentile {latency}  of {after[0]:.0f} a second and {1000 * after[1]:.1f} ms"
+
+
+FIGURES = {
+    attach: SERVERS,
+    stacks: list(RUNS),
+    shares: LANGUAGES,
+    idle: ["1000", "10", "1"],
+    server: LANGUAGES,
+}
+
+
+def main() -> None:
+    by_name = {figure.__name__: figure for figure in FIGURES}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("figure", choices=by_name)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
+    parser.add_argument("--rounds", type=int)
+    parser.add_argument("--wall", action="store_true", help="for server")
+    args = parser.parse_args()
+    figure = by_name[args.figure]
+    print(figure.__doc__)
+    for name in args.names or FIGURES[figure]:
+        with Box() as box:
+            try:
+                row = figure(box, name, args)
+            except Missing as missing:
+                row = f"skipped: {missing}"
+        print(f"{name:18}{row}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
