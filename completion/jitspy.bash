@@ -41,7 +41,9 @@ _jitspy() {
     help=$("$program" help "$command" 2>/dev/null | sed -n '/^Options:/,/^$/p')
     [[ $command == record || $command == top || $command == learn ]] && _jitspy_recorded "$help" && return
     [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
-    if [[ $previous == -* && $help =~ \ "$previous"(,\ --[a-z-]+)?\ ([a-z]+\|[a-z|]+) ]]; then
+    if [[ $previous == -p || $previous == --pid ]]; then
+        _jitspy_words "$(cd /proc && echo [0-9]*)"
+    elif [[ $previous == -* && $help =~ \ "$previous"(,\ --[a-z-]+)?\ ([a-z]+\|[a-z|]+) ]]; then
         _jitspy_words "${BASH_REMATCH[2]//|/ }"
     elif [[ ${COMP_WORDS[COMP_CWORD]} == -* ]]; then
         _jitspy_words "$(sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\).*/\2/p' <<<"$help")"

@@ -6,7 +6,7 @@ import statistics
 import time
 from collections import Counter
 
-from harness import Box, Missing, need_program, program
+from harness import LIBRARY, Box, Missing, need_program, program
 from harness.attach import Attached, cpu_seconds, let_run, record_while_it_runs, start_target
 from harness.recorder import jitspy_record
 from runtimes.batch import RUNS
@@ -46,8 +46,10 @@ def attach(box: Box, name: str, args: argparse.Namespace) -> str:
 
 
 def stacks(box: Box, name: str, args: argparse.Namespace) -> str:
-    """The score of `make bench-stacks`, in percent, for a process that was started bare."""
-    found = score_attached(box, RUNS[name], 4 if name in ("julia", "dart") else 1, 0.5)
+    """The score of `make bench-stacks`, in percent, for a process that was started bare, or --preload."""
+    found = score_attached(
+        box, RUNS[name], 4 if name in ("julia", "dart") else 1, 0.5, preload=LIBRARY if args.preload else None
+    )
     return "  ".join(f"{column} {found[column]:5.1f}" for column in ("function", "stack", "false", "line"))
 
 
@@ -121,6 +123,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--wall", action="store_true", help="for server")
+    parser.add_argument("--preload", action="store_true", help="for stacks")
     args = parser.parse_args()
     figure = by_name[args.figure]
     print(figure.__doc__)

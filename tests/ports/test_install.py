@@ -131,6 +131,7 @@ def test_manual_page_has_each_setting():
         ("export -f p", {"pprof"}),
         ("report -i ", set()),
         ("record -F 99 --sampler b", {"builtin"}),
+        ("record --wa", {"--wall"}),
         ("record -o x -- jitsp", {"jitspy"}),
         ("top -F 99 jitsp", {"jitspy"}),
         ("record --k", {"--keep-last"}),

@@ -18,6 +18,7 @@ enum {
     LARGEST_MADE_TABLE = 8192,
     /* Below a frame's pointer lie its closure and its feedback, which both lead to its function. */
     FIRST_FRAME_SLOT = 2,
+    BYTECODE_FRAME_SLOT = 4,
     LAST_FRAME_SLOT = 6,
     LAST_LINK_SLOT = 5,
     LAST_CODE_SLOT = 12,
@@ -313,12 +314,23 @@ static void put_calls(struct v8_outside *outside, const struct v8_code *code)
     }
 }
 
+/* In V8 9 Sparkplug's code does not lead to its bytecode. A function's data leads to both. */
+static uint64_t find_baseline_bytecode(struct v8_outside *outside, struct machine_frame *frame, uint64_t code)
+{
+    struct v8_heap *heap = &outside->heap;
+    uint64_t bytecode;
+    if (!frame_read(frame, frame->registers[REGISTER_FP] - BYTECODE_FRAME_SLOT * WORD, &bytecode))
+        return 0;
+    uint64_t data = v8_heap_slot(heap, find_function(outside, frame, bytecode), 1);
+    return v8_heap_slot(heap, data, 1) == code ? bytecode : 0;
+}
+
 static void take_code(struct v8_outside *outside, struct machine_frame *frame, uint64_t object,
                       struct code instructions)
 {
     struct v8_heap *heap = &outside->heap;
     struct v8_code code = v8_heap_code(heap, instructions, V8_ANY_FUNCTION);
-    uint64_t bytecode = code.is_optimized ? take_function(outside, code.function) : code.bytecode;
+    uint64_t bytecode = code.is_optimized ? take_function(outside, code.function) : code.bytecode ?: outside->layout.baseline_data ? find_baseline_bytecode(outside, frame, object) : 0;
     check_bytecode(outside, frame, bytecode);
     /* A regular expression has none. */
     if (!v8_catalog_bytecode(outside->catalog, bytecode))

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from harness import JITSPY, LIBRARY, need, need_perf, need_program, program
+from harness import JITSPY, LIBRARY, ROOT, need, need_perf, need_program, program
 from harness.attach import Attached, let_run, of_threads, record_while_it_runs, start_target, wait_until
 from harness.commands import jitspy
 from harness.recorder import CONTAINER, work
@@ -191,6 +191,12 @@ def test_an_ordinary_user_attaches_to_their_own_processes_only(box):
     assert "undumpable. Use sudo" in refusal(box, "-p", undumpable.pid, user=True)[1]
     own, _ = start_target(box, [PYTHON, "-c", SPINNER + "spin()"], user=True)
     assert any("spin" in stack for stack in record_while_it_runs(box, own.pid, 0.2, user=True).stacks())
+
+
+def test_bash_completes_pids(box):
+    script = 'source "$0"; COMP_WORDS=("$1" record -p $$); COMP_CWORD=3; _jitspy; echo "${COMPREPLY[*]}"'
+    run = box.bare(["bash", "-c", script, ROOT / "completion/jitspy.bash", JITSPY])
+    assert str(run.pid) in run.stdout.split()
 
 
 def test_doctor_tells_of_attaching_and_waiting(box):
