@@ -55,7 +55,7 @@ def stacks(box: Box, name: str, args: argparse.Namespace) -> str:
 
 def shares(box: Box, name: str, args: argparse.Namespace) -> str:
     """The percent of the time under each function of a program that computes, sleeps and waits on a socket."""
-    argv = command(box, name, "phases", args.rounds or 8, 1)
+    argv = command(box, name, "phases", args.rounds or 4, 3)
     found = phase_shares(jitspy_record(box, argv, sampler="perf", flags=["--wall"]))
     return "  ".join(f"{phase} {found[phase]:.1f} (true: {share})" for phase, share in PHASES.items())
 
@@ -124,7 +124,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--wall", action="store_true", help="for server")
     parser.add_argument("--preload", action="store_true", help="for stacks")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     figure = by_name[args.figure]
     print(figure.__doc__)
     for name in args.names or FIGURES[figure]:

@@ -298,7 +298,7 @@ static void tick(struct poller *poller, uint64_t now)
 static bool must_release_all(const struct poller *poller, uint64_t now)
 {
     vec_each (thread, &poller->traced)
-        if (now > (*thread)->stop_requested + LONGEST_TRACING)
+        if (now > (*thread)->stop_requested + LONGEST_TRACING && !visit_is_still_queued(*thread))
             return true;
     return poller->has_strays || poller->is_ending || poller->waits[WAIT_SUSPEND].revents ||
            now >= poller->setup.window.end;

@@ -15,6 +15,7 @@ enum {
 };
 
 #define NAME_INTERVAL SECOND
+#define LONGEST_TICK (10 * MILLISECOND)
 
 static struct note note_of(const struct visited_thread *thread, enum note_kind kind)
 {
@@ -217,6 +218,16 @@ int visit_request_stop(struct visitor *visitor, struct visited_thread *thread)
     int error = stop_request(thread->tid, &stat, visitor->has_perf, &thread->alarm);
     thread->stop_requested = error ? 0 : monotonic_now();
     return error;
+}
+
+bool visit_is_still_queued(struct visited_thread *thread)
+{
+    struct task_times times;
+    uint64_t registers[REGISTER_COUNT];
+    int32_t call;
+    return proc_read_times(thread->process->pid, thread->tid, &thread->times_descriptor, &times) &&
+           times.turns == thread->times.turns && times.on_cpu < thread->times.on_cpu + LONGEST_TICK &&
+           proc_read_wait(thread->process->pid, thread->tid, registers, &call) == -EBUSY;
 }
 
 void visit_take_stop(struct visitor *visitor, struct visited_thread *thread, const struct thread_stop *stop)

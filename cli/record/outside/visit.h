@@ -47,5 +47,8 @@ int visit_thread(struct visitor *visitor, struct visited_thread *thread);
 /* For one that runs. Returns 0 or a negative errno value. */
 int visit_request_stop(struct visitor *visitor, struct visited_thread *thread);
 
+/* Whether a thread whose stop was requested has yet to get a CPU. */
+bool visit_is_still_queued(struct visited_thread *thread);
+
 /* Samples it if this is the stop that was requested, and releases it. */
 void visit_take_stop(struct visitor *visitor, struct visited_thread *thread, const struct thread_stop *stop);

@@ -31,7 +31,7 @@ def test_each_wait_is_under_its_source_function(box, runtime):
     sampler = "builtin" if runtime in ("ruby", "node") else "perf"
     recorded = jitspy_record(box, command(box, runtime, "phases", 2, 0.6), sampler=sampler, flags=["--wall"])
     naps = {"[waiting in clock_nanosleep]", "[waiting in futex]", "[waiting in ppoll]"}
-    replies = {"[waiting in poll]", "[waiting in pselect6]", "[waiting in epoll_pwait]"}
+    replies = {"[waiting in poll]", "[waiting in pselect6]", "[waiting in read]"}
     assert waits_under(recorded, "take_nap") & naps and waits_under(recorded, "await_reply") & replies
     assert not waits_under(recorded, "compute") & replies
     running = {frame.name for stack in recorded.frames("--time", "running") for frame in stack}

@@ -1,5 +1,6 @@
-// As phases.py. Only a call that blocks has a stack to show, so the socket is a child's pipe, read by spawnSync.
-const { spawnSync } = require('child_process');
+// As phases.py. Only a call that blocks has a stack to show, so the socket is read with readSync. A worker answers.
+const fs = require('fs'), net = require('net');
+const { Worker, isMainThread, parentPort } = require('worker_threads');
 const round = 1000 * process.argv[3];
 const cell = new Int32Array(new SharedArrayBuffer(4));
 
@@ -14,17 +15,29 @@ function take_nap() {
   Atomics.wait(cell, 0, 0, 0.5 * round);
 }
 
-function await_reply() {
-  spawnSync('sleep', [String(0.2 * round / 1000)]);
+function await_reply(descriptor) {
+  fs.writeSync(descriptor, '?');
+  fs.readSync(descriptor, Buffer.alloc(1));
 }
 
-function run_rounds() {
+function run_rounds(descriptor) {
   for (let i = 0; i < process.argv[2]; i++) {
     compute();
     take_nap();
-    await_reply();
+    await_reply(descriptor);
   }
 }
 
-require('fs').writeSync(1, 'ready\n');
-run_rounds();
+if (isMainThread) {
+  new Worker(__filename, { argv: process.argv.slice(2) }).on('message', port => {
+    const socket = net.connect(port, '127.0.0.1', () => {
+      socket._handle.setBlocking(true);
+      fs.writeSync(1, 'ready\n');
+      run_rounds(socket._handle.fd);
+      process.exit();
+    });
+  });
+} else {
+  const server = net.createServer(peer => peer.on('data', () => setTimeout(() => peer.write('!'), 0.2 * round)));
+  server.listen(0, '127.0.0.1', () => parentPort.postMessage(server.address().port));
+}
