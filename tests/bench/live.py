@@ -26,7 +26,7 @@ SECONDS_IN = {"us": 1e-6, "ms": 1e-3, "s": 1}
 
 
 def attach(box: Box, name: str, args: argparse.Namespace) -> str:
-    """Attaches again and again to a busy server. A sample is covered if its innermost frame has a function."""
+    """Attaches again and again to a busy server. A sample is covered if it is in a function."""
     server, port = start_server(box, name)
     count: Counter = Counter()
     with Client(port) as client:
@@ -42,7 +42,8 @@ def attach(box: Box, name: str, args: argparse.Namespace) -> str:
         if generated
         else "no generated code"
     )
-    return f"{client.failed} of {client.right + client.failed} requests failed; {covered}; {count['torn']} of {count['torn'] + count['whole']} stacks torn"
+    torn = f"{count['torn']} of {count['torn'] + count['whole']} stacks torn"
+    return f"{client.failed} of {client.right + client.failed} requests failed; {covered}; {torn}"
 
 
 def stacks(box: Box, name: str, args: argparse.Namespace) -> str:
@@ -54,7 +55,7 @@ def stacks(box: Box, name: str, args: argparse.Namespace) -> str:
 
 
 def shares(box: Box, name: str, args: argparse.Namespace) -> str:
-    """The percent of the time under each function of a program that computes, sleeps and waits on a socket."""
+    """The percent of the time under each function of a program that computes, sleeps and waits."""
     argv = command(box, name, "phases", args.rounds or 4, 3)
     found = phase_shares(jitspy_record(box, argv, sampler="perf", flags=["--wall"]))
     return "  ".join(f"{phase} {found[phase]:.1f} (true: {share})" for phase, share in PHASES.items())
@@ -70,7 +71,7 @@ def idle(box: Box, name: str, args: argparse.Namespace) -> str:
     share = 100 * (cpu_seconds(attached.process.pid) - before) / (time.monotonic() - start)
     report = attached.finish().report("--by", "thread")
     seen = 100 * sum(row["self_seconds"] for row in report["rows"]) / report["duration_seconds"] / 1001
-    return f"{share:.2f}% of a core, and {1000 * before:.0f} ms to start; {seen:.0f}% of all threads' time is in the profile"
+    return f"{share:.2f}% of a core, and {1000 * before:.0f} ms to start; {seen:.0f}% of the time is seen"
 
 
 def _load(box: Box, port: int) -> tuple[float, float]:
@@ -89,7 +90,7 @@ def _change(ratios: list[float]) -> str:
 
 
 def server(box: Box, name: str, args: argparse.Namespace) -> str:
-    """A busy server with the recorder attached at its default rate, against the seconds before and after."""
+    """A busy server with the recorder attached, against the seconds before and after."""
     need_program("wrk")
     process, port = start_server(box, name)
     for _ in range(3):
@@ -104,7 +105,8 @@ def server(box: Box, name: str, args: argparse.Namespace) -> str:
         ratios.append([2 * now / (first + last) for now, first, last in zip(during, before, after)])
         before = after
     throughput, latency = map(_change, zip(*ratios))
-    return f"throughput {throughput}  99th percentile {latency}  of {after[0]:.0f} a second and {1000 * after[1]:.1f} ms"
+    usual = f"{after[0]:.0f} a second and {1000 * after[1]:.1f} ms"
+    return f"throughput {throughput}  99th percentile {latency}  of {usual}"
 
 
 FIGURES = {
