@@ -12,7 +12,7 @@ enum {
     LOCATION_NONE = 15,
 };
 
-struct line_table {
+struct python_line_table {
     struct walk *walk;
     struct range unread;
     size_t at, size;
@@ -20,7 +20,7 @@ struct line_table {
 };
 
 /* Returns -1 at the end. */
-static int next_byte(struct line_table *table)
+static int next_byte(struct python_line_table *table)
 {
     if (table->at == table->size) {
         size_t size = MIN(range_size(table->unread), sizeof table->bytes);
@@ -33,7 +33,7 @@ static int next_byte(struct line_table *table)
     return table->bytes[table->at++];
 }
 
-static uint32_t line_by_starts(struct line_table *table, uint32_t line, uint64_t offset)
+static uint32_t line_by_starts(struct python_line_table *table, uint32_t line, uint64_t offset)
 {
     uint64_t start = 0;
     for (int step; (step = next_byte(table)) >= 0 && (start += step) <= offset;)
@@ -41,7 +41,7 @@ static uint32_t line_by_starts(struct line_table *table, uint32_t line, uint64_t
     return line;
 }
 
-static uint32_t line_by_ranges(struct line_table *table, uint32_t line, uint64_t offset)
+static uint32_t line_by_ranges(struct python_line_table *table, uint32_t line, uint64_t offset)
 {
     uint64_t end = 0;
     for (int size; (size = next_byte(table)) >= 0;) {
@@ -53,7 +53,7 @@ static uint32_t line_by_ranges(struct line_table *table, uint32_t line, uint64_t
     return 0;
 }
 
-static uint32_t signed_varint(struct line_table *table)
+static uint32_t signed_varint(struct python_line_table *table)
 {
     uint32_t value = 0;
     for (int shift = 0, byte = VARINT_MORE; shift < 32 && byte & VARINT_MORE; shift += 6) {
@@ -63,7 +63,7 @@ static uint32_t signed_varint(struct line_table *table)
     return value & 1 ? -(value >> 1) : value >> 1;
 }
 
-static uint32_t line_by_locations(struct line_table *table, uint32_t line, uint64_t offset)
+static uint32_t line_by_locations(struct python_line_table *table, uint32_t line, uint64_t offset)
 {
     uint64_t end = 0;
     for (int byte; (byte = next_byte(table)) >= 0;) {
@@ -86,7 +86,7 @@ static uint32_t line_by_locations(struct line_table *table, uint32_t line, uint6
 uint32_t python_line(struct walk *walk, enum python_line_format format, struct range bytes,
                      uint32_t first_line, uint64_t offset)
 {
-    struct line_table table;
+    struct python_line_table table;
     table.walk = walk;
     table.unread = (struct range){bytes.start, bytes.start + MIN(range_size(bytes), (uint64_t)LONGEST_TABLE)};
     table.at = table.size = 0;

@@ -13,6 +13,6 @@ RUNTIME_NAMING(
         "_PyType_* "
         "PyNumber_* _PyNumber_* PyLong_* _PyLong_* _PyCompactLong_* PyFloat_* _PyFloat_* "
         "PyTuple_* _PyTuple_* PyList_* _PyList_* PyDict_* _PyDict_* lookdict* "
-        "long_add* long_sub* long_mul* long_mod* long_dealloc* rangeiter_next*",
+        "long_add* long_sub* long_mul* long_mod* long_dealloc* l_mod l_divmod listiter_next* rangeiter_next*",
     .advice = "The functions of CPython 3.7 and later show when 'jitspy record' starts it, unless "
               "JITSPY_NAMES leaves out 'python'.");
