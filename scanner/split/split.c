@@ -173,6 +173,9 @@ static size_t tied_offset(const struct sweep *sweep, const struct edge *edge, co
                           const struct block *first, const struct block *last)
 {
     uint64_t target = edge->target - sweep->code.address;
+    /* A second entry right behind the body, which checks the arguments and goes on to the first. */
+    if (edge->flow == FLOW_BRANCH && target == first->start && from > first && !from->gap)
+        return target + 1;
     if (edge->flow == FLOW_NEXT || target <= first->start || target >= last->end)
         return 0;
     if (!is_aligned(sweep, target, 8))

@@ -148,15 +148,18 @@ static bool is_payload(const struct sweep *sweep, size_t offset)
     return offset > reached;
 }
 
-/* Padding follows instructions. Nops that follow anything else keep room for a patch at an entry. */
+/* Padding follows instructions. Nops that follow anything else keep room for a patch at an entry. The probes
+ * may have passed over a few short instructions behind them. */
 static size_t include_entry_nops(const struct sweep *sweep, size_t from, size_t start)
 {
     size_t entry = start - MIN((sweep->code.address + start) % 16, start), offset = entry;
     if (entry <= from || sweep->code.bytes[entry - 1] == sweep->code.bytes[entry])
         return start;
-    for (struct insn insn; offset < start; offset += insn.size)
-        if (!((insn = decoder_next(sweep->reader.decoder, sweep->code, offset)).flags & INSN_NOP))
+    for (struct insn insn; offset < start; offset += insn.size) {
+        insn = decoder_next(sweep->reader.decoder, sweep->code, offset);
+        if (offset == entry ? !(insn.flags & INSN_NOP) : insn_is_bad(insn) || insn.flow != FLOW_NEXT)
             return start;
+    }
     return offset == start ? entry : start;
 }
 

@@ -6,6 +6,7 @@ enum {
     WINDOW_SLACK = 2048,       /* how far a function may go on in bytes that happen not to have changed */
     LONGEST_BRANCH = 64 << 10, /* into the part of a function that is not written yet */
     LONGEST_INSN = 16,
+    LONGEST_STUB = 32, /* its twins come by the hundred, and share a name */
 };
 
 struct window {
@@ -146,16 +147,6 @@ static bool is_remains(const struct cutter *cutter, const struct span *span, str
                       last->exit == FLOW_NEXT && span + 1 < cutter->spans.items + cutter->spans.count);
 }
 
-/* Whether it never returns, and is more than a stub. */
-static bool is_trace(const struct sweep *sweep, const struct span *span)
-{
-    enum { LONGEST_STUB = 32 };
-    for (size_t i = span->first; i <= span->last; i++)
-        if (sweep->blocks.items[i].exit == FLOW_RETURN)
-            return false;
-    return range_size(range_of(sweep, span->first, span->last)) > LONGEST_STUB;
-}
-
 static void report_span(struct cutter *cutter, const struct span *span, bool is_cut_short)
 {
     const struct sweep *sweep = &cutter->sweep;
@@ -167,9 +158,9 @@ static void report_span(struct cutter *cutter, const struct span *span, bool is_
         bool is_open = is_cut_short || runs_off(sweep, &sweep->blocks.items[span->last]);
         unsigned traits = is_open ? IS_OPEN : is_closed(sweep, span) ? IS_CLOSED : 0;
         ledger_report(cutter->ledger, cutter->sweep.code, range, part_of,
-                      traits | (span->has_header        ? HAS_HEADER
-                                : is_trace(sweep, span) ? IS_TRACE
-                                                        : 0));
+                      traits | (span->has_header                   ? HAS_HEADER
+                                : range_size(range) > LONGEST_STUB ? IS_PINNED
+                                                                   : 0));
     }
 }
 

@@ -50,13 +50,13 @@ void ledger_report(struct ledger *ledger, struct code swept, struct range range,
         ledger_stamp(ledger, (struct range){range.start - MIN(range.start, FRESH_GAP), range.end});
     if (rangemap_overlap(&ledger->fresh, range))
         stamp = ledger_stamp(ledger, range);
-    if (stamp == NEVER || rangemap_assign(&ledger->live, entry_of(range, stamp, traits & ~IS_TRACE)))
+    if (stamp == NEVER || rangemap_assign(&ledger->live, entry_of(range, stamp, traits & ~IS_PINNED)))
         return;
     struct code code = {range.start, swept.bytes + (range.start - swept.address), range_size(range)};
     uint64_t tag = traits & HAS_HEADER && !part_of ? tag_of(swept, range.start - swept.address) : 0;
-    /* A growing function's first blocks are too short to tell it from others. A trace has no header to do
-     * so, often differs from its like only in data, and is never moved. */
-    if (traits & (IS_GROWING | IS_TRACE) && !part_of)
+    /* A growing function's first blocks are too short to tell it from others. Code with no header is never
+     * moved, since a collector needs one, and may differ from its like only in data. */
+    if (traits & (IS_GROWING | IS_PINNED) && !part_of)
         tag = range.start;
     ledger->sink.found(ledger->sink.context, &(struct found){{&code, 1}, stamp, part_of, tag});
 }

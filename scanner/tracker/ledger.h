@@ -14,7 +14,7 @@ enum entry_trait {
     IS_CLOSED = 1 << 5,    /* it calls nothing and leaves only by returning, so it has no site to patch */
     IS_OVERWRITE = 1 << 6, /* of new code: it replaces live code */
     HAS_HEADER = 1 << 7,
-    IS_TRACE = 1 << 8, /* for ledger_report only: no entry keeps it */
+    IS_PINNED = 1 << 8, /* for ledger_report only: no entry keeps it */
 };
 enum { ENTRY_BITS = 8 };
 

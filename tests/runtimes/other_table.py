@@ -1,6 +1,7 @@
 """Runs of JITs that the scores leave out. They show how the scanner and the unwinder do on code that they
 were not tuned on."""
 
+import shutil
 from pathlib import Path
 
 from harness import Span
@@ -14,6 +15,12 @@ WORDS = "aaaabbbb ccccdddd eeeeffff gggghhhh aaaabbbb ccccdddd eeeeffff gggghhhh
 
 def no_list(folder: Path, pid: int) -> list[Span]:
     return []
+
+
+def javascriptcore_dump(folder: Path, pid: int) -> list[Span]:
+    [path] = Path("/tmp").glob(f"jit-*-{pid}-*")
+    shutil.move(path, folder / f"own/jit-{pid}.dump")
+    return own_jitdump(folder, pid)
 
 
 OTHER_RUNTIMES = {
@@ -42,8 +49,8 @@ OTHER_RUNTIMES = {
     "mono": Runtime("mono {flag} Work.exe", "--jitmap", build="mcs -optimize -out:Work.exe {work}/Work.cs"),
     "bun": Runtime(
         f"{HOME}/bun/bin/bun" + " {work}/work.js",
-        flag_env={"BUN_JSC_useJITDump": "1", "BUN_JSC_jitDumpDirectory": "{box}/own"},
-        truth=own_jitdump,
+        flag_env={"BUN_JSC_useJITDump": "1"},
+        truth=javascriptcore_dump,
     ),
     "deno": Runtime(
         f"{HOME}/deno/bin/deno" + " run {flag} {work}/work.js", f"--v8-flags={NODE_MAP.replace(' ', ',')}"

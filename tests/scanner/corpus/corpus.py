@@ -12,9 +12,11 @@ from typing import NamedTuple
 from harness import Box, Sample, Span
 from harness.formats import read_spans
 from harness.paths import BUILD
+from runtimes.other_table import OTHER_RUNTIMES
 from runtimes.score import SCAN, covered, matched, profile
 from runtimes.table import RUNTIMES
 
+RUNS = RUNTIMES | OTHER_RUNTIMES
 TOOLS = BUILD / "tests/scanner/corpus"
 
 
@@ -29,7 +31,7 @@ class Found(NamedTuple):
 def capture(name: str, folder: Path) -> None:
     """Leaves three files in `folder`: the calls, the runtime's own list, and the samples."""
     with Box() as box:
-        runtime = RUNTIMES[name].prepare(box)
+        runtime = RUNS[name].prepare(box)
         run, samples, truth = profile(box, runtime, SCAN, True, False, preload=TOOLS / "librecorder.so")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "truth").write_text("".join(f"{s.start:x} {s.size:x} {s.name}\n" for s in sorted({*truth})))
@@ -105,9 +107,10 @@ def print_losses(samples: list[Sample], truth: list[Span]) -> None:
 def score(name: str, folder: Path, explain: bool) -> None:
     found, truth = read_found(folder), read_spans(folder / "truth")
     samples = name_samples(folder, found)
-    by_name = name in RUNTIMES and RUNTIMES[name].by_name
-    figures = [covered(samples), matched(samples, truth, by_name), *score_functions(found, truth)]
-    print(f"| {name} | {' | '.join(f'{figure:.1f}' for figure in figures)} | {len(found)} | {len(truth)} |")
+    by_name = name in RUNS and RUNS[name].by_name
+    figures = [matched(samples, truth, by_name), *score_functions(found, truth)] if truth else []
+    cells = [f"{figure:.1f}" for figure in (covered(samples), *figures)] + ["-"] * (3 - len(figures))
+    print(f"| {name} | {' | '.join(cells)} | {len(found)} | {len(truth)} |")
     if explain:
         print_losses(samples, truth)
 
@@ -120,7 +123,7 @@ def bench(name: str, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/corpus", description=__doc__)
     parser.add_argument("action", choices=["capture", "score", "bench"], help="all capture what is missing")
-    parser.add_argument("runs", nargs="*", metavar="RUN", help=f"of {', '.join(RUNTIMES)}; default: all")
+    parser.add_argument("runs", nargs="*", metavar="RUN", help=f"of {', '.join(RUNS)}; default: the scored")
     parser.add_argument("--corpus", type=Path, default=BUILD / "corpus", help="default: %(default)s")
     parser.add_argument("--explain", action="store_true", help="list where samples are lost")
     args = parser.parse_intermixed_args()
@@ -131,7 +134,7 @@ def main() -> None:
     for name in args.runs or RUNTIMES:
         folder = args.corpus / name
         if args.action == "capture" or not (folder / "calls").exists():
-            if name not in RUNTIMES:
+            if name not in RUNS:
                 parser.error(f"unknown: {name}")
             capture(name, folder)
         if args.action == "score":

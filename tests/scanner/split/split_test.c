@@ -41,6 +41,25 @@ START_TEST(headers_and_constants_are_left_out)
     assert_two(first, end, second);
 }
 
+START_TEST(entry_starts_at_its_nops_though_short_instructions_follow)
+{
+    size_t end = (put(WORK WORK "c3"), scene.at);
+    put("0f0b 0000");
+    pad("00", 64);
+    put("0000000000000000 5853c640b5240000");
+    size_t second = put("9090909090 33c0 33c9 488b7c2420" OTHER_WORK OTHER_WORK "c3");
+    assert_two(0, end, second);
+}
+
+START_TEST(second_entry_that_branches_to_the_first_is_inside)
+{
+    put(ENTER WORK "e8 02000000" LEAVE);
+    put("8b542418 83fa02");
+    put_relative("0f83", BASE);
+    put(WORK WORK "c3");
+    assert_one(0);
+}
+
 START_TEST(header_that_decodes_is_left_out)
 {
     uint64_t seed = 3;
@@ -265,6 +284,8 @@ void unit_tests(TCase *tests)
     tcase_add_loop_test(tests, padding_parts_functions, 0, 3);
     tcase_add_loop_test(tests, packed_functions_are_parted, 0, 2);
     tcase_add_test(tests, headers_and_constants_are_left_out);
+    tcase_add_test(tests, entry_starts_at_its_nops_though_short_instructions_follow);
+    tcase_add_test(tests, second_entry_that_branches_to_the_first_is_inside);
     tcase_add_test(tests, header_that_decodes_is_left_out);
     tcase_add_loop_test(tests, pointers_into_the_same_heap_are_never_code, 0, 3);
     tcase_add_loop_test(tests, traces_that_are_written_downwards_meet_exactly, 0, 16);

@@ -277,10 +277,11 @@ START_TEST(moved_copy_has_the_tag_of_its_original_and_a_twin_has_not)
     ck_assert_uint_ne(scene.found[0].tag, scene.found[2].tag);
 }
 
-START_TEST(traces_of_one_shape_have_different_tags)
+START_TEST(headerless_functions_of_one_shape_have_different_tags)
 {
     for (size_t copy = 0; copy < 2; copy++) {
-        put(ENTER WORK WORK WORK WORK WORK WORK "e9 00 00 00 10");
+        put(ENTER WORK WORK WORK WORK WORK WORK);
+        put(_i ? LEAVE : "e9 00 00 00 10");
         pad("00", 256);
         scan();
     }
@@ -353,7 +354,7 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, small_function_in_a_page_full_of_pointers_is_found);
     tcase_add_test(tests, counter_beside_code_is_data);
     tcase_add_test(tests, moved_copy_has_the_tag_of_its_original_and_a_twin_has_not);
-    tcase_add_test(tests, traces_of_one_shape_have_different_tags);
+    tcase_add_loop_test(tests, headerless_functions_of_one_shape_have_different_tags, 0, 2);
     tcase_add_test(tests, with_no_decoder_each_write_is_a_function);
     tcase_add_test(tests, every_function_of_a_large_write_is_cut_alike);
     tcase_add_test(tests, huge_function_comes_in_parts_under_one_name);
