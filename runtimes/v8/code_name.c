@@ -52,12 +52,12 @@ static bool take_number(struct text *text, uint32_t *number)
 /* The blank before the last `length` code units, or NULL. */
 static const char *blank_by_length(struct text text, int64_t length)
 {
-    const char *at = text.at + text.size;
-    while (length > 0 && at > text.at) {
-        uint8_t byte = *--at;
+    size_t at = text.size;
+    while (length > 0 && at) {
+        uint8_t byte = text.at[--at];
         length -= (byte & 0xc0) == 0x80 ? 0 : byte >= 0xf0 ? 2 : 1;
     }
-    return !length && at > text.at && at[-1] == ' ' ? at - 1 : NULL;
+    return !length && at && text.at[at - 1] == ' ' ? &text.at[at - 1] : NULL;
 }
 
 /* A path or URL starts at the first word that looks like one, and any other script's name at the first blank.
@@ -88,7 +88,8 @@ bool v8_name_parse(struct text text, int64_t script_length, struct v8_name *name
     const char *blank = NULL;
     for (int numbers = 0; numbers < 2 && !blank && take_number(&text, &name->line); numbers++)
         blank = blank_by_length(text, script_length);
-    blank = blank ?: blank_by_looks(text);
+    if (!blank && text.size)
+        blank = blank_by_looks(text);
     name->function = blank ? (struct text){text.at, blank - text.at} : text;
     if (blank)
         name->file = v8_script_path((struct text){blank + 1, text.at + text.size - blank - 1});

@@ -76,8 +76,9 @@ static void collect_lines(struct v8_line_table *table, struct v8_heap *heap, con
             if (!script && (position = v8_position_unpack(code->inlinings[id].call)).inlining_id >= id)
                 break;
         }
-        uint32_t line =
-            position.inlining_id == script_id ? v8_script_line(&script->script, position.in_script) : 0;
+        uint32_t line = script && position.inlining_id == script_id
+                            ? v8_script_line(&script->script, position.in_script)
+                            : 0;
         const struct reported_line *last = table->count ? &table->lines[table->count - 1] : NULL;
         if (line && (!last || last->line != line || last->file != script->file))
             table->lines[table->count++] =
