@@ -178,6 +178,20 @@ def test_bun_stacks_have_interpreted_callers(box):
     assert whole >= 0.9 * sum(spinning.values()) > 0, stacks
 
 
+def test_bun_takes_no_call_of_native_code_for_one_of_a_function(box):
+    need_program(BUN)
+    text = f"""{SPIN_JS} function earlier(x) {{ return x; }}
+        (function warm() {{ let s = 0; for (let i = 0; i < 3e7; i++) s ^= i; return s; }})();
+        (function outer() {{ earlier(1); let s = 0;
+            for (let i = 0; i < 600000; i++)
+                s += JSON.stringify({{i, a: [i]}}).length + +/a+b/.test("aab" + i);
+            return s; }})();"""
+    stacks = jitspy_record(box, [BUN, script(box, "app.js", text)], flags=["-F", 1000]).stacks()
+    outer = {stack: count for stack, count in stacks.items() if "outer" in stack}
+    false = sum(count for stack, count in outer.items() if "earlier" in stack or stack.count("outer") > 1)
+    assert false < sum(outer.values()) / 20, stacks
+
+
 def test_postgres_names_its_expressions_and_shows_no_switch(box):
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path("postgresql"))
     need_program(programs / "initdb")

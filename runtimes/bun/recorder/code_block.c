@@ -67,7 +67,7 @@ static bool runs(struct target *target, uint64_t callee, uint64_t executable)
             holds_word(&rare_data, OBJECT_WORDS / 2, executable));
 }
 
-static bool follow(struct name_path path, struct target *target, struct jsc_frame frame,
+static bool follow(struct jsc_path path, struct target *target, struct jsc_frame frame,
                    char name[JSC_NAME_SIZE])
 {
     uint64_t executable = target_get(target, uint64_t, frame.code_block + path.executable);
@@ -100,16 +100,16 @@ static void find_paths(struct jsc_layout *layout, struct target *target, struct 
             for (size_t c = 0; c < OBJECT_WORDS && layout->count < MOST_NAME_PATHS; c++)
                 if (read_string(target, unlinked.words[c], found) && is_name(found, name))
                     layout->paths[layout->count++] =
-                        (struct name_path){a * sizeof(uint64_t), b * sizeof(uint64_t), c * sizeof(uint64_t)};
+                        (struct jsc_path){a * sizeof(uint64_t), b * sizeof(uint64_t), c * sizeof(uint64_t)};
         }
     }
 }
 
 /* The name that was declared, if any, comes just before the one that the function goes by. A path beyond them
  * ends in a neighbour's name. */
-static struct name_path choose(const struct jsc_layout *layout)
+static struct jsc_path choose(const struct jsc_layout *layout)
 {
-    const struct name_path *paths = layout->paths;
+    const struct jsc_path *paths = layout->paths;
     return paths[layout->count > 1 && paths[1].unlinked == paths[0].unlinked &&
                  paths[1].name == paths[0].name + sizeof(uint64_t)];
 }

@@ -10,7 +10,7 @@ enum { JSC_NAME_SIZE = 256, MOST_NAME_PATHS = 16 };
 
 /* It starts zeroed. */
 struct jsc_layout {
-    struct name_path {
+    struct jsc_path {
         uint16_t executable, unlinked, name;
     } paths[MOST_NAME_PATHS]; /* those that have led to each name so far */
     size_t count;
