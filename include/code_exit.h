@@ -31,10 +31,11 @@ struct code_source {
     void *context;
     /* The stretch of code that holds `address`, or an empty one. Its bytes outlive the search. */
     struct code (*at)(void *context, uint64_t address);
+    unsigned most_steps; /* the instructions that a search may decode */
 };
 
 /* Returns how many exits it found from `address` on. A return that is reached without a call comes first,
- * since a call may not return. It gives up after some hundreds of instructions. */
+ * since a call may not return. */
 size_t code_find_exits(struct decoder *decoder, struct code_source source, uint64_t address,
                        struct code_exit out[MOST_EXITS]);
 

@@ -2,8 +2,6 @@
 #include "exits.h"
 
 enum {
-    /* Enough for all of PyPy's side exits in `make bench-whole_stacks`, which save some 30 registers. */
-    MOST_STEPS = 1024,
     STEPS_IN_TURN = 96,
     MOST_PATHS = 32,
     MOST_STORES = 16,
@@ -158,7 +156,7 @@ static void add_exit(struct path_search *search, const struct code_path *path, s
     search->exit_count = MIN(search->exit_count + 1, (size_t)MOST_EXITS);
     memmove(search->exits + place + 1, search->exits + place, (search->exit_count - 1 - place) * sizeof exit);
     search->exits[place] = exit;
-    search->steps = is_last ? MOST_STEPS : search->steps;
+    search->steps = is_last ? search->source.most_steps : search->steps;
 }
 
 static void queue(struct path_search *search, const struct code_path *path, uint64_t address)
@@ -240,7 +238,7 @@ static void take_turn(struct path_search *search, struct code_path path)
         insn = decode_on_path(search, &path);
         path.address += insn.size;
         /* What follows a call that never returns is often another function. */
-        if (search->steps >= MOST_STEPS || (follows_call && insn.flags & INSN_PROLOGUE))
+        if (search->steps >= search->source.most_steps || (follows_call && insn.flags & INSN_PROLOGUE))
             return;
         switch (insn.flow) {
         case FLOW_NEXT:
@@ -286,7 +284,7 @@ size_t exits_find(struct decode_cache *cache, struct code_source source, uint64_
     for (unsigned i = 0; i < (convention->call_pushes ? convention->return_column : TRACED_REGISTERS); i++)
         start.registers[i] = (struct traced_value){.base = i, .is_known = true};
     queue(&search, &start, address);
-    while (search.path_count && search.steps < MOST_STEPS) {
+    while (search.path_count && search.steps < source.most_steps) {
         search.path_count--;
         take_turn(&search, paths[search.first_path++ % MOST_PATHS]);
     }

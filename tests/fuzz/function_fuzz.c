@@ -67,7 +67,7 @@ static struct code code_at(void *all, uint64_t address)
 static void check_exits(struct decoder *decoder, struct code all)
 {
     struct code_exit exits[MOST_EXITS];
-    size_t count = code_find_exits(decoder, (struct code_source){&all, code_at}, all.address, exits);
+    size_t count = code_find_exits(decoder, (struct code_source){&all, code_at, 256}, all.address, exits);
     require(count <= MOST_EXITS && code_last_call(decoder, all).size <= all.size);
     for (const struct code_exit *exit = exits; exit < exits + count; exit++)
         require(exit->kind == EXIT_RETURN ? exit->return_address.base < TRACED_REGISTERS

@@ -81,7 +81,8 @@ static const struct exit_rules *exits_of(const struct machine_frame *frame)
         /* From the call on, since its callee may pop arguments. */
         uint64_t start =
             frame->registers[REGISTER_PC] - (frame->is_interrupted ? 0 : call_before(frame).size);
-        memo->exits = exit_rules_derive((struct code_source){frame->process, generated_code_at}, start);
+        memo->exits = generated_function_exits(
+            frame->code, (struct code_source){frame->process, .at = generated_code_at}, start);
     }
     memo->has_exits = true;
     return &memo->exits;

@@ -16,8 +16,9 @@ struct sampled_function {
     uint64_t record; /* the load's, which never changes */
     bool has_tables, has_lines;
     struct code_tables tables;
-    struct hashmap rules; /* by offset; NULL where there is none */
-    struct hashmap memos; /* by offset, to struct frame_memo */
+    struct hashmap rules;   /* by offset; NULL where there is none */
+    struct hashmap memos;   /* by offset, to struct frame_memo */
+    unsigned vain_searches; /* for exits, since one found a return */
     struct function_lines VEC(struct function_line) lines;
 };
 
@@ -150,6 +151,20 @@ const struct cfi_rule *generated_function_rule(const struct generated_function *
     struct cfi_rule *rule = code_tables_rule(&function->tables, range_size(known->range), offset);
     must(hashmap_put(&function->rules, (struct hashmap_entry){offset, {rule}}));
     return rule;
+}
+
+/* Long searches in traces that never return would be a tenth of the recorder's work. */
+struct exit_rules generated_function_exits(const struct generated_function *known, struct code_source source,
+                                           uint64_t address)
+{
+    /* A long search is enough for PyPy's side exits, which save some 30 registers. */
+    enum { LONG_SEARCH = 1024, SHORT_SEARCH = 96, MOST_VAIN_SEARCHES = 4 };
+    struct sampled_function *function = (struct sampled_function *)known;
+    source.most_steps = function->vain_searches < MOST_VAIN_SEARCHES ? LONG_SEARCH : SHORT_SEARCH;
+    struct exit_rules exits = exit_rules_derive(source, address);
+    function->vain_searches =
+        exits.count && exits.items->kind == EXIT_RETURN ? 0 : function->vain_searches + 1;
+    return exits;
 }
 
 struct frame_memo *generated_function_memo(const struct generated_function *known, uint64_t address)

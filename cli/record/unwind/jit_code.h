@@ -34,6 +34,10 @@ struct frame_memo {
     uint32_t record_hits; /* how often in a row it was in the frame pointer's record */
 };
 
+/* As exit_rules_derive, and it sets the source's `most_steps`. */
+struct exit_rules generated_function_exits(const struct generated_function *known, struct code_source source,
+                                           uint64_t address);
+
 struct frame_memo *generated_function_memo(const struct generated_function *known, uint64_t address);
 
 /* As process_code_line and process_code_bytes. */

@@ -23,7 +23,7 @@ static void expect(unsigned machine, const char *hex, const char *expected)
     struct code_exit exits[MOST_EXITS];
     struct bytes text = {0};
     size_t count =
-        code_find_exits(sample.decoder, (struct code_source){&sample, code_at}, SAMPLE_ADDRESS, exits);
+        code_find_exits(sample.decoder, (struct code_source){&sample, code_at, 256}, SAMPLE_ADDRESS, exits);
     for (const struct code_exit *exit = exits; exit < exits + count; exit++) {
         if (exit->kind == EXIT_DISPATCH)
             bytes_printf(&text, "*");
