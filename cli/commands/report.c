@@ -73,6 +73,8 @@ static void print_json_row(const struct report *report, const struct report_row 
         print_json_text("kind", function_kind_name(row->function->kind));
     else
         printf(", \"pid\": %u", row->pid);
+    if (row->is_guessed)
+        printf(", \"guessed\": true");
     if (report->by == BY_THREAD)
         printf(", \"tid\": %u", row->tid);
     print_json_amount("self", row->spent.self, report->profile->weight);
@@ -190,7 +192,8 @@ static void print_row(const struct report *report, const struct report_row *row)
     if (report->by == BY_THREAD)
         printf("  %7u", row->tid);
     bool is_programs = row->function && row->function->kind >= FUNCTION_INTERPRETED;
-    printf("  %s%s%s\n", colour(is_programs ? COLOUR_GREEN : COLOUR_RESET), row->name, colour(COLOUR_RESET));
+    printf("  %s%s%s%s\n", colour(is_programs ? COLOUR_GREEN : COLOUR_RESET), row->name, colour(COLOUR_RESET),
+           row->is_guessed ? " " GUESSED_NAME : "");
 }
 
 static void print_rows(const struct report *report, const struct report_rows *rows)

@@ -19,6 +19,7 @@ struct report_row {
     const struct profile_function
         *function; /* or one of its file's or origin's; NULL for a thread or process */
     uint32_t line, pid, tid;
+    bool is_guessed; /* of a caller or a callee: the link to it is */
     struct row_executions
         VEC(struct row_execution) executions; /* of a function or a line, the longest first */
 };

@@ -100,6 +100,9 @@ def test_guessed_link_shows_unless_it_only_leads_to_plumbing(box, forge):
     forge.save()
     assert folded(box) == ["outer 2", "outer;[guessed];inner 2"]
     assert "outer;loop;[guessed];inner 1" in folded(box, "--frames", "all")
+    assert "outer [guessed]\n" in jitspy(box, "report", "--calls", "inner").stdout
+    callees = json.loads(jitspy(box, "report", "--calls", "outer", "--json").stdout)["callees"]
+    assert [(row["name"], row["guessed"], row["self_samples"]) for row in callees] == [("inner", True, 2)]
 
 
 def test_plumbing_folds_into_its_caller_unless_all_frames_are_asked_for(box, forge):
