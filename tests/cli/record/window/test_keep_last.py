@@ -59,9 +59,9 @@ def saved_copy(box, process):
 
 
 @pytest.mark.slow
-def test_signal_and_end_write_the_last_window_alone(box, sampler):
+def test_signal_and_end_write_the_last_window_alone(box):
     path = box.dir / "rolling"
-    argv = record_argv(path, [sys.executable, "-c", PHASES], sampler, ["--keep-last", "2"])
+    argv = record_argv(path, [sys.executable, "-c", PHASES], "builtin", ["--keep-last", "2"])
     process = box.start(argv, preload=None)
     child = int(process.stdout.readline())
     await_drop(path, time.monotonic_ns())

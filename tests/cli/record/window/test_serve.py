@@ -71,7 +71,7 @@ def test_go_tool_pprof_reads_it(box, served):
 def test_overlapping_scrapes_get_their_own_windows(box, served):
     """The second is longer than --keep-last. The headers are those that Alloy and Parca send."""
     headers = {"Accept-Encoding": "gzip", "User-Agent": "Alloy/v1"}
-    requests = {seconds: served.send(f"{PROFILE}?seconds={seconds}", **headers) for seconds in (1, 4)}
+    requests = {seconds: served.send(f"{PROFILE}?seconds={seconds}", **headers) for seconds in (1, 3)}
     for seconds, connection in requests.items():
         response = connection.getresponse()
         body = response.read()
