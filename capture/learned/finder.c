@@ -17,7 +17,8 @@ enum {
 
 void finder_add_code(struct record_finder *finder, struct range range)
 {
-    struct range *last = finder->areas.count ? &finder->areas.items[finder->areas.count - 1] : NULL;
+    struct range *last =
+        finder->areas.items && finder->areas.count ? &finder->areas.items[finder->areas.count - 1] : NULL;
     if (last && range.start < last->end + AREA_GAP)
         last->end = range.end;
     else
@@ -31,7 +32,7 @@ void finder_find_regions(struct record_finder *finder)
     regions->count = 0;
     for (uint64_t end = 0;
          target_find_mapping(finder->target, end, 0, &mapping) && may_be_pointer(mapping.range.start);) {
-        struct range *last = regions->count ? &regions->items[regions->count - 1] : NULL;
+        struct range *last = regions->items && regions->count ? &regions->items[regions->count - 1] : NULL;
         end = align_up(mapping.range.end, REGION_UNIT);
         if (last && (mapping.range.start < last->end + REGION_UNIT || regions->count == MOST_REGIONS))
             last->end = end;

@@ -16,7 +16,6 @@
 enum {
     TEMPLATE_LIMIT = 64 * 1024,
     LEARNED_SIZE_LIMIT = 8192,
-    MOST_WRONG_PERCENT = 1,
     LEAST_RIGHT = 20, /* fewer say too little about how often it is wrong */
 };
 
@@ -134,10 +133,11 @@ static void learn(const struct lesson *lesson)
                     accuracy.wrong, 100.0 * accuracy.wrong / MAX(accuracy.compiled, 1),
                     accuracy.compiled - accuracy.right - accuracy.wrong);
     say("%s", verdict);
-    if (100 * accuracy.wrong > MOST_WRONG_PERCENT * (accuracy.right + accuracy.wrong))
+    if (!accuracy_is_enough(accuracy))
         fail("more than %d%% of the names are wrong, so nothing is written", MOST_WRONG_PERCENT);
-    if (accuracy.right < LEAST_RIGHT)
-        fail("fewer than %d names are right, so nothing is written", LEAST_RIGHT);
+    /* Paths that work for a few functions may do so by accident, and then be wrong on other programs. */
+    if (accuracy.right < LEAST_RIGHT || 2 * accuracy.right < accuracy.compiled)
+        fail("too few functions have their names to trust the paths, so nothing is written");
     write_result(lesson, &learned, verdict);
     free(verdict);
 }

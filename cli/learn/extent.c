@@ -72,13 +72,14 @@ static void try_extents(struct extent_search *search, struct name_path path)
 static int32_t alignment_of(const struct claims *examples)
 {
     int32_t alignment = examples->count < LEAST_EXAMPLES ? 1 : MOST_ALIGNMENT;
-    for (;; alignment /= 2) {
+    for (; alignment > 1; alignment /= 2) {
         size_t aligned = 0;
         vec_each (claim, examples)
             aligned += claim->range.start % alignment == 0;
         if ((double)aligned >= ALIGNED_SHARE * (double)examples->count)
-            return alignment;
+            break;
     }
+    return alignment;
 }
 
 bool extent_learn(struct name_path *path, struct trial *trial, const struct claims *claims,

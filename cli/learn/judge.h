@@ -16,6 +16,13 @@ struct accuracy {
     unsigned others; /* pieces of other code that have a name */
 };
 
+enum { MOST_WRONG_PERCENT = 1 }; /* of the names that are given */
+
+static inline bool accuracy_is_enough(struct accuracy accuracy)
+{
+    return 100 * accuracy.wrong <= MOST_WRONG_PERCENT * (accuracy.right + accuracy.wrong);
+}
+
 /* Holds the vote among `claims`, whose names are in `texts`. */
 struct accuracy judge_claims(const struct trial *trial, struct claims *claims, const struct intern *texts);
 

@@ -50,16 +50,30 @@ static void refine(struct trial *trial, struct name_paths *paths, size_t first)
     finder_free(&finder);
 }
 
+/* Mistakes that another path vetoes here would show wherever that one finds nothing. */
+static bool is_sound(const struct trial *trial, const struct record_finder *finder, uint32_t index)
+{
+    /* A small number that equals a function's start says too little. */
+    if (finder->paths[index].anchor == ANCHOR_OFFSET && finder->paths[index].extent == EXTENT_NONE)
+        return false;
+    struct claims claims = {0};
+    append_claims(&claims, finder, index);
+    struct accuracy alone = judge_claims(trial, &claims, &finder->texts);
+    vec_free(&claims);
+    return alone.right && accuracy_is_enough(alone);
+}
+
 /* Returns whether any path was worth adding. */
-static bool add_best(struct choice *choice, const struct trial *trial, const struct record_finder *finder)
+static bool add_best(struct choice *choice, const struct trial *trial, const struct record_finder *finder,
+                     bool *is_eligible)
 {
     struct choice best = {0};
+    uint32_t best_index = 0;
     double best_worth = 0;
     for (uint32_t i = 0; i < finder->path_count; i++) {
         const struct name_path *path = &finder->paths[i];
         struct choice next = {.learned = choice->learned};
-        /* A small number that equals a function's start says too little. */
-        if (path->anchor == ANCHOR_OFFSET && path->extent == EXTENT_NONE)
+        if (!is_eligible[i])
             continue;
         must(vec_append(&next.claims, choice->claims.items, choice->claims.count));
         append_claims(&next.claims, finder, i);
@@ -70,10 +84,13 @@ static bool add_best(struct choice *choice, const struct trial *trial, const str
         double worth = gain - PRICE_OF_A_LOAD * path_cost(path) +
                        (path->extent == EXTENT_NONE ? 0 : WORTH_OF_AN_EXTENT) +
                        WORTH_OF_OTHERS * MIN(1.0, (double)next.accuracy.others / (double)trial->pieces.count);
-        bool is_best = gain >= LEAST_GAIN && (!best.learned.path_count || worth > best_worth);
+        /* The longer a path, the more it must bring. */
+        bool is_best = gain >= LEAST_GAIN * MAX(path_cost(path), 1.0) &&
+                       (!best.learned.path_count || worth > best_worth);
         vec_free(is_best ? &best.claims : &next.claims);
         if (is_best) {
             best = next;
+            best_index = i;
             best_worth = worth;
         }
     }
@@ -81,6 +98,7 @@ static bool add_best(struct choice *choice, const struct trial *trial, const str
         return false;
     vec_free(&choice->claims);
     *choice = best;
+    is_eligible[best_index] = false;
     return true;
 }
 
@@ -123,8 +141,13 @@ static struct choice choose(struct trial *trial, const struct name_paths *paths)
     struct choice choice = {.learned = trial->memory.runtime};
     struct record_finder finder;
     judge_find(&finder, trial, paths->items, paths->count);
-    while (choice.learned.path_count + 1 < LEARNED_PATH_LIMIT && add_best(&choice, trial, &finder))
+    bool *is_eligible = zeroed(paths->count, sizeof *is_eligible);
+    for (uint32_t i = 0; i < paths->count; i++)
+        is_eligible[i] = is_sound(trial, &finder, i);
+    while (choice.learned.path_count + 1 < LEARNED_PATH_LIMIT &&
+           add_best(&choice, trial, &finder, is_eligible))
         continue;
+    free(is_eligible);
     if (choice.learned.path_count)
         add_second_opinion(&choice, trial, &finder);
     finder_free(&finder);

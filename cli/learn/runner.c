@@ -11,6 +11,7 @@
 #include <ftw.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,7 +20,7 @@
 #define STILL_WITH_ALL (400 * MILLISECOND)
 #define STILL_WITH_SOME (2 * SECOND)
 
-enum { SHOWN_OUTPUT = 1000, FEWEST_FUNCTIONS = 20 };
+enum { SHOWN_OUTPUT = 1000, FEWEST_FUNCTIONS = 20, FILE_AGE = 60 /* seconds */ };
 
 struct followed_dump {
     const struct calibration *calibration;
@@ -291,6 +292,9 @@ void runner_run(const struct runner_setup *setup, struct trial *trial)
     int error = contents_save(source, calibration->text.items, calibration->text.count);
     if (error)
         give_up(&run, "cannot write %s: %s", source, strerror(-error));
+    /* A cache of compiled code may pass over a file so new that it could be half written. */
+    struct timespec earlier = {time(NULL) - FILE_AGE, 0};
+    utimensat(AT_FDCWD, source, (struct timespec[]){earlier, earlier}, 0);
     if (calibration->build)
         build(&run, calibration->build);
     start_program(&run, program);

@@ -188,6 +188,29 @@ static uint32_t next_best(const struct search *search, const struct path_ids *se
     return best;
 }
 
+static void take(struct search *search, uint32_t id, struct name_paths *paths)
+{
+    if (!search->proposals.items[id].is_taken)
+        must(vec_push(paths, *path_of(search, id)));
+    search->proposals.items[id].is_taken = true;
+}
+
+/* Of those that work for half of the functions, the cheapest few, even if longer ones reach more code. */
+static void take_cheapest(struct search *search, struct name_paths *paths)
+{
+    for (int rank = 0; rank < PATHS_PER_SEED; rank++) {
+        uint32_t best = NO_ID;
+        for (uint32_t id = 0; id < search->proposals.count; id++) {
+            const struct proposal *proposal = &search->proposals.items[id];
+            if (!proposal->is_taken && 2 * proposal->functions >= SEARCHED_FUNCTIONS &&
+                (best == NO_ID || path_cost(path_of(search, id)) < path_cost(path_of(search, best))))
+                best = id;
+        }
+        if (best != NO_ID)
+            take(search, best, paths);
+    }
+}
+
 /* Each seed picks its best, so that the many spellings of one path do not crowd out another kind of code's.
  */
 static void take_best(struct search *search, struct name_paths *paths)
@@ -200,9 +223,7 @@ static void take_best(struct search *search, struct name_paths *paths)
             if (id == NO_ID)
                 continue;
             ceilings[seed] = merit(search, id);
-            if (!search->proposals.items[id].is_taken)
-                must(vec_push(paths, *path_of(search, id)));
-            search->proposals.items[id].is_taken = true;
+            take(search, id, paths);
         }
     }
     free(ceilings);
@@ -219,6 +240,7 @@ void search_paths(struct trial *trial, const struct name_places *places, bool by
         explore_function(&search, places);
     }
     progress_end();
+    take_cheapest(&search, paths);
     take_best(&search, paths);
     vec_each (seed, &search.by_seed)
         vec_free(seed);

@@ -94,7 +94,8 @@ static void advise_on_names(struct shares shares)
     if (generated >= MAX(unknown, native))
         say("%.0f%% of the time is in unnamed functions: their runtime tells no names, so they go by "
             "fingerprint.\n"
-            "'jitspy hints' prints a hint file to fill in; 'man libjitspy' has each runtime's step to real "
+            "'jitspy learn' may find them, and 'jitspy hints' prints a hint file to fill in; 'man libjitspy' "
+            "has each runtime's step to real "
             "names.",
             share);
     else if (native >= unknown)

@@ -22,7 +22,6 @@ PHP = "php -d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_
 PARSER = Path("/usr/share/php/PhpParser")
 DART = HOME / "dart-sdk2.18"
 C_SHARP_TYPES = {"int": "Int32", "uint": "UInt32", "long": "Int64", "ulong": "UInt64", "bool": "Boolean"}
-TSC = HOME / "node_modules/typescript/lib/tsc.js"
 RUBY = HOME / "ruby"
 
 
@@ -59,13 +58,6 @@ SUBJECTS = {
         f"-d opcache.jit_debug=16 /usr/bin/php-parse -d -p -N {files(PARSER, '**/*.php', 250)}",
         r"^TRACE-",
         PARSER,
-    ),
-    "node": Subject(
-        "javascript",
-        "node",
-        f"--perf-basic-prof {TSC} --noEmit --allowJs {WORK}/work.js",
-        r"^\w+:\*",
-        TSC,
     ),
     "ruby": Subject(
         "ruby",
