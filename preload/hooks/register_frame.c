@@ -24,7 +24,7 @@ static void post(void *context, const struct reported_symbol *symbol)
         host_report(symbol);
 }
 
-struct search {
+struct definition_search {
     uint64_t caller;
     const char *caller_path;
     void *first;
@@ -33,7 +33,7 @@ struct search {
 
 static bool search_object(const struct object *object, void *context)
 {
-    struct search *search = context;
+    struct definition_search *search = context;
     void *function = object_is_ours(object) ? NULL : object_function(object, NAME);
     if (function && !search->count++)
         search->first = function;
@@ -58,7 +58,7 @@ static void *choose_definition(const char *caller_path)
 /* Not remembered: a libgcc that came with a plugin may go with it, and the next plugin may bring another. */
 static void *hidden_definition(uint64_t caller)
 {
-    struct search search = {.caller = caller};
+    struct definition_search search = {.caller = caller};
     objects_each(search_object, &search);
     void *chosen = search.count > 1 && DL(dlsym) ? choose_definition(search.caller_path) : NULL;
     return chosen ? chosen : search.first;
