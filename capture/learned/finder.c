@@ -17,10 +17,9 @@ enum {
 
 void finder_add_code(struct record_finder *finder, struct range range)
 {
-    struct range *last =
-        finder->areas.items && finder->areas.count ? &finder->areas.items[finder->areas.count - 1] : NULL;
-    if (last && range.start < last->end + AREA_GAP)
-        last->end = range.end;
+    size_t count = finder->areas.count;
+    if (count && range.start < finder->areas.items[count - 1].end + AREA_GAP)
+        finder->areas.items[count - 1].end = range.end;
     else
         vec_push(&finder->areas, ((struct range){align_down(range.start, AREA_ALIGNMENT), range.end}));
 }
