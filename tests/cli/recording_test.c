@@ -39,7 +39,7 @@ START_TEST(sample_keeps_its_state_and_each_field_of_its_frames)
     uint32_t number = recording_function(writer, &parse);
     ck_assert_uint_ne(recording_function(writer, &(struct source_function){.name = "Orders.parse"}), number);
     ck_assert_uint_eq(recording_function(writer, &parse), number);
-    struct source_frame frames[] = {{0x1234, number, 14, "C2", EXECUTION_INLINED, false},
+    struct source_frame frames[] = {{0x1234, number, 14, "C2", EXECUTION_INLINED, false, false},
                                     {.address = 0x99, .is_plumbing = true}};
     recording_sample(writer, (struct sample_header){1, 5, 7, 7, SAMPLE_WAITING, true}, frames,
                      COUNT_OF(frames));

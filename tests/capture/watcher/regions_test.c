@@ -16,7 +16,7 @@ static const struct {
     {"[heap]", RWX, false, RWX | REGION_HIDING},
     {"/memfd:vmem (deleted)", RX, true, RX | REGION_SHARED | REGION_FILE},
     {"/dev/zero (deleted)", RX, true, RX | REGION_SHARED | REGION_FILE | REGION_HIDING},
-    {"/usr/lib/lisp.core", RWX, false, RWX | REGION_FILE | REGION_HIDING},
+    {"/usr/lib/lisp.core", RWX, false, RWX | REGION_FILE | REGION_HIDING | REGION_IMAGE},
     {"/usr/lib/System.dll", RX, false, REGION_NONE},
     {"/tmp/jit-12.dump (deleted)", RX, false, REGION_NONE},
     {"[vdso]", RX, false, REGION_NONE},
