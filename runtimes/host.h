@@ -24,7 +24,7 @@ struct runtime_host {
     /* The same for one that the user has set to `value`. */
     const char *(*amend_variable)(const char *name, const char *value);
     /* On a host's thread, where malloc is safe: memory was made executable from a place that has not done
-     * so before. The time to look for a runtime. */
+     * so before. The time to look for a runtime. Threads may call it at once. */
     void (*generator_seen)(void);
     /* The same; after names_heed_every_mapping, from any place. */
     void (*code_mapped)(void);

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import signal
 from collections.abc import Generator, Iterator
 
 import pytest
@@ -10,6 +11,12 @@ import pytest
 from harness import Box, Missing, need
 from harness.browser import open_browser
 from runtimes.table import RUNTIMES, Runtime
+
+
+def pytest_configure() -> None:
+    """A shell ignores these in a background job, and the programs under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture

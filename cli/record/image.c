@@ -31,7 +31,8 @@ void image_queue_mapping(struct program_image *image, uint64_t stamp, uint64_t s
 {
     size_t size = strlen(mapping->path) + 1;
     struct note *note = must_have(mem_alloc(sizeof *note + size));
-    *note = (struct note){.stamp = stamp, .kind = NOTE_MAPPING, .map = {*mapping, seen}, .size = size};
+    *note = (struct note){
+        .stamp = stamp, .kind = NOTE_MAPPING, .map = {.mapping = *mapping, .seen = seen}, .size = size};
     memcpy(note->bytes, mapping->path, size);
     image_queue(image, note);
 }

@@ -49,7 +49,11 @@ static struct perf_event_attr sampling(uint64_t period, size_t buffer_size, bool
 static int try_sampling(bool has_count)
 {
     int descriptor = perf_open_event(sampling(MILLISECOND, 0, has_count, false), 0, -1);
-    return descriptor < 0 ? descriptor : close(descriptor);
+    if (descriptor < 0)
+        return descriptor;
+    int error = ioctl(descriptor, PERF_EVENT_IOC_DISABLE, 0) ? -errno : 0; /* a filter may deny only that */
+    close(descriptor);
+    return error;
 }
 
 int perf_events_try(void)

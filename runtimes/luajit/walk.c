@@ -55,7 +55,8 @@ static bool next_state(struct luajit_walker *walker, struct pointer_search *sear
 }
 
 /* The VM's state comes before the pointer to the main state. The trace's base comes after that to the current
- * state, which follows two equal instructions. */
+ * state, which follows two equal instructions. The collector's root, further up, may point to the main state
+ * too, and the VM's state is 0 until it first runs code. */
 static bool learn_global_state(struct luajit_walker *walker)
 {
     struct luajit_runtime *luajit = walker->luajit;
@@ -64,14 +65,19 @@ static bool learn_global_state(struct luajit_walker *walker)
         return true;
     if (!walk_read(walker->walk, walker->state.global, words, sizeof words))
         return false;
+    uint16_t vm_state = 0, trace_base = 0;
     for (size_t i = 1; i + 1 < COUNT_OF(words); i++) {
         int32_t low = (int32_t)words[i - 1], high = (int32_t)(words[i - 1] >> 32);
-        if (is_main(walker, words[i]) && !high && low && low >= VM_ASSEMBLER && low <= UINT16_MAX)
-            luajit->vm_state = (i - 1) * 8;
+        if (is_main(walker, words[i]) && !high && low >= VM_ASSEMBLER && low <= UINT16_MAX)
+            vm_state = low ? (i - 1) * 8 : 0;
         if (words[i] == walker->address && low > 0 && low == high)
-            luajit->trace_base = (i + 1) * 8;
+            trace_base = (i + 1) * 8;
     }
-    return luajit->vm_state && luajit->trace_base;
+    if (!vm_state || !trace_base)
+        return false;
+    luajit->vm_state = vm_state;
+    luajit->trace_base = trace_base;
+    return true;
 }
 
 /* In a helper that the interpreter has called, its registers are as they were, or saved near its frame. */

@@ -29,6 +29,24 @@ def soak(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
     return f"{walks} walks"
 
 
+def starts(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
+    """Short runs at 20 kHz, so that a layout is learned while the interpreter sets itself up: the least and
+    the median percent of the samples on the line that calls."""
+    rows = interpreter.source("calls").read_text().splitlines()
+    line = 1 + ["n - 1" in row for row in rows].index(True)
+    shares = []
+    for _ in range(args.rounds):
+        argv = interpreter.argv("calls", 3)
+        stacks = jitspy_record(box, argv, sampler=args.sampler, flags=["-F", 20000]).frames()
+        calling = (
+            samples
+            for stack, samples in stacks.items()
+            if any(frame.name.endswith("fibonacci") and frame.line == line for frame in stack)
+        )
+        shares.append(100 * sum(calling) / stacks.total())
+    return f"{min(shares):.0f}  {statistics.median(shares):.0f}"
+
+
 def entry(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> str:
     """The samples of a large program whose outermost source frame is in its first file. The first and the
     last tenth of the run are left out, for the interpreter's start and end."""
@@ -110,12 +128,12 @@ def agreement(box: Box, interpreter: Interpreter, args: argparse.Namespace) -> s
 
 
 def main() -> None:
-    figures = {figure.__name__: figure for figure in (soak, entry, cost, agreement)}
+    figures = {figure.__name__: figure for figure in (soak, starts, entry, cost, agreement)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("figure", choices=figures)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {' '.join(INTERPRETERS)}")
     parser.add_argument("--sampler", default="perf")
-    parser.add_argument("--rounds", type=int, default=5, help="for cost and agreement")
+    parser.add_argument("--rounds", type=int, default=5, help="for starts, cost and agreement")
     parser.add_argument("--walks", type=int, default=1000000, help="for soak")
     args = parser.parse_args()
     if unknown := set(args.names) - set(INTERPRETERS):

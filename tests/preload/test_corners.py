@@ -64,18 +64,19 @@ assert(pcre.pcre2_jit_compile_8(code, 1) == 0)
 for i = 1, 1e6 do sum = sum + i % 7 end
 os.exit(0) -- with PCRE2 still loaded
 """
+SCANNED = {"JITSPY_NAMES": "-luajit"}
 
 
 def test_names_say_which_of_two_jits_made_the_code(box):
     need_program("luajit")
-    names = " ".join(load.name for load in box.run(["luajit", "-e", TWO_JITS]).dump().loads)
+    names = " ".join(load.name for load in box.run(["luajit", "-e", TWO_JITS], SCANNED).dump().loads)
     assert "from:libpcre2-8" in names
     assert "from:luajit" in names
 
 
 def test_deep_bound_jit_is_no_second_jit_even_where_the_hooks_see_it(box):
     need_program("luajit")
-    flags = {"DLOPEN_FLAGS": str(os.RTLD_NOW | os.RTLD_DEEPBIND)}
+    flags = SCANNED | {"DLOPEN_FLAGS": str(os.RTLD_NOW | os.RTLD_DEEPBIND)}
     names = [load.name for load in box.run(["luajit", "-e", TWO_JITS], flags).dump().loads]
     assert len(names) >= 3
     assert [name for name in names if "from:" in name] == []

@@ -155,7 +155,8 @@ static void finish(void *state, const struct thread_sample *sample, struct unwou
 
 static void *attach(struct recorded_process *process)
 {
-    struct erlang_process erlang = {.activities = {activities, "Erlang", process}};
+    struct erlang_process erlang = {
+        .activities = {.activities = activities, .language = "Erlang", .process = process}};
     erlang.decoder =
         process_export(process, ERLANG_EXPORT, &erlang.activities.file) ? decoder_open(HOST_MACHINE) : NULL;
     return erlang.decoder ? mem_copy(&erlang, sizeof erlang) : NULL;

@@ -12,8 +12,10 @@ void *jvm_attach(struct recorded_process *process)
     const struct mapped_file *file;
     struct jvm *jvm = process_export(process, "gHotSpotVMStructs", &file) ? mem_alloc(sizeof *jvm) : NULL;
     if (jvm)
-        *jvm = (struct jvm){.methods = {&jvm->layout},
-                            .activities = {jvm_activities, JVM_LANGUAGE, process, file}};
+        *jvm = (struct jvm){
+            .methods = {.layout = &jvm->layout},
+            .activities = {
+                .activities = jvm_activities, .language = JVM_LANGUAGE, .process = process, .file = file}};
     return jvm;
 }
 

@@ -123,7 +123,8 @@ static enum frame_step search_for_caller(struct jvm *jvm, struct machine_frame *
                                   jvm_stack_word(frame, fp - JVM_WORD) - fp > LARGEST_STUB_FRAME);
     if (is_linked && has_found_caller(jvm, frame, step_from_end(frame, fp + 2 * JVM_WORD)))
         return STEP_CALLER;
-    for (uint64_t end = sp + 2 * JVM_WORD; JVM_CALL_SIZE && end <= sp + LARGEST_STUB_FRAME; end += JVM_WORD)
+    for (uint64_t end = sp + 2 * JVM_WORD; JVM_CALL_SIZE > 0 && end <= sp + LARGEST_STUB_FRAME;
+         end += JVM_WORD)
         if (jvm_code_cache_holds(&jvm->cache, jvm_stack_word(frame, end - JVM_WORD)) &&
             has_found_caller(jvm, frame, step_unsaved(frame, end)))
             return STEP_CALLER;

@@ -6,6 +6,7 @@
 #include "runtimes/php/code_list.h"
 #include "runtimes/php/host/debug_switch.h"
 
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 /* From zend_jit.h. */
@@ -21,8 +22,13 @@ static struct {
 /* OPcache sets its buffer up before any worker is forked. Under `record`, the walker tells more. */
 static void recognise(void)
 {
-    if (php.list || host_is_recorded() || !(php.debug = php_find_debug_switch(&php.opcache)))
+    static atomic_bool is_found;
+    struct range opcache;
+    int64_t *debug = is_found || host_is_recorded() ? NULL : php_find_debug_switch(&opcache);
+    if (!debug || atomic_exchange(&is_found, true))
         return;
+    php.debug = debug;
+    php.opcache = opcache;
     long list = sys(SYS_mmap, sys_place(sizeof *php.list), sizeof *php.list, PROT_READ | PROT_WRITE,
                     MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     php.list = list < 0 ? NULL : (struct php_code_list *)list;

@@ -161,7 +161,9 @@ static void finish(void *state, const struct thread_sample *sample, struct unwou
 
 static void *attach(struct recorded_process *process)
 {
-    struct sbcl_process sbcl = {{.process = process}, .activities = {activities, "Common Lisp", process}};
+    struct sbcl_process sbcl = {
+        {.process = process},
+        .activities = {.activities = activities, .language = "Common Lisp", .process = process}};
     sbcl.entry = process_export(process, "call_into_lisp", &sbcl.activities.file);
     sbcl.functions.decoder = sbcl.entry ? decoder_open(HOST_MACHINE) : NULL;
     return sbcl.functions.decoder ? mem_copy(&sbcl, sizeof sbcl) : NULL;

@@ -15,8 +15,10 @@ struct v8_decoder *v8_decoder_open(struct recorded_process *process, const struc
 {
     struct v8_decoder *v8 = mem_alloc(sizeof *v8);
     if (v8)
-        *v8 = (struct v8_decoder){process, .file = file, .outside = v8_outside_open(process, &v8->catalog),
-                                  .activities = {v8_activities, V8_LANGUAGE, process, file}};
+        *v8 = (struct v8_decoder){
+            process, .file = file, .outside = v8_outside_open(process, &v8->catalog),
+            .activities = {
+                .activities = v8_activities, .language = V8_LANGUAGE, .process = process, .file = file}};
     return v8;
 }
 

@@ -49,7 +49,7 @@ def test_tasks_shorter_than_a_period_and_their_parent_keep_their_time(box, sampl
 @pytest.mark.parametrize("in_namespace", [False, True])
 def test_threads_with_a_walker_are_sampled_once_and_at_the_full_rate(box, in_namespace):
     argv = [*(in_pid_namespace(box) if in_namespace else []), sys.executable, "-c", PYTHON_THREADS]
-    recorded = jitspy_record(box, argv, sampler="perf")
+    recorded = jitspy_record(box, argv, sampler="perf", flags=["-F", 499])
     assert 0.85 < recorded.report()["cpu_seconds"] < 1.15
     assert sum(count for stack, count in recorded.stacks().items() if "burn" in stack) > 400
 

@@ -110,6 +110,18 @@ START_TEST(a_global_state_that_is_not_recognised_gives_no_frames)
     ck_assert_int_eq(heap.result, WALK_LEARNING);
 }
 
+START_TEST(a_sample_before_the_vm_has_a_state_teaches_nothing_wrong)
+{
+    uint64_t main_state = global - sizeof(struct luajit_state);
+    fake_set(&heap, global + 8, 1);
+    fake_set(&heap, global + 16, main_state);
+    fake_set(&heap, global + VM_STATE, 0);
+    ck_assert_str_eq(fake_walk(&heap, walk), "");
+    fake_set(&heap, global + VM_STATE, (uint32_t)IN_C_FUNCTION);
+    ck_assert_str_eq(fake_walk(&heap, walk), "^(main chunk)@app.lua:2|(anonymous)@app.lua:11");
+    ck_assert_uint_eq(luajit.vm_state, VM_STATE);
+}
+
 START_TEST(a_corrupt_heap_does_no_harm)
 {
     fake_walk_corrupt(&heap, walk, NULL, 3000);
@@ -125,5 +137,6 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, a_trace_shows_the_function_that_it_inlined);
     tcase_add_test(tests, a_link_into_another_function_drops_the_stack);
     tcase_add_test(tests, a_global_state_that_is_not_recognised_gives_no_frames);
+    tcase_add_test(tests, a_sample_before_the_vm_has_a_state_teaches_nothing_wrong);
     tcase_add_test(tests, a_corrupt_heap_does_no_harm);
 }

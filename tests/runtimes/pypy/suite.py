@@ -60,9 +60,9 @@ def run_module(module: str, env: Mapping[str, str], preload: object) -> tuple[di
         return outcomes, len(run.dump().loads) if run.pid in run.dumped_pids else 0
 
 
-def compare(module: str, env: Mapping[str, str]) -> Comparison:
+def compare(module: str, env: Mapping[str, str], rounds: int) -> Comparison:
     bare, preloaded, first = defaultdict(set), defaultdict(set), None
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         without, _ = run_module(module, env, None)
         under, functions = run_module(module, env, LIBRARY)
         first = first or (Counter(under[name] for name in under if name != WHOLE), functions)
@@ -76,9 +76,9 @@ def compare(module: str, env: Mapping[str, str]) -> Comparison:
     return Comparison(*first, lines)
 
 
-def compare_all(modules: Iterable[str], env: Mapping[str, str]) -> Iterable[Comparison]:
+def compare_all(modules: Iterable[str], env: Mapping[str, str], rounds: int) -> Iterable[Comparison]:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        yield from pool.map(lambda module: compare(module, env), modules)
+        yield from pool.map(lambda module: compare(module, env, rounds), modules)
 
 
 def main() -> int:
@@ -89,7 +89,8 @@ def main() -> int:
     with Box() as box:
         need_suite(box)
     total, differences = Counter(), 0
-    for module, result in zip(options.modules, compare_all(options.modules, {"JITSPY_WATCH": options.watch})):
+    results = compare_all(options.modules, {"JITSPY_WATCH": options.watch}, ROUNDS)
+    for module, result in zip(options.modules, results):
         print(f"{module}: {dict(result.outcomes)}, {result.functions} functions", flush=True)
         print(*(f"  DIFFERS {line}\n" for line in result.differences), sep="", end="", flush=True)
         total += result.outcomes
