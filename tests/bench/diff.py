@@ -100,7 +100,7 @@ def all_trials(options: argparse.Namespace) -> Iterator[Trial]:
     for number, runtime, (command, slowdown) in itertools.product(
         range(options.trials), options.runtimes, KINDS
     ):
-        if command in options.commands:
+        if command in options.commands and options.only in (None, "slower" if slowdown else "unchanged"):
             yield Trial(command, slowdown, runtime, number)
 
 
@@ -134,6 +134,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="trials at once")
     parser.add_argument("--runtimes", nargs="+", choices=RUNTIMES, default=list(RUNTIMES))
     parser.add_argument("--commands", nargs="+", choices=RUN_SECONDS, default=list(RUN_SECONDS))
+    parser.add_argument("--only", choices=["slower", "unchanged"])
     parser.add_argument("--keep", type=Path, help="a folder for the recordings")
     options = parser.parse_args()
     with options.results.open("a+", buffering=1) as file, ThreadPoolExecutor(options.jobs) as pool:
