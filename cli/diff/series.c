@@ -8,6 +8,9 @@
 #define LEAST_SLICE_SAMPLES 4
 #define PHASE_FACTOR 2
 
+/* With this many samples in each run, a part's mean is geometric, so a run that was disturbed weighs less. */
+#define LEAST_RUN_SAMPLES 20
+
 /* The count of switches weighs as much as this many degrees of freedom of the slices. */
 #define SWITCHES_FREEDOM 4
 
@@ -59,7 +62,16 @@ static double sample_time(const struct series *series, const struct design *desi
 /* Here and below, half a sample more keeps the logarithm of a part that is missing finite. */
 double series_change(const struct series *series, const struct design *design)
 {
-    double half = sample_time(series, design) / 2 / (double)MAX(design->runs[BEFORE], design->runs[AFTER]);
+    double sample = sample_time(series, design), least = INFINITY, logarithms[SIDES] = {0};
+    for (int side = 0; side < SIDES; side++)
+        for (size_t run = 0; run < design->runs[side]; run++) {
+            double time = run_time(series, side, run);
+            least = fmin(least, time);
+            logarithms[side] += log(time + sample / 2) / (double)design->runs[side];
+        }
+    if (least >= LEAST_RUN_SAMPLES * sample)
+        return logarithms[AFTER] - logarithms[BEFORE];
+    double half = sample / 2 / (double)MAX(design->runs[BEFORE], design->runs[AFTER]);
     return log((side_time(series, AFTER, design) / (double)design->runs[AFTER] + half) /
                (side_time(series, BEFORE, design) / (double)design->runs[BEFORE] + half));
 }

@@ -17,7 +17,7 @@ struct series {
     double switches; /* how often a sample is in the part and the next is not, or the other way round */
 };
 
-/* The logarithm of a mean run AFTER over a mean run BEFORE. */
+/* The logarithm of a mean run AFTER over a mean run BEFORE. The mean is geometric where samples allow. */
 double series_change(const struct series *series, const struct design *design);
 
 /* The variance of that, if the samples were independent. */

@@ -19,6 +19,10 @@
 /* The machine's expected jitter counts as this many rounds beside those that show it. */
 #define PRIOR_ROUNDS 2
 
+/* The runs outweigh the expected slope once the squares of the rest's deviations add up to this. */
+#define SLOPE_PRIOR 0.02
+#define STEEPEST_SLOPE 1.5
+
 /* For pair_sigmas, which sees no runs. */
 #define ROW_JITTER 0.03
 
@@ -164,6 +168,21 @@ static double trust_in_rest(const struct subject *subject)
     return fmax(0, (total - share * (1 - share) * difference) / (total + square(share) * difference));
 }
 
+/* A busy neighbour slows some code more than other code, so the runs correct that trust: it is the slope of
+ * the part's time over the rest's, among the runs of each side. */
+static double slope_over_rest(const struct subject *subject)
+{
+    struct design unpaired = subject->experiment->design;
+    unpaired.alternated = false;
+    const struct series *own = subject->own, *rest = subject->rest;
+    double covariance = (series_variance_between_runs(own, 1, rest, 1, &unpaired) -
+                         series_variance_between_runs(own, 1, rest, -1, &unpaired)) /
+                        4;
+    double variance = series_variance_between_runs(own, 0, rest, 1, &unpaired);
+    double prior = SLOPE_PRIOR / design_freedom(&unpaired) * 2 / (double)unpaired.runs[AFTER];
+    return fmin(fmax((covariance + prior * trust_in_rest(subject)) / (variance + prior), 0), STEEPEST_SLOPE);
+}
+
 /* `allowance` is a change that may be the machine's. */
 static struct verdict weigh(const struct estimate *change, double allowance, double chance,
                             const struct experiment *experiment)
@@ -208,7 +227,7 @@ struct verdict judge(const struct series *own, const struct series *rest, const 
         return alone;
 
     /* Beside the rest it may be less so, but it must take more time, lest the rest has only become faster. */
-    struct estimate relative = estimate(&subject, 1, cancels ? -trust_in_rest(&subject) : -1);
+    struct estimate relative = estimate(&subject, 1, cancels ? -slope_over_rest(&subject) : -1);
     struct verdict beside = weigh(&relative, 0, chance * (1 - ALONE_SHARE), experiment);
     if ((beside.slower || beside.suspect) && itself.value < relative.value / 3)
         return alone;

@@ -12,11 +12,12 @@ enum { FUNCTIONS = 4, CACHE_BOUND = FUNCTIONS - 1 };
 struct world {
     double call;                           /* seconds in one call */
     double machine, function, cache_bound; /* standard deviations between runs */
+    double deafness; /* the part of the machine's change that function 0 does not feel */
 };
 
 /* Calls that are much shorter than the period are sampled as if at random. */
-static const struct world busy = {0.006, 0.04, 0.02, 0.04}, short_calls = {0.0005, 0.04, 0.02, 0.04},
-                          erratic = {0.006, 0.1, 0.03, 0.25};
+static const struct world busy = {0.006, 0.04, 0.02, 0.04, 0}, short_calls = {0.0005, 0.04, 0.02, 0.04, 0},
+                          erratic = {0.006, 0.1, 0.03, 0.25, 0}, uneven = {0.006, 0.25, 0.02, 0.04, 0.6};
 
 struct trial {
     struct profile profiles[SIDES][MOST_RUNS];
@@ -46,7 +47,7 @@ static void simulate(struct profile *profile, const struct world *world, double 
         uint32_t frame = functions_add_frame(
             functions, (struct profile_frame){.function = functions_add(functions, function)}, NULL);
         intern_add(&profile->stacks, &frame, sizeof frame);
-        calls[i] = world->call * machine * (i ? 1 : factor) *
+        calls[i] = world->call * machine * (i ? 1 : factor / pow(machine, world->deafness)) *
                    jitter(i == CACHE_BOUND ? world->cache_bound : world->function);
     }
     int64_t until_tick = (int64_t)(uniform() * PERIOD);
@@ -141,6 +142,13 @@ START_TEST(one_unchanged_pair_fails_at_most_once_in_20)
 }
 END_TEST
 
+START_TEST(compare_learns_how_much_a_function_feels_the_machine)
+{
+    ck_assert_int_ge(compare(100, &uneven, 20, 1.15).named, 90);
+    ck_assert_int_le(compare(100, &uneven, 20, 1).failed, 1);
+}
+END_TEST
+
 START_TEST(several_recordings_show_that_a_function_is_erratic)
 {
     ck_assert_int_ge(diff(100, &erratic, 1, 1).failed, 20);
@@ -175,6 +183,7 @@ void unit_tests(TCase *tests)
 {
     tcase_add_test(tests, one_pair_names_30_percent_18_times_in_20);
     tcase_add_test(tests, one_unchanged_pair_fails_at_most_once_in_20);
+    tcase_add_test(tests, compare_learns_how_much_a_function_feels_the_machine);
     tcase_add_test(tests, several_recordings_show_that_a_function_is_erratic);
     tcase_add_test(tests, alternation_names_15_percent_19_times_in_20);
     tcase_add_test(tests, unchanged_alternation_fails_at_most_once_in_100_and_mostly_ends_early);
