@@ -9,7 +9,7 @@
 enum {
     /* The deepest stack takes 12 for each frame in Ruby. All of them take about 0.5 ms. */
     READS_IN_A_WALK = 40000,
-    WALKS_IN_A_GENERATION = 8192,
+    WALKS_IN_A_GENERATION = 2048,
     MIXED_TEXT_SIZE = 128,
     SMALLEST_PAGE = 4096,
 };

@@ -12,9 +12,18 @@
 /* A function is shared if none of its callers has more than this part of its time. */
 #define SOLE_CALLER_SHARE 0.75
 
+/* A library's routine must add this many times as much: one as small as memchr can take thrice as long in one
+ * process as in the next, by where its data lies. The program's function that calls it is judged as ever. */
+#define LIBRARY_GAIN 2.5
+
 static double least_gain(const struct merged *merged)
 {
     return LEAST_GAIN * (double)merged->whole.side[BEFORE].weight;
+}
+
+double row_least_gain(const struct merged *merged, uint32_t row)
+{
+    return least_gain(merged) * (merged->rows[row].is_programs ? 1 : LIBRARY_GAIN);
 }
 
 static bool gains_enough(const struct merged *merged, struct pair pair, double drift)
@@ -153,7 +162,7 @@ void candidate_judge(const struct merged *merged, struct candidate *candidate, c
         *verdict = merged_judge(merged, members, explained, experiment, share);
         candidate->has_moved = !verdict->slower && !verdict->suspect;
     }
-    if (!gains_enough(merged, time, verdict->machine) ||
+    if (pair_gain(time, MIN(verdict->machine, 1)) < row_least_gain(merged, candidate->row) ||
         !gains_enough(merged, merged_sum(merged, members), verdict->machine))
         verdict->slower = verdict->suspect = false;
     free(members);

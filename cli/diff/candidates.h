@@ -6,6 +6,9 @@
 /* A part must add this share of the program's time to count. */
 #define LEAST_GAIN 0.02
 
+/* The time that this function must add to count. */
+double row_least_gain(const struct merged *merged, uint32_t row);
+
 struct candidate {
     uint32_t row;
     uint32_t callee;   /* only its calls to this row count, unless it is NO_ID */

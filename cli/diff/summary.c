@@ -51,7 +51,7 @@ static const char *word_for(const struct comparison *comparison, uint32_t row, s
         return blamed;
     if (comparison->moved[row])
         return "moved";
-    bool is_minor = gain < LEAST_GAIN * (double)merged->whole.side[BEFORE].weight ||
+    bool is_minor = gain < row_least_gain(merged, row) ||
                     pair_gain(self, comparison->drift * (1 + comparison->experiment.slowdown)) <= 0;
     return is_minor ? "minor" : "noise";
 }

@@ -141,6 +141,12 @@ LIBRARY = "dumps:3:/usr/lib/python3/json.py"
             id="library",
         ),
         pytest.param(
+            {"main;save:2": 2500, f"main;save:2;{LIBRARY}": 40, "main;log:7": 2500},
+            {f"main;save:2;{LIBRARY}": 220},
+            [],
+            id="small routine of a library",
+        ),
+        pytest.param(
             {"main;a": 1000, "main;b": 1000, **REST},
             {"main;a": 1500, "main;b": 1400},
             [("a", 1, "main", None), ("b", 1, "main", None)],
