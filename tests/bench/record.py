@@ -21,7 +21,7 @@ ROUNDS = re.compile(
 # These two are real programs, and get more input.
 LONGER = {
     "node-tsc": f"node {TSC} --noEmit --allowJs --noResolve --checkJs {Path(TSC).with_name('typescript.js')}",
-    "java-jdeps": "java -m jdk.jdeps/com.sun.tools.jdeps.Main -summary --add-modules ALL-SYSTEM -m java.se",
+    "java-jdeps": "java -m jdk.jdeps/com.sun.tools.jdeps.Main -summary --add-modules ALL-SYSTEM",
 }
 HERTZ = 997
 # The kernel's part in a sample that a thread takes of itself.
