@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from harness import LIBRARY, Box, Recording, Run, Sample, Span, record
 from harness.formats import map_path
+from runtimes.other_table import OTHER_RUNTIMES
 from runtimes.table import RUNTIMES, Runtime
 
 COLUMNS = ["covered", "matched", "stable", "named", "map"]
@@ -119,7 +120,8 @@ def score(
 
 def main() -> bool:
     parser = argparse.ArgumentParser(prog="scripts/score", description=__doc__)
-    parser.add_argument("runs", nargs="*", metavar="RUN", help=f"of {', '.join(RUNTIMES)}; default: all")
+    known = RUNTIMES | OTHER_RUNTIMES
+    parser.add_argument("runs", nargs="*", metavar="RUN", help=f"of {', '.join(known)}; default: the 14")
     parser.add_argument("--columns", default=",".join(COLUMNS), help="default: %(default)s")
     parser.add_argument("--library", type=Path, default=LIBRARY)
     parser.add_argument("--watch", choices=["auto", "uffd", "poll"], default="auto")
@@ -127,14 +129,14 @@ def main() -> bool:
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave recordings and dumps under DIR")
     args = parser.parse_args()
     columns, failed = args.columns.split(","), False
-    if unknown := {*args.runs} - {*RUNTIMES} or {*columns} - {*COLUMNS}:
+    if unknown := {*args.runs} - {*known} or {*columns} - {*COLUMNS}:
         parser.error(f"unknown: {', '.join(unknown)}")
     options = {"env": {"JITSPY_WATCH": args.watch}, "preload": args.library.resolve(), "user": args.user}
     print(f"| run | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     for name in args.runs or RUNTIMES:
         with Box(args.keep and args.keep.resolve() / name) as box:
             try:
-                row = score(box, RUNTIMES[name].prepare(box), columns, **options)
+                row = score(box, known[name].prepare(box), columns, **options)
                 cells = " | ".join(f"{row[column]:.1f}" if column in row else "-" for column in columns)
             except (RuntimeError, OSError, ValueError, subprocess.TimeoutExpired) as error:
                 cells, failed = f"failed: {error}", True
