@@ -60,3 +60,16 @@ int compare_leading_u64(const void *a, const void *b)
     uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
     return (x > y) - (x < y);
 }
+
+size_t first_from(const void *items, size_t count, size_t item_size, uint64_t key)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = (low + count) / 2;
+        if (*(const uint64_t *)((const char *)items + middle * item_size) < key)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}

@@ -78,8 +78,8 @@ static void take_function(void *context, const struct found *found)
     if (capture->is_inheriting)
         return;
     start_files(capture);
-    struct range range = code_range(found->body.parts[0]), *all = &capture->plan.found;
-    *all = (struct range){MIN(range.start, all->start ?: range.start), MAX(range.end, all->end)};
+    struct range range = code_range(found->body.parts[0]);
+    range_widen(&capture->plan.found, range);
     capture->plan.functions++;
     lookups_add(&capture->lookups, range);
     uint64_t generator = watcher_generator(capture->watcher, range.start);

@@ -98,6 +98,13 @@ uint64_t monotonic_now(void)
     return nanoseconds(now);
 }
 
+uint64_t thread_cpu_time(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return nanoseconds(time);
+}
+
 void progress(const char *work, uint64_t done, uint64_t total)
 {
     uint64_t now = monotonic_now();

@@ -61,3 +61,6 @@ static inline uint64_t nanoseconds(struct timespec time)
 
 /* The time on CLOCK_MONOTONIC. */
 uint64_t monotonic_now(void);
+
+/* That of the calling thread. */
+uint64_t thread_cpu_time(void);

@@ -217,19 +217,6 @@ void debug_lines_read(struct debug_lines *table, struct cursor section, struct c
     vec_sort(&table->rows, compare_leading_u64);
 }
 
-static size_t count_rows_below(const struct debug_lines *table, uint64_t address)
-{
-    size_t low = 0;
-    for (size_t high = table->rows.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (table->rows.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static bool name_file(struct debug_lines *table, struct line_file *file)
 {
     if (file->named_for == table->functions)
@@ -244,9 +231,9 @@ void debug_lines_describe(struct debug_lines *table, struct reported_symbol *sym
 {
     table->functions++;
     table->lines.count = table->names.count = 0;
-    size_t end = count_rows_below(table, symbol->range.end);
+    size_t end = vec_first_from(&table->rows, symbol->range.end);
     struct reported_line last = {0};
-    for (size_t i = count_rows_below(table, symbol->range.start); i < end; i++) {
+    for (size_t i = vec_first_from(&table->rows, symbol->range.start); i < end; i++) {
         const struct line_row *row = &table->rows.items[i];
         struct line_file *file = &table->files.items[row->file];
         if (!name_file(table, file))

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { VERSION = 1, TABLE = 12, FDE_START = 8, ROW_SIZE = 2 * sizeof(int32_t) };
+enum { VERSION = 1, ROW_COUNT = 8, TABLE = 12, FDE_START = 8, ROW_SIZE = 2 * sizeof(int32_t) };
 
 size_t ehframe_index_count(struct code index)
 {
@@ -13,7 +13,9 @@ size_t ehframe_index_count(struct code index)
                                           DW_EH_PE_datarel | DW_EH_PE_sdata4};
     if (index.size < TABLE || memcmp(index.bytes, usual_start, sizeof usual_start) != 0)
         return 0;
-    return (index.size - TABLE) / ROW_SIZE;
+    uint32_t count;
+    memcpy(&count, index.bytes + ROW_COUNT, sizeof count);
+    return MIN((size_t)count, (index.size - TABLE) / ROW_SIZE);
 }
 
 struct ehframe_row ehframe_index_row(struct code index, size_t number)
@@ -21,6 +23,19 @@ struct ehframe_row ehframe_index_row(struct code index, size_t number)
     int32_t row[2];
     memcpy(row, index.bytes + TABLE + number * ROW_SIZE, sizeof row);
     return (struct ehframe_row){index.address + row[0], index.address + row[1]};
+}
+
+size_t ehframe_index_count_up_to(struct code index, uint64_t address)
+{
+    size_t low = 0, high = ehframe_index_count(index);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (ehframe_index_row(index, middle).start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 struct range ehframe_row_range(struct ehframe_row row, struct code fde)

@@ -19,7 +19,6 @@ struct eh_cie {
     bool augmented, conventional;
 };
 
-/* Also steps over a signed one. */
 static uint64_t take_value(struct cursor *cursor, uint8_t encoding)
 {
     switch (encoding & EH_PE_FORMAT_MASK) {

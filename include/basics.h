@@ -60,6 +60,12 @@ static inline struct range range_clip(struct range a, struct range b)
     return (struct range){MAX(a.start, b.start), MIN(a.end, b.end)};
 }
 
+/* Makes `range`, which may be zeroed, reach over `more` too. */
+static inline void range_widen(struct range *range, struct range more)
+{
+    *range = range->end ? (struct range){MIN(range->start, more.start), MAX(range->end, more.end)} : more;
+}
+
 static inline struct range code_range(struct code code)
 {
     return (struct range){code.address, code.address + code.size};

@@ -39,7 +39,7 @@ static inline void cursor_copy(struct cursor *cursor, void *out, size_t size)
         value_;                                                                                              \
     })
 
-/* An unsigned LEB128: seven bits to a byte, the lowest first. */
+/* An unsigned LEB128: seven bits to a byte, the lowest first. It also steps over a signed one. */
 static inline uint64_t cursor_take_leb(struct cursor *cursor)
 {
     uint64_t value = 0;

@@ -15,5 +15,8 @@ enum { FDE_HEAD_SIZE = 16 };
 size_t ehframe_index_count(struct code index);
 struct ehframe_row ehframe_index_row(struct code index, size_t number);
 
+/* How many of its functions start at or before `address`. */
+size_t ehframe_index_count_up_to(struct code index, uint64_t address);
+
 /* `fde` has the bytes from `row.fde` on. The range is empty if they are too few, or disagree with the row. */
 struct range ehframe_row_range(struct ehframe_row row, struct code fde);

@@ -14,6 +14,11 @@ static inline struct text text_of(const char *string)
     return (struct text){string, strlen(string)};
 }
 
+static inline bool text_spells(struct text text, const char *string)
+{
+    return text.size == strlen(string) && memcmp(text.at, string, text.size) == 0;
+}
+
 /* Takes the first line off `rest`, and gives it without its newline. Returns false, with `rest` as it was,
  * if there is no newline in it: the line may be half-written. */
 bool text_next_line(struct text *rest, struct text *line);

@@ -63,3 +63,8 @@ void sort_items(void *items, size_t count, size_t item_size, int (*compare)(cons
 
 /* Orders items by the uint64_t they start with. */
 int compare_leading_u64(const void *a, const void *b);
+
+/* In a vector that is sorted by the uint64_t which its items start with: the index of the first whose number
+ * is at least `key`. */
+#define vec_first_from(vec, key) first_from((vec)->items, (vec)->count, sizeof *(vec)->items, key)
+size_t first_from(const void *items, size_t count, size_t item_size, uint64_t key);

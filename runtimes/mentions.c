@@ -1,17 +1,13 @@
 #include "runtimes/mentions.h"
 
 #include "cursor.h"
+#include "ehframe_index.h"
 #include "mem.h"
 #include "os/machine.h"
 
 #include <elf.h>
 
 enum { LARGEST_SEARCHED_FUNCTION = 64 << 10 };
-
-/* Both count from the start of .eh_frame_hdr. */
-struct frame_index_entry {
-    int32_t function, description;
-};
 
 static Elf64_Phdr find_frame_index(struct cursor file)
 {
@@ -29,29 +25,15 @@ static Elf64_Phdr find_frame_index(struct cursor file)
 /* From the function's start to that of the next. */
 static struct range function_around(const struct mapped_file *file, uint64_t address)
 {
-    static const uint8_t usual_encodings[] = {1, 0x1b, 0x03, 0x3b};
     struct code contents = mapped_file_bytes(file);
     struct cursor bytes = {.at = contents.bytes, .left = contents.size};
     Elf64_Phdr segment = find_frame_index(bytes);
-    struct cursor index = cursor_slice(bytes, segment.p_offset, segment.p_filesz);
-    const uint8_t *encodings = cursor_take(&index, sizeof usual_encodings + sizeof(uint32_t));
-    size_t count = cursor_get(&index, uint32_t);
-    if (!encodings || memcmp(encodings, usual_encodings, sizeof usual_encodings) != 0)
+    struct cursor section = cursor_slice(bytes, segment.p_offset, segment.p_filesz);
+    struct code index = {file->bias + segment.p_vaddr, section.at, section.left};
+    size_t next = ehframe_index_count_up_to(index, address);
+    if (!next || next == ehframe_index_count(index))
         return (struct range){0};
-    struct range around = {0};
-    for (size_t low = 0, high = MIN(count, index.left / sizeof(struct frame_index_entry)); low < high;) {
-        size_t middle = (low + high) / 2;
-        struct cursor entry = cursor_slice(index, middle * sizeof(struct frame_index_entry), sizeof(int32_t));
-        uint64_t start = file->bias + segment.p_vaddr + cursor_get(&entry, int32_t);
-        if (start <= address) {
-            around.start = start;
-            low = middle + 1;
-        } else {
-            around.end = start;
-            high = middle;
-        }
-    }
-    return around.start && around.end ? around : (struct range){0};
+    return (struct range){ehframe_index_row(index, next - 1).start, ehframe_index_row(index, next).start};
 }
 
 /* Bytes inside another instruction that look like a `lea` lead to no string that anyone asks for. */

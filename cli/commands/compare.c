@@ -61,19 +61,13 @@ static char *place_recording(const struct contest *contest, enum side side, size
     return format_text("%s/%s-%zu.data", contest->keep ? contest->keep : scratch, side_names[side], round);
 }
 
-static bool is_ignored(int number)
-{
-    struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 /* One that is pending, or 0. */
 static int stop_signal(void)
 {
     sigset_t pending;
     sigpending(&pending);
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
-        if (sigismember(&pending, stop_signals[i]) && !is_ignored(stop_signals[i]))
+        if (sigismember(&pending, stop_signals[i]) && !signal_is_ignored(stop_signals[i]))
             return stop_signals[i];
     return 0;
 }

@@ -69,11 +69,6 @@ static void complain(struct expansion *expansion, size_t index, const char *caus
     }
 }
 
-static bool is_text(struct text text, const char *wanted)
-{
-    return text.size == strlen(wanted) && !memcmp(text.at, wanted, text.size);
-}
-
 /* Whether the line is nothing but {{`word` ...}}. Sets `operand`, unless that is NULL: then there is none. */
 static bool is_directive(struct text line, const char *word, struct text *operand)
 {
@@ -81,7 +76,7 @@ static bool is_directive(struct text line, const char *word, struct text *operan
     if (line.size < 4 || memcmp(line.at, "{{", 2) != 0 || memcmp(line.at + line.size - 2, "}}", 2) != 0)
         return false;
     struct text rest = text_trim((struct text){line.at + 2, line.size - 4});
-    if (!is_text(text_next_word(&rest), word))
+    if (!text_spells(text_next_word(&rest), word))
         return false;
     if (operand)
         *operand = rest;
@@ -108,19 +103,19 @@ static int put_field(struct expansion *expansion, size_t index, struct text word
     struct calibration *calibration = expansion->calibration;
     struct calibration_function *function = &calibration->functions[MAX(number, 0)];
     struct bytes *out = &calibration->text;
-    if (is_text(word, "main"))
+    if (text_spells(word, "main"))
         return bytes_printf(out, "%s", calibration->main);
-    if (number >= 0 && is_text(word, "name"))
+    if (number >= 0 && text_spells(word, "name"))
         return bytes_printf(out, "%s", function->name);
-    if (number >= 0 && is_text(word, "constant"))
+    if (number >= 0 && text_spells(word, "constant"))
         return bytes_printf(out, "%u", new_constant(expansion, index, number));
-    if (number >= 0 && is_text(word, "heat"))
+    if (number >= 0 && text_spells(word, "heat"))
         return bytes_printf(out, "%u", function->heat);
-    if (number >= 0 && is_text(word, "class")) {
+    if (number >= 0 && text_spells(word, "class")) {
         function->has_class = true;
         return bytes_printf(out, "%s", function->class);
     }
-    if (number >= 0 && is_text(word, "callee")) {
+    if (number >= 0 && text_spells(word, "callee")) {
         if (number % expansion->variants == 0)
             complain(expansion, index, "{{callee}} is a function of the first form, which may not have one");
         function->has_callee = true;

@@ -22,19 +22,6 @@ struct used_object {
     uint64_t inode, code;
 };
 
-size_t first_from(const void *items, size_t count, size_t item_size, uint64_t key)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = (low + count) / 2;
-        if (*(const uint64_t *)((const char *)items + middle * item_size) < key)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 struct code memory_copy_at(const struct memory_copy *copy, uint64_t address)
 {
     size_t after = vec_first_from(&copy->runs, address + 1);

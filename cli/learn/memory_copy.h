@@ -33,8 +33,3 @@ void memory_copy_free(struct memory_copy *copy);
 struct code memory_copy_at(const struct memory_copy *copy, uint64_t address);
 
 void pointers_sort(struct pointers *pointers);
-
-/* In a vector that is sorted by the uint64_t which its items start with: the index of the first whose number
- * is at least `key`. */
-#define vec_first_from(vec, key) first_from((vec)->items, (vec)->count, sizeof *(vec)->items, key)
-size_t first_from(const void *items, size_t count, size_t item_size, uint64_t key);

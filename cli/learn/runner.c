@@ -3,6 +3,7 @@
 #include "cli/learn/runner.h"
 
 #include "cli/files.h"
+#include "cli/record/child.h"
 #include "cli/record/environment.h"
 #include "cli/terminal.h"
 
@@ -277,11 +278,9 @@ void runner_run(const struct runner_setup *setup, struct trial *trial)
     const struct calibration *calibration = &trial->calibration;
     struct run run = {setup, trial, .deadline = monotonic_now() + setup->timeout};
     sigemptyset(&run.signals);
-    for (size_t i = 0; i < COUNT_OF(ending); i++) {
-        struct sigaction action;
-        if (!sigaction(ending[i], NULL, &action) && action.sa_handler != SIG_IGN) /* as under nohup */
+    for (size_t i = 0; i < COUNT_OF(ending); i++)
+        if (!signal_is_ignored(ending[i]))
             sigaddset(&run.signals, ending[i]);
-    }
     sigprocmask(SIG_BLOCK, &run.signals, &run.old_mask);
     signal(SIGCHLD, SIG_DFL);
     const char *temporary = getenv("TMPDIR");

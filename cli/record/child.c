@@ -54,6 +54,12 @@ int child_fork(struct child *child, char *const *argv)
     return 0;
 }
 
+bool signal_is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 int child_adopt(struct child *child, pid_t pid)
 {
     sigset_t signals;
@@ -61,8 +67,7 @@ int child_adopt(struct child *child, pid_t pid)
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGUSR2);
-    struct sigaction on_hangup;
-    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+    if (!signal_is_ignored(SIGHUP))
         sigaddset(&signals, SIGHUP);
     *child = (struct child){pid, .signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK),
                             .is_foreign = true};

@@ -19,6 +19,9 @@ struct child {
 /* Forks a child that waits for child_release. From here on, signals that would end us are for it. */
 int child_fork(struct child *child, char *const *argv);
 
+/* As SIGHUP is under nohup. Such a signal must not end us, also if we block it and wait for it. */
+bool signal_is_ignored(int number);
+
 /* For a process that is not ours. From here on, signals that would end us end the recording. */
 int child_adopt(struct child *child, pid_t pid);
 

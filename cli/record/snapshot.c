@@ -49,20 +49,13 @@ static void replace_list(struct snapshot *snapshot, uint64_t stamp, struct range
     *snapshot = (struct snapshot){.known = list, .since = stamp, .due = snapshot->due, .taken = true};
 }
 
-static uint64_t cpu_time(void)
-{
-    struct timespec time = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return nanoseconds(time);
-}
-
 void snapshot_refresh(struct program_image *image, bool if_due)
 {
     struct snapshot *snapshot = &image->snapshot;
     uint64_t now = monotonic_now();
     if (!snapshot->is_stale || (if_due && now < snapshot->due))
         return;
-    uint64_t before = cpu_time();
+    uint64_t before = thread_cpu_time();
     struct target *target = hosts_open_target(image->context->hosts, image->pid);
     struct rangemap list = {0};
     if (target && target_refresh_mappings(target) == 0)
@@ -72,7 +65,7 @@ void snapshot_refresh(struct program_image *image, bool if_due)
     target_close(target);
     if (rangemap_from(&list, 0))
         replace_list(snapshot, now, list);
-    snapshot->due = now + (cpu_time() - before) * SNAPSHOT_BUDGET;
+    snapshot->due = now + (thread_cpu_time() - before) * SNAPSHOT_BUDGET;
 }
 
 /* The bytes come from a host's memory, which any bug there may have spoilt. */

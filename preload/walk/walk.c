@@ -117,11 +117,6 @@ static struct code read_code(const struct walk_image *image)
     return (struct code){image->code.start, (const uint8_t *)image->code.start, range_size(image->code)};
 }
 
-static void widen(struct range *range, struct range more)
-{
-    *range = range->end ? (struct range){MIN(range->start, more.start), MAX(range->end, more.end)} : more;
-}
-
 static void attach(struct found_runtime *runtime, const struct walker *walker, const struct object *object)
 {
     const struct dl_phdr_info *info = object->info;
@@ -137,8 +132,8 @@ static void attach(struct found_runtime *runtime, const struct walker *walker, c
     for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
         uint64_t start = info->dlpi_addr + header->p_vaddr;
         if (header->p_type == PT_LOAD && header->p_flags & (PF_X | PF_W))
-            widen(header->p_flags & PF_X ? &loaded.image.code : &loaded.image.data,
-                  (struct range){start, start + header->p_memsz});
+            range_widen(header->p_flags & PF_X ? &loaded.image.code : &loaded.image.data,
+                        (struct range){start, start + header->p_memsz});
         else if (header->p_type == PT_TLS)
             runtime->tls_size = header->p_memsz;
     }

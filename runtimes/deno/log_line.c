@@ -18,11 +18,6 @@ struct text log_next_field(struct text *rest)
     return field;
 }
 
-bool log_field_is(struct text field, const char *word)
-{
-    return field.size == strlen(word) && memcmp(field.at, word, field.size) == 0;
-}
-
 uint64_t log_take_number(struct text *rest)
 {
     uint64_t number = 0;
@@ -95,8 +90,8 @@ bool log_parse_code(struct text fields, struct logged_code *code)
     struct text mark = log_next_field(&fields);
     /* Bytecode that may not be optimized has no mark. Nor has WebAssembly's first tier, but that has no
      * place. */
-    bool is_bytecode = log_field_is(mark, "~") || (code->function && !mark.size && ends_with_place(name));
-    bool is_builtin = log_field_is(tag, "Builtin") || log_field_is(tag, "BytecodeHandler");
+    bool is_bytecode = text_spells(mark, "~") || (code->function && !mark.size && ends_with_place(name));
+    bool is_builtin = text_spells(tag, "Builtin") || text_spells(tag, "BytecodeHandler");
     code->kind = is_builtin ? LOGGED_BUILTIN : is_bytecode ? LOGGED_BYTECODE : LOGGED_MACHINE_CODE;
     char *out = code->name, *end = out + sizeof code->name;
     out = put_field(out, end, tag);

@@ -7,7 +7,6 @@
 
 /* Takes the first field, and its comma, off `rest`. */
 struct text log_next_field(struct text *rest);
-bool log_field_is(struct text field, const char *word);
 
 /* Takes the decimal or "0x" number that `rest` starts with off it. Gives 0 if there is none. */
 uint64_t log_take_number(struct text *rest);

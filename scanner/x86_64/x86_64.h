@@ -28,7 +28,7 @@ static inline uint64_t shape_of_operands(uint64_t kept, uint64_t constant)
     return shape_mix(kept, shape_mix(0, constant));
 }
 
-/* As `effects` in struct isa. */
+/* As `destination` and `effects` in struct isa. */
 struct effect x86_destination(const struct x86_layout *insn);
 size_t x86_effects(struct decode_cache *cache, const struct x86_layout *insn,
                    struct effect out[MOST_EFFECTS]);

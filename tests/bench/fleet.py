@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from harness import Box
+from harness.attach import cpu_seconds
 from harness.needs import need_program
 from harness.paths import JITSPY, ROOT
 from harness.recorder import Recorded
@@ -30,10 +31,6 @@ def disk_use(folder: Path) -> int:
         except FileNotFoundError:
             continue
     return total
-
-
-def cpu_seconds(pid: int) -> float:
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13])) / 100
 
 
 def scrape(port: int) -> None:

@@ -25,11 +25,6 @@ struct foreign_image {
     uint8_t *code;
 };
 
-static void widen(struct range *range, struct range more)
-{
-    *range = range->end ? (struct range){MIN(range->start, more.start), MAX(range->end, more.end)} : more;
-}
-
 static void read_segments(struct foreign_image *foreign)
 {
     const struct loaded *object = foreign->object;
@@ -46,8 +41,8 @@ static void read_segments(struct foreign_image *foreign)
     for (const Elf64_Phdr *header = headers; header < headers + size / sizeof *headers; header++) {
         uint64_t start = object->bias + header->p_vaddr;
         if (header->p_type == PT_LOAD && header->p_flags & (PF_X | PF_W))
-            widen(header->p_flags & PF_X ? &foreign->image.code : &foreign->image.data,
-                  (struct range){start, start + header->p_memsz});
+            range_widen(header->p_flags & PF_X ? &foreign->image.code : &foreign->image.data,
+                        (struct range){start, start + header->p_memsz});
         else if (header->p_type == PT_TLS)
             foreign->tls_size = header->p_memsz;
     }

@@ -50,13 +50,6 @@ struct poller {
     struct notes posted;
 };
 
-static uint64_t own_cpu_time(void)
-{
-    struct timespec time = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return nanoseconds(time);
-}
-
 static void post(void *context, const struct note *note, const void *bytes)
 {
     struct poller *poller = context;
@@ -246,7 +239,7 @@ static void visit_all(struct poller *poller)
 static void visit_idle(struct poller *poller)
 {
     for (bool has_begun = false; poller->credit > 0;) {
-        uint64_t began = own_cpu_time(), stacks = poller->visitor.stacks;
+        uint64_t began = thread_cpu_time(), stacks = poller->visitor.stacks;
         if (poller->turn >= poller->threads.count && has_begun)
             return;
         if (poller->turn >= poller->threads.count) {
@@ -255,7 +248,8 @@ static void visit_idle(struct poller *poller)
         }
         for (size_t i = 0; i < VISITS_IN_BATCH && poller->turn < poller->threads.count; i++)
             poller->turn += !is_watched(poller, poller->turn) || visit(poller, poller->turn);
-        poller->credit -= (int64_t)(own_cpu_time() - began + (poller->visitor.stacks - stacks) * STACK_COST);
+        poller->credit -=
+            (int64_t)(thread_cpu_time() - began + (poller->visitor.stacks - stacks) * STACK_COST);
         /* One slow batch must not blind us for long. */
         poller->credit = MAX(poller->credit, -(int64_t)MOST_SAVED_CREDIT);
     }
@@ -263,9 +257,9 @@ static void visit_idle(struct poller *poller)
 
 static void search(struct poller *poller, uint64_t now)
 {
-    uint64_t began = own_cpu_time();
+    uint64_t began = thread_cpu_time();
     family_search(&poller->family);
-    uint64_t pause = MIN((own_cpu_time() - began) * SEARCH_BUDGET, SECOND);
+    uint64_t pause = MIN((thread_cpu_time() - began) * SEARCH_BUDGET, SECOND);
     poller->next_search = now + MAX(pause, SHORTEST_SEARCH_INTERVAL);
 }
 

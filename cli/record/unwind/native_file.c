@@ -138,17 +138,10 @@ static struct code bytes_of(const struct native_file *file, struct range range)
 struct code native_file_function(struct native_file *file, uint64_t address)
 {
     struct code index = bytes_of(file, file->unwind_index);
-    size_t low = 0, high = ehframe_index_count(index);
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (ehframe_index_row(index, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t rows = ehframe_index_count_up_to(index, address);
     struct file_symbol symbol = {0};
-    if (low) {
-        struct ehframe_row row = ehframe_index_row(index, low - 1);
+    if (rows) {
+        struct ehframe_row row = ehframe_index_row(index, rows - 1);
         symbol.range = ehframe_row_range(row, bytes_from(file, row.fde));
     }
     return range_holds(symbol.range, address) || symbol_at(file, address, &symbol)

@@ -80,11 +80,6 @@ static bool follow(struct jsc_path path, struct target *target, struct jsc_frame
            (!string || read_string(target, string, name));
 }
 
-static bool is_name(const char *found, struct text name)
-{
-    return strlen(found) == name.size && memcmp(found, name.at, name.size) == 0;
-}
-
 static void find_paths(struct jsc_layout *layout, struct target *target, struct jsc_frame frame,
                        struct text name)
 {
@@ -98,7 +93,7 @@ static void find_paths(struct jsc_layout *layout, struct target *target, struct 
         for (size_t b = 0; b < OBJECT_WORDS; b++) {
             read_object(target, executable.words[b], &unlinked);
             for (size_t c = 0; c < OBJECT_WORDS && layout->count < MOST_NAME_PATHS; c++)
-                if (read_string(target, unlinked.words[c], found) && is_name(found, name))
+                if (read_string(target, unlinked.words[c], found) && text_spells(name, found))
                     layout->paths[layout->count++] =
                         (struct jsc_path){a * sizeof(uint64_t), b * sizeof(uint64_t), c * sizeof(uint64_t)};
         }
@@ -124,7 +119,7 @@ void jsc_layout_learn(struct jsc_layout *layout, struct target *target, struct j
     size_t kept = 0;
     char found[JSC_NAME_SIZE];
     for (size_t i = 0; i < layout->count; i++)
-        if (follow(layout->paths[i], target, frame, found) && is_name(found, name))
+        if (follow(layout->paths[i], target, frame, found) && text_spells(name, found))
             layout->paths[kept++] = layout->paths[i];
     layout->count = kept;
     layout->is_learned = kept;

@@ -109,14 +109,14 @@ static void code_added(struct text fields)
 void deno_take_line(uint64_t isolate, struct text line)
 {
     struct text fields = line, event = log_next_field(&fields);
-    bool adds = log_field_is(event, "code-creation");
+    bool adds = text_spells(event, "code-creation");
     if (adds)
         code_added(fields);
     if (!host_is_recorded())
         return;
-    if (log_field_is(event, "script-source"))
+    if (text_spells(event, "script-source"))
         send_lines(isolate, fields);
-    else if (adds || log_field_is(event, "code-source-info") || log_field_is(event, "code-move") ||
-             log_field_is(event, "sfi-move"))
+    else if (adds || text_spells(event, "code-source-info") || text_spells(event, "code-move") ||
+             text_spells(event, "sfi-move"))
         send(isolate, line);
 }

@@ -5,6 +5,7 @@
 #include "runtimes/deno/log_line.h"
 #include "runtimes/deno/notes.h"
 #include "runtimes/v8/positions.h"
+#include "runtimes/v8/recorder/draft.h"
 
 enum { FLAG_BITS = 1 }; /* in the tables that we write */
 
@@ -23,31 +24,13 @@ struct translation {
 static struct bytes *begin(const struct translation *work, enum v8_message_kind kind, const void *head,
                            size_t size)
 {
-    struct bytes *message = &work->translator->message;
-    struct v8_piece piece = {.is_first = true, .is_last = true};
-    message->count = 0;
-    vec_append(message, &piece, sizeof piece);
-    vec_push(message, kind);
-    vec_append(message, head, size);
-    return message;
-}
-
-static void put_part(struct bytes *message, const void *bytes, uint32_t size)
-{
-    vec_append(message, &size, sizeof size);
-    if (size)
-        vec_append(message, bytes, size);
-}
-
-static void put_number(struct bytes *out, uint64_t number)
-{
-    uint8_t bytes[V8_LONGEST_NUMBER];
-    vec_append(out, bytes, v8_write_number(bytes, number));
+    v8_draft_begin(&work->translator->message, kind, head, size);
+    return &work->translator->message;
 }
 
 static void send(const struct translation *work)
 {
-    v8_catalog_take(work->catalog, work->translator->message.items, work->translator->message.count);
+    v8_draft_deliver(&work->translator->message, work->catalog);
 }
 
 /* A handler's name is "Add" or "Add.Wide" here, and "AddHandler" or "AddWideHandler" as a symbol. */
@@ -58,7 +41,7 @@ static void send_builtin(const struct translation *work, const struct logged_cod
         if (*at != '.')
             *end++ = *at;
     end = stpcpy(end, strncmp(code->name, "BytecodeHandler:", 16) == 0 ? "Handler" : "");
-    put_part(begin(work, V8_BUILTIN_MESSAGE, &code->range, sizeof code->range), name, end - name);
+    v8_draft_put_part(begin(work, V8_BUILTIN_MESSAGE, &code->range, sizeof code->range), name, end - name);
     send(work);
 }
 
@@ -67,7 +50,7 @@ static void add_lines(struct bytes *lengths, struct text fields)
 {
     log_next_field(&fields);
     while (fields.size)
-        put_number(lengths, log_next_number(&fields) - !lengths->count);
+        v8_draft_put_number(lengths, log_next_number(&fields) - !lengths->count);
 }
 
 static struct v8_script_key send_script(const struct translation *work, uint32_t id)
@@ -112,12 +95,12 @@ static void put_positions(struct bytes *message, struct text entries)
         uint32_t number = log_take_number(&entries);
         int64_t offset = MAX(is_entry ? -1 : (int64_t)number, last_offset);
         uint64_t position = take_position(&entries), step = position - last;
-        put_number(&table, (uint64_t)(offset - last_offset) << FLAG_BITS);
-        put_number(&table, step << 1 ^ -(step >> 63));
+        v8_draft_put_number(&table, (uint64_t)(offset - last_offset) << FLAG_BITS);
+        v8_draft_put_number(&table, step << 1 ^ -(step >> 63));
         last_offset = offset;
         last = position;
     }
-    put_part(message, table.items, table.count);
+    v8_draft_put_part(message, table.items, table.count);
     vec_free(&table);
 }
 
@@ -163,8 +146,8 @@ static void invent_bytecode(const struct translation *work, struct v8_script_key
     link_bytecode(work->translator, code->function, object + work->head.bytecode_offset);
     struct v8_bytecode_message head = {object, {object, object + 1}, script, V8_UNKNOWN_LENGTH, FLAG_BITS};
     struct bytes *message = begin(work, V8_BYTECODE_MESSAGE, &head, sizeof head);
-    put_part(message, code->name, strlen(code->name));
-    put_part(message, NULL, 0);
+    v8_draft_put_part(message, code->name, strlen(code->name));
+    v8_draft_put_part(message, NULL, 0);
     send(work);
 }
 
@@ -191,10 +174,10 @@ static void send_function(const struct translation *work, struct text fields)
                                       .has_positions = true};
     struct bytes *message = is_bytecode ? begin(work, V8_BYTECODE_MESSAGE, &bytecode, sizeof bytecode)
                                         : begin(work, V8_CODE_MESSAGE, &machine, sizeof machine);
-    put_part(message, code->name, strlen(code->name));
+    v8_draft_put_part(message, code->name, strlen(code->name));
     put_positions(message, log_next_field(&fields));
     if (!is_bytecode) {
-        put_part(message, NULL, 0);
+        v8_draft_put_part(message, NULL, 0);
         struct text calls = log_next_field(&fields);
         put_inlined_calls(work, message, calls, fields);
     }
@@ -238,14 +221,14 @@ void log_translator_take(struct log_translator *translator, struct v8_catalog *c
         return;
     struct logged_code *code = &work.isolate->code;
     struct text fields = {(const char *)bytes.at, bytes.left}, event = log_next_field(&fields);
-    if (log_field_is(event, "code-creation") && log_parse_code(fields, code) && code->kind == LOGGED_BUILTIN)
+    if (text_spells(event, "code-creation") && log_parse_code(fields, code) && code->kind == LOGGED_BUILTIN)
         send_builtin(&work, code);
-    else if (log_field_is(event, DENO_SCRIPT_LINES))
+    else if (text_spells(event, DENO_SCRIPT_LINES))
         add_lines(&work.isolate->line_lengths, fields);
-    else if (log_field_is(event, "code-source-info"))
+    else if (text_spells(event, "code-source-info"))
         send_function(&work, fields);
-    else if (log_field_is(event, "code-move") || log_field_is(event, "sfi-move"))
-        move(&work, fields, log_field_is(event, "sfi-move"));
+    else if (text_spells(event, "code-move") || text_spells(event, "sfi-move"))
+        move(&work, fields, text_spells(event, "sfi-move"));
 }
 
 void log_translator_free(struct log_translator *translator)

@@ -66,7 +66,7 @@ static bool take_builtin(struct v8_listing *listing, struct text name, struct ra
     struct range *all = &listing->builtins;
     if (!starts_with(name, "Builtin:") && !starts_with(name, "BytecodeHandler:"))
         return range_overlaps(range, *all);
-    *all = (struct range){all->end ? MIN(all->start, range.start) : range.start, MAX(all->end, range.end)};
+    range_widen(all, range);
     if (sends_notes)
         v8_builtins_add(&listing->message, range, name);
     return true;

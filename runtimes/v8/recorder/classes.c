@@ -13,11 +13,6 @@ static bool is_letter(char letter)
            (uint8_t)letter > INT8_MAX;
 }
 
-static bool is_word(struct text word, const char *wanted)
-{
-    return word.size == strlen(wanted) && memcmp(word.at, wanted, word.size) == 0;
-}
-
 /* Takes the identifier at the start, and the blanks and stars behind it. */
 static struct text take_identifier(struct text *rest)
 {
@@ -47,9 +42,9 @@ static struct text declared_class(struct text line)
     struct text before = {0};
     while (line.size && line.at[line.size - 1] == '{') {
         struct text word = take_identifier(&line);
-        if (is_word(word, "class")) {
+        if (text_spells(word, "class")) {
             word = take_identifier(&line);
-            if (!word.size || is_word(word, "extends"))
+            if (!word.size || text_spells(word, "extends"))
                 return *line.at == '{' || word.size ? before : word;
             return word;
         }

@@ -4,6 +4,7 @@
 #include "hash.h"
 #include "os/sys.h"
 #include "runtimes/v8/machine.h"
+#include "runtimes/v8/recorder/draft.h"
 #include "runtimes/v8/recorder/sources.h"
 
 #define WORD sizeof(uint64_t)
@@ -120,30 +121,6 @@ static void *entry_of(struct hashmap *map, uint64_t key, size_t size)
     return value;
 }
 
-static void put(struct v8_outside *outside, const void *bytes, size_t size)
-{
-    vec_append(&outside->message, bytes, size);
-}
-
-static void begin(struct v8_outside *outside, uint8_t kind, const void *head, size_t size)
-{
-    outside->message.count = 0;
-    put(outside, &(struct v8_piece){0, true, true}, sizeof(struct v8_piece));
-    put(outside, &kind, sizeof kind);
-    put(outside, head, size);
-}
-
-static void put_part(struct v8_outside *outside, const void *bytes, uint32_t size)
-{
-    put(outside, &size, sizeof size);
-    put(outside, bytes, size);
-}
-
-static void deliver(struct v8_outside *outside)
-{
-    v8_catalog_take(outside->catalog, outside->message.items, outside->message.count);
-}
-
 static struct v8_script_key take_script(struct v8_outside *outside, uint64_t function,
                                         struct v8_script *script)
 {
@@ -154,14 +131,13 @@ static struct v8_script_key take_script(struct v8_outside *outside, uint64_t fun
         known->identity = script->identity;
         known->line_ends.count = 0;
         v8_count_lines(&outside->heap, script->object, &known->line_ends);
-        begin(outside, V8_SCRIPT_MESSAGE, &head, sizeof head);
+        v8_draft_begin(&outside->message, V8_SCRIPT_MESSAGE, &head, sizeof head);
         uint32_t last = 0;
         vec_each (end, &known->line_ends) {
-            uint8_t length[V8_LONGEST_NUMBER];
-            put(outside, length, v8_write_number(length, v8_small_integer(*end) - last));
+            v8_draft_put_number(&outside->message, v8_small_integer(*end) - last);
             last = v8_small_integer(*end);
         }
-        deliver(outside);
+        v8_draft_deliver(&outside->message, outside->catalog);
     }
     script->line_ends = known ? known->line_ends.items : NULL;
     script->line_count = known ? known->line_ends.count : 0;
@@ -186,10 +162,10 @@ static void take_bytecode(struct v8_outside *outside, uint64_t function, uint64_
             outside->layout.bytecode_header ? v8_heap_bytecode_positions(heap, object) : (struct code){0};
         struct v8_bytecode_message head = {object, code_range(v8_heap_bytecode_bytes(heap, object)), key,
                                            has_path ? script.name_length : 0, outside->layout.flag_bits};
-        begin(outside, V8_BYTECODE_MESSAGE, &head, sizeof head);
-        put_part(outside, name.items, name.count);
-        put_part(outside, positions.bytes, positions.size);
-        deliver(outside);
+        v8_draft_begin(&outside->message, V8_BYTECODE_MESSAGE, &head, sizeof head);
+        v8_draft_put_part(&outside->message, name.items, name.count);
+        v8_draft_put_part(&outside->message, positions.bytes, positions.size);
+        v8_draft_deliver(&outside->message, outside->catalog);
     }
     vec_free(&name);
 }
@@ -310,7 +286,7 @@ static void put_calls(struct v8_outside *outside, const struct v8_code *code)
         struct v8_inlined_call call = {
             code->inlinings[id].call,
             v8_heap_bytecode_of(&outside->heap, v8_heap_inlined(&outside->heap, code, id))};
-        put(outside, &call, sizeof call);
+        vec_append(&outside->message, &call, sizeof call);
     }
 }
 
@@ -349,12 +325,12 @@ static void take_code(struct v8_outside *outside, struct machine_frame *frame, u
                                    .linked = code.is_optimized ? v8_find_link(instructions) : 0};
     struct code bytes =
         v8_heap_bytecode_bytes(heap, code.is_optimized || !outside->layout.bytecode_header ? 0 : bytecode);
-    begin(outside, V8_CODE_MESSAGE, &head, sizeof head);
-    put_part(outside, tier, strlen(tier));
-    put_part(outside, code.table.bytes, code.table.size);
-    put_part(outside, bytes.bytes, bytes.size);
+    v8_draft_begin(&outside->message, V8_CODE_MESSAGE, &head, sizeof head);
+    v8_draft_put_part(&outside->message, tier, strlen(tier));
+    v8_draft_put_part(&outside->message, code.table.bytes, code.table.size);
+    v8_draft_put_part(&outside->message, bytes.bytes, bytes.size);
     put_calls(outside, &code);
-    deliver(outside);
+    v8_draft_deliver(&outside->message, outside->catalog);
 }
 
 /* Returns false if no code of the heap's is there. */
