@@ -15,6 +15,10 @@
  */
 #define ASIDE "previous"
 
+/* Marks NAME.old as ours while it has no manifest, so that the next recorder finishes what a kill cut short.
+ */
+#define ARRIVING ".jitspy-arriving"
+
 static bool is_jit_file(const char *name)
 {
     uint32_t pid;
@@ -42,26 +46,48 @@ int recording_move(const char *from, const char *to)
     return error;
 }
 
+static bool has_member(const char *folder, const char *name)
+{
+    char *path = format_text("%s/%s", folder, name);
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    return found;
+}
+
 /* NAME.old, or if that is something of the user's, NAME.old.2 and so on. */
 static char *free_old_name(const char *path)
 {
     for (unsigned number = 1;; number++) {
         char *old = number == 1 ? format_text("%s.old", path) : format_text("%s.old.%u", path, number);
         struct stat status;
-        if (lstat(old, &status) != 0 || (S_ISDIR(status.st_mode) && is_recording(old)))
+        if (lstat(old, &status) != 0 ||
+            (S_ISDIR(status.st_mode) && (is_recording(old) || has_member(old, ARRIVING))))
             return old;
         free(old);
     }
+}
+
+/* The user's own files in `old` stay. */
+static int replace_old(const char *aside, const char *old)
+{
+    if (access(old, F_OK) != 0)
+        return file_move(aside, old);
+    char *mark = format_text("%s/" ARRIVING, old);
+    int error = has_member(old, ARRIVING) ? 0 : contents_save(mark, "", 0);
+    if (!error && is_recording(old))
+        error = recording_move(old, NULL);
+    if (!error && !(error = recording_move(aside, old)))
+        unlink(mark);
+    free(mark);
+    return error;
 }
 
 void recording_folder_keep(const struct recording_folder *folder)
 {
     char *aside = format_text("%s/" ASIDE, folder->path), *old = free_old_name(folder->path);
     if (is_recording(aside)) {
-        recording_move(old, NULL);
-        int error = recording_move(aside, old);
+        int error = replace_old(aside, old);
         if (error) {
-            rmdir(old);
             say("cannot move the earlier recording to %s: %s. It is in %s until the next", old,
                 strerror(-error), aside);
         } else if (strcmp(strrchr(old, '.'), ".old") != 0) {
@@ -88,6 +114,9 @@ static bool is_empty_folder(const char *path)
 static int set_aside(const struct recording_folder *folder, const char *aside)
 {
     /* One is there already if the last recorder was killed as it started, or could not move it. */
+    if (is_recording(aside) && !has_member(folder->path, RECORDING_EVENTS) &&
+        !has_member(folder->path, RECORDING_SEGMENTS))
+        recording_move(folder->path, NULL);
     recording_folder_keep(folder);
     int error = is_recording(aside) ? recording_move(aside, NULL) : 0;
     if (!error && is_recording(folder->path))

@@ -1,5 +1,6 @@
 """Real recordings: what travels with them, and what happens to what was there before."""
 
+import itertools
 import shutil
 import stat
 
@@ -101,6 +102,21 @@ def test_killed_recorder_strands_nothing(box):
     assert sorted(path.name for path in box.dir.glob("jitspy.data*")) == ["jitspy.data", "jitspy.data.old"]
     assert names_in(box.dir / "jitspy.data") == ["events", "jit", "manifest", "symbols"]
     assert jitspy(box, "report", "-i", "jitspy.data.old").stdout.startswith("sh -c")
+
+
+@pytest.mark.parametrize("call", ["rename", "unlink", "mkdir"])
+def test_recorder_killed_at_each_step_of_the_rotation_splits_no_recording(box, call):
+    need_program("strace")
+    for word in ("first", "second"):
+        jitspy(box, "record", "--", "true", word)
+    for step in itertools.count(1):
+        killer = ["strace", "-o", "/dev/null", "-e", f"inject=/^{call}:signal=KILL:when={step}"]
+        if box.bare([*killer, JITSPY, "record", "--", "true"], check=False).status == 0:
+            break
+        jitspy(box, "record", "--", "true", "next")
+        assert {path.name for path in box.dir.glob("jitspy.data*")} == {"jitspy.data", "jitspy.data.old"}
+        assert jitspy(box, "report", "-i", "jitspy.data.old").stdout.startswith("true")
+    assert step > 1
 
 
 def test_recording_in_progress_is_not_taken_over(box):
