@@ -177,6 +177,12 @@ bool all_zeros(const uint8_t *bytes, size_t size)
     return !size || (!bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
+const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
 const char *path_leaf(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -46,6 +46,9 @@ int folder_move(const char *from, const char *to, bool (*is_ours)(const char *na
 /* True for no bytes, too. */
 bool all_zeros(const uint8_t *bytes, size_t size);
 
+/* $TMPDIR, or /tmp if that is unset or empty. */
+const char *temporary_folder(void);
+
 const char *path_leaf(const char *path);
 
 /* Whether `path` exists, and is the file or folder `outer` or lies under it. Links are followed. */

@@ -53,8 +53,7 @@ static void remove_scratch(void)
 static char *place_recording(const struct contest *contest, enum side side, size_t round)
 {
     if (!contest->keep) {
-        const char *temporary = getenv("TMPDIR");
-        char *name = format_text("%s/jitspy-compare.XXXXXX", temporary && *temporary ? temporary : "/tmp");
+        char *name = format_text("%s/jitspy-compare.XXXXXX", temporary_folder());
         if (!(scratch = mkdtemp(name)))
             fail("cannot create %s: %s", name, strerror(errno));
     }

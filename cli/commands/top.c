@@ -1,5 +1,6 @@
 /* jitspy top: a live table of the hottest functions. It is a viewer of a rolling recording that is not kept.
  */
+#include "cli/files.h"
 #include "cli/record/record.h"
 #include "cli/recording/folder.h"
 #include "cli/top/console.h"
@@ -103,7 +104,7 @@ static int run(int argc, char **argv)
     record_check(&request);
     if (top.window < SECOND)
         misuse("--window must be at least 1s");
-    const char *temporary = getenv("TMPDIR") ?: "/tmp";
+    const char *temporary = temporary_folder();
     console_open(temporary);
     request.output = top.folder = format_text("%s/jitspy-top.XXXXXX", temporary);
     if (!mkdtemp(top.folder))

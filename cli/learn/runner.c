@@ -283,8 +283,9 @@ void runner_run(const struct runner_setup *setup, struct trial *trial)
             sigaddset(&run.signals, ending[i]);
     sigprocmask(SIG_BLOCK, &run.signals, &run.old_mask);
     signal(SIGCHLD, SIG_DFL);
-    const char *temporary = getenv("TMPDIR");
-    run.folder = format_text("%s/jitspy-learn.XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
+    /* The runtime may change its folder. */
+    const char *temporary = temporary_folder();
+    run.folder = format_text("%s/jitspy-learn.XXXXXX", *temporary == '/' ? temporary : "/tmp");
     if (!mkdtemp(run.folder))
         fail("cannot create %s: %s", run.folder, strerror(errno));
     run.log = format_text("%s/.output", run.folder);

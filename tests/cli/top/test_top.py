@@ -84,3 +84,9 @@ def test_commands_output_and_status_come_through(box, command, expected):
 def test_without_a_terminal_it_says_what_to_use(box):
     run = jitspy(box, "top", "true", check=False)
     assert run.status == 2 and "needs a terminal" in run.stderr
+
+
+def test_empty_tmpdir_is_as_none(box):
+    argv = ["env", "TMPDIR=", JITSPY, "top", "--", "sh", "-c", 'echo "in $JITSPY_DIR"']
+    with Terminal(box, argv) as terminal:
+        assert "in /tmp/jitspy-top." in terminal.wait_for("status 0")
