@@ -47,6 +47,12 @@ struct hashmap_entry *hashmap_find(const struct hashmap *map, uint64_t key)
     return (key ? slot->key == key : map->has_zero) ? slot : NULL;
 }
 
+void hashmap_prefetch(const struct hashmap *map, uint64_t key)
+{
+    if (map->count)
+        __builtin_prefetch(&map->slots[home_of(map, key)]);
+}
+
 struct hashmap_entry *hashmap_add(struct hashmap *map, uint64_t key)
 {
     struct hashmap_entry *entry = hashmap_find(map, key);

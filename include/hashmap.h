@@ -21,6 +21,9 @@ struct hashmap {
 /* The entry of `key`, or NULL. */
 struct hashmap_entry *hashmap_find(const struct hashmap *map, uint64_t key);
 
+/* Says that `key` will be looked for soon. */
+void hashmap_prefetch(const struct hashmap *map, uint64_t key);
+
 /* The entry of `key`, which is added with the value 0 if it is new. Returns NULL when memory is short. */
 struct hashmap_entry *hashmap_add(struct hashmap *map, uint64_t key);
 

@@ -19,6 +19,13 @@ struct intern {
 /* A new key gets the number `intern_count` had before. Returns NO_ID when memory is short. */
 uint32_t intern_put(struct intern *table, const void *key, size_t size);
 
+enum { INTERN_BATCH = 32 };
+
+/* intern_put for up to INTERN_BATCH keys that lie at those places in `bytes`. In a large table this is
+ * quicker, as their cache misses overlap. Returns 0 or -ENOMEM. */
+int intern_put_batch(struct intern *table, const void *bytes, const struct intern_key *keys, size_t count,
+                     uint32_t *ids);
+
 /* Returns NO_ID for a key that was never added. */
 uint32_t intern_find(const struct intern *table, const void *key, size_t size);
 

@@ -129,8 +129,7 @@ static void play_sample(struct replay *replay, const struct recording_event *eve
                                     .weight = MIN(MAX(recorded->weight, 1), MAX_WEIGHT),
                                     .thread = find_thread(replay, process, event->tid),
                                     .state = recorded->state};
-    stack_namer_name(&replay->namer, &profile->processes.items[process], recorded, &sample);
-    must(vec_push(&profile->samples, sample));
+    stack_namer_add(&replay->namer, &profile->processes.items[process], recorded, sample);
 }
 
 static void play(struct replay *replay, const struct recording_event *event)
@@ -216,13 +215,13 @@ int profile_build(struct profile *profile, const struct profile_request *request
         profile->duration = since_start(recording, timeline->items[i].time);
     }
     progress_end();
+    stack_namer_close(&replay.namer);
     recording_unlock(&profile->recording);
     select_and_sum(profile, request);
     vec_each (process, &profile->processes) {
         space_release(process->space);
         process->space = NULL;
     }
-    stack_namer_close(&replay.namer);
     free(replay.recorded);
     free(replay.occupants);
     vec_free(&replay.current);

@@ -10,11 +10,25 @@ struct stack_namer stack_namer_open(struct profile *profile, const struct profil
         functions_add(functions, (struct profile_function){.name = TRUNCATED_NAME, .origin = TRUNCATED_NAME});
     return (struct stack_namer){
         profile, request, zeroed(profile->recording.frames.count, sizeof(uint32_t)),
-        functions_add_frame(functions, (struct profile_frame){.function = truncated}, NULL), NO_ID};
+        functions_add_frame(functions, (struct profile_frame){.function = truncated}, NULL),
+        .guessed = NO_ID};
+}
+
+static void number_stacks(struct stack_namer *namer)
+{
+    struct profile *profile = namer->profile;
+    uint32_t ids[INTERN_BATCH];
+    size_t count = namer->waiting_count;
+    must(intern_put_batch(&profile->stacks, namer->waiting.items, namer->places, count, ids));
+    for (size_t i = 0; i < count; i++)
+        profile->samples.items[profile->samples.count - count + i].stack = ids[i];
+    namer->waiting.count = namer->waiting_count = 0;
 }
 
 void stack_namer_close(struct stack_namer *namer)
 {
+    number_stacks(namer);
+    vec_free(&namer->waiting);
     free(namer->known);
 }
 
@@ -177,8 +191,8 @@ static size_t mark_guesses(struct stack_namer *namer, const struct recorded_stac
     return depth;
 }
 
-void stack_namer_name(struct stack_namer *namer, const struct profile_process *process,
-                      const struct recorded_stack *recorded, struct profile_sample *sample)
+void stack_namer_add(struct stack_namer *namer, const struct profile_process *process,
+                     const struct recorded_stack *recorded, struct profile_sample sample)
 {
     struct profile *profile = namer->profile;
     uint32_t frames[PROFILE_MAX_DEPTH];
@@ -191,11 +205,11 @@ void stack_namer_name(struct stack_namer *namer, const struct profile_process *p
     for (size_t i = 0; i < depth; i++)
         frames[i] =
             name_frame(namer, process, recorded->frames[i], recorded->frames[i]->address - (i > running));
-    sample->leaf = (struct code_position){.function = NO_ID};
+    sample.leaf = (struct code_position){.function = NO_ID};
     if (running < depth && namer->request->with_code) {
-        sample->leaf = find_leaf(&profile->symbolizer, process, recorded->frames[running]->address);
+        sample.leaf = find_leaf(&profile->symbolizer, process, recorded->frames[running]->address);
         if (recorded->frames[running]->execution == EXECUTION_COMPILED)
-            sample->leaf.function = profile_frame(profile, frames[running])->function;
+            sample.leaf.function = profile_frame(profile, frames[running])->function;
     }
     depth = mark_guesses(namer, recorded, frames);
     if (namer->request->frames == FRAMES_PROGRAM && profile->symbolizer.functions.has_source)
@@ -204,5 +218,9 @@ void stack_namer_name(struct stack_namer *namer, const struct profile_process *p
         depth = fold_recursion(profile, frames, depth);
     if (recorded->is_cut)
         frames[depth++] = namer->truncated;
-    sample->stack = intern_add(&profile->stacks, frames, depth * sizeof *frames);
+    namer->places[namer->waiting_count++] = (struct intern_key){namer->waiting.count, depth * sizeof *frames};
+    must(vec_append(&namer->waiting, (const uint8_t *)frames, depth * sizeof *frames));
+    must(vec_push(&profile->samples, sample));
+    if (namer->waiting_count == INTERN_BATCH)
+        number_stacks(namer);
 }

@@ -98,6 +98,19 @@ static const struct tree_branch *branch_at(const struct splitter *splitter, size
     return &splitter->tree->branches.items[(uint32_t)splitter->order[at]];
 }
 
+/* branch_at, in a loop up to `end` that reads each branch's step at `depth`. Those lie far apart. */
+static const struct tree_branch *next_branch(const struct splitter *splitter, size_t at, size_t end,
+                                             uint32_t depth)
+{
+    enum { AHEAD = 12, FURTHER = 24 };
+    if (at + FURTHER < end) {
+        __builtin_prefetch(branch_at(splitter, at + FURTHER));
+        __builtin_prefetch(splitter->tree->steps_taken.items + branch_at(splitter, at + AHEAD)->first +
+                           depth - 1);
+    }
+    return branch_at(splitter, at);
+}
+
 static const struct tree_step *step_of(const struct tree *tree, const struct tree_branch *branch,
                                        uint32_t depth)
 {
@@ -110,7 +123,7 @@ static void sum_up(const struct splitter *splitter, struct node *node)
     uint64_t kinds[SHOWN_KINDS] = {0}, longest = 0;
     size_t end = node->first_branch + node->branches;
     for (size_t at = node->first_branch; at < end; at++) {
-        const struct tree_branch *branch = branch_at(splitter, at);
+        const struct tree_branch *branch = next_branch(splitter, at, end, node->depth);
         const struct tree_step *step = step_of(splitter->tree, branch, node->depth);
         uint64_t weight = branch->side == AFTER ? branch->amount.weight : 0;
         node->label = step->label;
@@ -136,7 +149,7 @@ static void add_children(const struct splitter *splitter, uint32_t id)
     uint64_t *order = splitter->order;
     size_t first = parent.first_branch, end = first + parent.branches;
     for (size_t at = first; at < end; at++) {
-        const struct tree_branch *branch = branch_at(splitter, at);
+        const struct tree_branch *branch = next_branch(splitter, at, end, parent.depth + 1);
         uint64_t rank = branch->depth > parent.depth
                             ? splitter->ranks[step_of(tree, branch, parent.depth + 1)->label]
                             : 0;
