@@ -92,12 +92,23 @@ static int run_to_end(const char *const *argv)
     return child.status;
 }
 
+/* The environment's size moves a program's stack and heap, which can change a function's speed by a tenth.
+ * Left alone, it would do so alike in each run of a side, and pass for a difference between the sides. */
+static void shift_layout(void)
+{
+    enum { LONGEST_PADDING = 4096 };
+    char *padding = format_text("%*s", (int)(monotonic_now() / MICROSECOND % LONGEST_PADDING), "");
+    setenv("JITSPY_PADDING", padding, true);
+    free(padding);
+}
+
 static void record_side(struct contest *contest, enum side side, size_t round)
 {
     sigset_t mask;
     sigprocmask(SIG_SETMASK, NULL, &mask);
     const char *command = contest->commands[side];
     char *path = place_recording(contest, side, round);
+    shift_layout();
     /* Standard output is for the verdict, and no run may use up another's input. */
     char *script = format_text("exec >&2 </dev/null; %s", command);
     int status = run_to_end((const char *[]){"/proc/self/exe", "record", "-q", "-o", path, "-F",

@@ -36,7 +36,8 @@ static bool is_truncation(const struct merged *merged, uint32_t row)
     return strcmp(merged_label(merged, row)->name, TRUNCATED_NAME) == 0;
 }
 
-/* Calls from the program to shared functions, which may be slower under one caller only. */
+/* Calls from the program to shared functions, which may be slower under one caller only, and to libraries,
+ * for which the caller takes the blame. */
 static void list_calls(const struct merged *merged, double drift, struct candidate_list *out)
 {
     struct intern keys = {0};
@@ -61,9 +62,9 @@ static void list_calls(const struct merged *merged, double drift, struct candida
     }
     vec_each (call, &calls) {
         double callees = (double)merged->rows[call->callee].total.side[AFTER].weight;
-        if ((double)call->time.side[AFTER].weight < SOLE_CALLER_SHARE * callees &&
-            call->time.side[BEFORE].samples && gains_enough(merged, call->time, drift) &&
-            !is_truncation(merged, call->row))
+        bool is_shared = (double)call->time.side[AFTER].weight < SOLE_CALLER_SHARE * callees;
+        if ((is_shared || !merged->rows[call->callee].is_programs) && call->time.side[BEFORE].samples &&
+            gains_enough(merged, call->time, drift) && !is_truncation(merged, call->row))
             must(vec_push(out, *call));
     }
     vec_free(&counted_in);
@@ -162,7 +163,8 @@ void candidate_judge(const struct merged *merged, struct candidate *candidate, c
         *verdict = merged_judge(merged, members, explained, experiment, share);
         candidate->has_moved = !verdict->slower && !verdict->suspect;
     }
-    if (pair_gain(time, MIN(verdict->machine, 1)) < row_least_gain(merged, candidate->row) ||
+    uint32_t innermost = candidate->callee == NO_ID ? candidate->row : candidate->callee;
+    if (pair_gain(time, MIN(verdict->machine, 1)) < row_least_gain(merged, innermost) ||
         !gains_enough(merged, merged_sum(merged, members), verdict->machine))
         verdict->slower = verdict->suspect = false;
     free(members);

@@ -1,6 +1,7 @@
 /* Merges recordings into call paths of rows, and sums any set of those. */
 #include "cli/diff/merged.h"
 
+#include "cli/diff/reference.h"
 #include "cli/terminal.h"
 
 #include <math.h>
@@ -9,6 +10,11 @@
  * and says nothing of the machine. */
 #define OUTLIER_SIGMAS 3.0
 #define OUTLIER_DISTANCE 0.3
+
+/* A function with this part of the time is weighed by itself in a reference. The others are weighed as one.
+ */
+#define GROUP_SHARE 0.08
+#define LEAST_GROUP_SAMPLES 100
 
 struct call_stack merged_stack(const struct merged *merged, uint32_t path)
 {
@@ -150,6 +156,11 @@ void merged_build(struct merged *merged, struct side_runs *runs, const struct de
     intern_free(&steps);
     merged->rows = zeroed(merged_row_count(merged), sizeof *merged->rows);
     sum_rows(merged);
+    merged->groups = 1;
+    for (uint32_t row = 0; row < merged_row_count(merged); row++)
+        if ((double)precision_of(merged->rows[row].own) >
+            fmax(GROUP_SHARE * (double)precision_of(merged->whole), LEAST_GROUP_SAMPLES))
+            merged->rows[row].group = merged->groups++;
     double median = median_ratio(merged);
     vec_each (path, &merged->paths) {
         struct pair own = merged->rows[path->owner].own;
@@ -180,15 +191,18 @@ struct pair merged_sum(const struct merged *merged, const bool *members)
 struct verdict merged_judge(const struct merged *merged, const bool *members, const bool *excluded,
                             const struct experiment *experiment, double share)
 {
-    struct series own = {0}, rest = {0};
+    struct series own = {0}, rest, *groups = zeroed(merged->groups, sizeof *groups);
     vec_each (cell, &merged->cells) {
         if (!members[cell->path] && (excluded[cell->path] || !merged->paths.items[cell->path].is_steady))
             continue;
-        struct series *series = members[cell->path] ? &own : &rest;
+        struct series *series =
+            members[cell->path] ? &own : &groups[merged->rows[merged->paths.items[cell->path].owner].group];
         series->time[cell->side][cell->run][cell->slice] += (double)cell->amount.weight;
         series->samples[cell->side] += (double)cell->amount.samples;
     }
     vec_each (step, &merged->steps)
         own.switches += members[step->from] != members[step->to] ? (double)step->count : 0;
+    reference_blend(&rest, &own, groups, merged->groups, &experiment->design);
+    free(groups);
     return judge(&own, &rest, experiment, share);
 }

@@ -14,7 +14,8 @@ struct merged_path {
 struct merged_row {
     struct pair self, own, total; /* `own` is of the paths that it owns */
     double depth;                 /* its mean distance from the root */
-    bool is_programs;             /* all are, in a profile with no source functions of the program */
+    uint32_t group;   /* with which its own time is weighed in a reference; 0 for all small ones */
+    bool is_programs; /* all are, in a profile with no source functions of the program */
 };
 
 struct merged_cell {
@@ -37,6 +38,7 @@ struct merged {
     struct merged_steps VEC(struct merged_step) steps;
     struct merged_row *rows;
     struct pair whole;
+    uint32_t groups;
 };
 
 /* Fills in a zeroed one, and each run's `row_of`. */

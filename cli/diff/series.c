@@ -45,7 +45,7 @@ static double run_time(const struct series *series, int side, size_t run)
     return sum;
 }
 
-static double side_time(const struct series *series, int side, const struct design *design)
+double series_side_time(const struct series *series, int side, const struct design *design)
 {
     double sum = 0;
     for (size_t run = 0; run < design->runs[side]; run++)
@@ -55,7 +55,7 @@ static double side_time(const struct series *series, int side, const struct desi
 
 static double sample_time(const struct series *series, const struct design *design)
 {
-    return (side_time(series, BEFORE, design) + side_time(series, AFTER, design) + 1) /
+    return (series_side_time(series, BEFORE, design) + series_side_time(series, AFTER, design) + 1) /
            (series->samples[BEFORE] + series->samples[AFTER] + 1);
 }
 
@@ -72,8 +72,8 @@ double series_change(const struct series *series, const struct design *design)
     if (least >= LEAST_RUN_SAMPLES * sample)
         return logarithms[AFTER] - logarithms[BEFORE];
     double half = sample / 2 / (double)MAX(design->runs[BEFORE], design->runs[AFTER]);
-    return log((side_time(series, AFTER, design) / (double)design->runs[AFTER] + half) /
-               (side_time(series, BEFORE, design) / (double)design->runs[BEFORE] + half));
+    return log((series_side_time(series, AFTER, design) / (double)design->runs[AFTER] + half) /
+               (series_side_time(series, BEFORE, design) / (double)design->runs[BEFORE] + half));
 }
 
 double series_poisson_variance(const struct series *series)
@@ -126,7 +126,8 @@ static bool is_even(const struct series *own, const struct series *rest, const s
         struct portion portion = {0};
         for (size_t run = 0; run < design->runs[side]; run++)
             portion_add(&portion, own, rest, side, run, slice);
-        double time = side_time(own, side, design), share = time / (time + side_time(rest, side, design));
+        double time = series_side_time(own, side, design),
+               share = time / (time + series_side_time(rest, side, design));
         if (fmin(portion.own, portion.all - portion.own) < least ||
             fabs(log(share_of(portion) / share)) > log(PHASE_FACTOR))
             return false;

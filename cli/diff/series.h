@@ -15,7 +15,13 @@ struct series {
     double time[SIDES][MOST_RUNS][SLICES];
     double samples[SIDES];
     double switches; /* how often a sample is in the part and the next is not, or the other way round */
+    /* Of a blend of functions: */
+    bool is_unanimous;   /* there are several, and all changed by about as much */
+    double plain_change; /* that of their plain sum */
 };
+
+/* Of all its runs. */
+double series_side_time(const struct series *series, int side, const struct design *design);
 
 /* The logarithm of a mean run AFTER over a mean run BEFORE. The mean is geometric where samples allow. */
 double series_change(const struct series *series, const struct design *design);

@@ -9,12 +9,15 @@
 /* The standard deviations between runs that are expected until the runs say otherwise, as parts of the
  * allowed drift: of a function beside the others, of one that runs at another time than they do, and of the
  * machine between one run and the next. Set on the programs of tests/bench/quarters/, on a busy machine. */
-#define MIXED_JITTER 0.2
+#define MIXED_JITTER 0.16
 #define PHASE_JITTER 0.25
 #define MACHINE_JITTER 0.25
 
 /* Several runs can show a jitter to be larger, so less of it need be expected. */
-#define MEASURED_JITTER 0.6
+#define MEASURED_JITTER 0.75
+
+/* A function feels a change of the machine more or less than the others do, by this part of it. */
+#define UNEVEN_FEELING 0.2
 
 /* The machine's expected jitter counts as this many rounds beside those that show it. */
 #define PRIOR_ROUNDS 2
@@ -38,6 +41,14 @@ enum { LEAST_REFERENCE = 30 };
 
 /* Judging a part by itself gets this much of its false alarms, and judging it beside the rest the others. */
 #define ALONE_SHARE 0.1
+
+/* This part of a slowdown beside the rest must show in seconds. Several functions seldom become faster by the
+ * same amount, unless the machine does. */
+#define LEAST_REAL (1.0 / 3)
+#define LEAST_REAL_IF_UNANIMOUS 0.1
+
+/* And this part must show beside the plain sum of the rest. */
+#define LEAST_BESIDE_ALL 0.5
 
 /* A change of this part of the noise is worth more runs. */
 #define SUSPICION 0.7
@@ -145,6 +156,9 @@ static struct estimate estimate(const struct subject *subject, double own_factor
                               dispersion.sampling * subject->poisson;
     jitter = fmax(jitter, jitter_variance(experiment, MIXED_JITTER));
     unsigned freedom = design_freedom(design);
+    double machine = -rest_factor * series_change(subject->rest, design);
+    if (!freedom && own_factor)
+        jitter += square(UNEVEN_FEELING * machine);
     struct noise_evidence evidence = {
         .sampling = of_difference * dispersion.sampling * subject->poisson,
         .jitter =
@@ -152,7 +166,6 @@ static struct estimate estimate(const struct subject *subject, double own_factor
         .seen = series_variance_between_runs(subject->own, own_factor, subject->rest, rest_factor, design),
         .freedom = freedom,
     };
-    double machine = -rest_factor * series_change(subject->rest, design);
     return (struct estimate){own_factor * series_change(subject->own, design) - machine, machine,
                              noise_estimate(evidence)};
 }
@@ -211,6 +224,16 @@ static bool shows_machine(const struct subject *subject, double allowance)
     return fabs(rest.value) <= allowance + noise_margin(&rest.noise, INTERVAL_TAIL);
 }
 
+/* Whether a slowdown beside the rest is not merely that the rest, or the functions that weigh most in it,
+ * became faster. */
+static bool is_own_change(const struct subject *subject, double itself, double relative)
+{
+    if (experiment_cancels_drift(subject->experiment))
+        return itself >= LEAST_REAL * relative;
+    return itself >= (subject->rest->is_unanimous ? LEAST_REAL_IF_UNANIMOUS : LEAST_REAL) * relative &&
+           itself - subject->rest->plain_change >= LEAST_BESIDE_ALL * relative;
+}
+
 struct verdict judge(const struct series *own, const struct series *rest, const struct experiment *experiment,
                      double share)
 {
@@ -226,10 +249,10 @@ struct verdict judge(const struct series *own, const struct series *rest, const 
     if (!shows_machine(&subject, allowance))
         return alone;
 
-    /* Beside the rest it may be less so, but it must take more time, lest the rest has only become faster. */
+    /* Beside the rest it may be less so. */
     struct estimate relative = estimate(&subject, 1, cancels ? -slope_over_rest(&subject) : -1);
     struct verdict beside = weigh(&relative, 0, chance * (1 - ALONE_SHARE), experiment);
-    if ((beside.slower || beside.suspect) && itself.value < relative.value / 3)
+    if ((beside.slower || beside.suspect) && !is_own_change(&subject, itself.value, relative.value))
         return alone;
     return cancels || beside.slower || (!alone.slower && beside.noise < alone.noise) ? beside : alone;
 }

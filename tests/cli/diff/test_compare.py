@@ -38,6 +38,13 @@ def test_sides_go_first_in_turn_until_the_verdict_is_clear(box, sampler):
 
 
 @pytest.mark.slow
+def test_environment_has_another_size_in_each_run(box):
+    command = f"{BURN}; env | wc -c >>sizes"
+    compare(box, "--fail-above", 10000, "--budget", "1h", command, command)
+    assert len(set((box.dir / "sizes").read_text().split())) > 3
+
+
+@pytest.mark.slow
 def test_spent_budget_ends_it_after_a_round(box):
     assert json.loads(compare(box, "--budget", 0, "--json", BURN, BURN).stdout)["before_runs"] == 1
 

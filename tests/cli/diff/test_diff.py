@@ -34,6 +34,7 @@ def scaled(stacks, factor):
         pytest.param(
             {"main;f": 1250}, scaled({"main;f": 1625, **REST}, 0.9), ["f"], id="on a faster machine"
         ),
+        pytest.param({"main;f": 1250}, scaled({"main;f": 1625, **REST}, 0.82), ["f"], id="much faster"),
         pytest.param({"main;f": 1250}, scaled({"main;f": 1250, **REST}, 1.15), [], id="slower machine"),
         pytest.param(
             {"main;f": 1250}, scaled({"main;f": 1250, **REST}, 2), ["f", "g", "h"], id="twice the time"
@@ -204,7 +205,7 @@ def runs(*counts):
 @pytest.mark.parametrize(
     ("befores", "afters", "outcome"),
     [
-        pytest.param(runs(1000), runs(1150), "undecided", id="one pair"),
+        pytest.param(runs(1000), runs(1110), "undecided", id="one pair"),
         pytest.param(runs(990, 1000, 1010, 1000), runs(1140, 1150, 1160, 1150), "slower", id="steady"),
         pytest.param(runs(700, 1400, 800, 1100), runs(1700, 900, 1500, 1100), "undecided", id="erratic"),
         pytest.param(runs(990, 1000, 1010), runs(1000), "passed", id="fewer after"),
@@ -231,8 +232,8 @@ def test_variation_within_a_recording_counts_as_noise(box):
 
 
 def test_says_what_would_decide_and_does_not_fail(box):
-    run = judge(box, runs(1000), runs(1150))
-    assert run.status == 0 and "Cannot decide: f at a.toy:1 changed by +15%" in run.stdout
+    run = judge(box, runs(1000), runs(1110))
+    assert run.status == 0 and "Cannot decide: f at a.toy:1 changed by +11%" in run.stdout
     assert re.search(r"About \d+ runs of each version.*jitspy compare", run.stdout)
 
 
