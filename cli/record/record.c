@@ -16,8 +16,10 @@
 
 /* A sample costs its thread some 20 us in a virtual machine: 0.5% at this rate, which is no round number. */
 enum { DEFAULT_FREQUENCY = 249, MAX_FREQUENCY = 20000 };
-/* From outside, a sample costs several times as much. */
-enum { DEFAULT_OUTSIDE_FREQUENCY = 99 };
+/* A server also pays for perf's timer at each context switch, which leaves less of 1% for samples. */
+enum { DEFAULT_ATTACHED_FREQUENCY = 49 };
+/* A stop costs 200 to 300 us. The first rate gives a brief recording enough samples, and the second lasts. */
+enum { DEFAULT_OUTSIDE_FREQUENCY = 99, LASTING_STOP_FREQUENCY = 19 };
 
 /* As env and timeout have them. */
 enum { EXIT_CANNOT_RECORD = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -93,6 +95,16 @@ static uint64_t period_of(const struct record_request *request, unsigned by_defa
     return SECOND / (request->frequency == FREQUENCY_UNSET ? by_default : request->frequency);
 }
 
+static unsigned lasting_frequency(const struct record_request *request, bool by_stops)
+{
+    if (!request->pid && !by_stops)
+        return DEFAULT_FREQUENCY;
+    /* `top` shows only the last few seconds, and with waits few of the visits find a thread running. */
+    if (request->windows.viewer || request->with_waits)
+        return DEFAULT_OUTSIDE_FREQUENCY;
+    return by_stops ? LASTING_STOP_FREQUENCY : DEFAULT_ATTACHED_FREQUENCY;
+}
+
 static struct source *open_source(struct session *session)
 {
     const struct record_request *request = session->request;
@@ -103,7 +115,7 @@ static struct source *open_source(struct session *session)
     if (request->pid && !attachment_open(&session->attachment, request->pid, request->sampler))
         return NULL;
     bool stops_all = session->attachment.stopping == STOP_ALL;
-    uint64_t period = period_of(request, stops_all ? DEFAULT_OUTSIDE_FREQUENCY : DEFAULT_FREQUENCY);
+    uint64_t period = period_of(request, lasting_frequency(request, stops_all));
     struct source *source = request->pid
                                 ? source_open_kind(stops_all ? &ptrace_source : &attached_perf_source, period)
                                 : source_open(request->sampler, period);
@@ -148,8 +160,8 @@ static void open_poller(struct session *session)
     const struct record_request *request = session->request;
     session->source->poller = poller_open(&(struct poller_setup){
         session->child.pid, session->window, period_of(request, DEFAULT_OUTSIDE_FREQUENCY),
-        request->with_waits, request->pid ? session->hosts : NULL, session->attachment.stopping,
-        session->attachment.has_perf});
+        period_of(request, lasting_frequency(request, true)), request->with_waits,
+        request->pid ? session->hosts : NULL, session->attachment.stopping, session->attachment.has_perf});
 }
 
 /* These two return 0 or an exit status. */

@@ -26,7 +26,7 @@ struct record_request record_defaults(void);
 #define SAMPLING_OPTIONS(request) \
     {'p', "pid", OPTION_COUNT, &(request).pid, "PID", "attach to this running process and its children"}, \
     {0, "wall", OPTION_SWITCH, &(request).with_waits, NULL, "also sample threads that wait"}, \
-    {'F', "frequency", OPTION_COUNT, &(request).frequency, "HZ", "samples a second of CPU time (default: 249)"}, \
+    {'F', "frequency", OPTION_COUNT, &(request).frequency, "HZ", "samples a second of CPU time (249; less with -p)"}, \
     {0, "sampler", OPTION_CHOICE, &(request).sampler, "auto|perf|builtin", "auto is perf where the kernel allows it"}, \
     {0, "hints", OPTION_TEXTS, &(request).hints, "FILE", "name generated code from this hint file"}
 /* clang-format on */

@@ -1,12 +1,16 @@
 """The figures of docs/live.md."""
 
 import argparse
+import contextlib
+import os
 import re
+import socket
 import statistics
 import time
 from collections import Counter
+from collections.abc import Iterator
 
-from harness import LIBRARY, Box, Missing, need_program, program
+from harness import LIBRARY, Box, Missing, program
 from harness.attach import Attached, cpu_seconds, let_run, record_while_it_runs, start_target
 from harness.recorder import jitspy_record
 from runtimes.batch import RUNS
@@ -22,7 +26,7 @@ from runtimes.live import (
 )
 
 SERVERS = ["node", "java", "python", "ruby-yjit"]
-SECONDS_IN = {"us": 1e-6, "ms": 1e-3, "s": 1}
+TURN_SECONDS = 0.05
 
 
 def attach(box: Box, name: str, args: argparse.Namespace) -> str:
@@ -74,12 +78,21 @@ def idle(box: Box, name: str, args: argparse.Namespace) -> str:
     return f"{share:.2f}% of a core, and {1000 * before:.0f} ms to start; {seen:.0f}% of the time is seen"
 
 
-def _load(box: Box, port: int) -> tuple[float, float]:
-    """Requests a second, and the 99th percentile of their latency."""
-    said = box.bare(["wrk", "-t1", "-c1", "-d1s", "--latency", f"http://127.0.0.1:{port}/"]).stdout
-    assert "errors" not in said and "Non-2xx" not in said, said
-    latency, unit = re.search(r"99%\s+([\d.]+)(\w+)", said).groups()
-    return float(re.search(r"Requests/sec:\s+([\d.]+)", said)[1]), float(latency) * SECONDS_IN[unit]
+def _load(connections: list[socket.socket], seconds: float) -> list[tuple[float, float]]:
+    """Each server's requests a second and 99th percentile of latency. They take turns of 50 ms."""
+    latencies: list[list[float]] = [[] for _ in connections]
+    for _ in range(round(seconds / TURN_SECONDS / len(connections))):
+        for connection, times in zip(connections, latencies):
+            end = time.perf_counter() + TURN_SECONDS
+            while (start := time.perf_counter()) < end:
+                connection.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+                answer = b""
+                while not re.search(rb"\r\n\r\n\d+$", answer):
+                    more = connection.recv(4096)
+                    assert more, answer
+                    answer += more
+                times.append(time.perf_counter() - start)
+    return [(1 / statistics.mean(times), statistics.quantiles(times, n=100)[-1]) for times in latencies]
 
 
 def _change(ratios: list[float]) -> str:
@@ -89,24 +102,38 @@ def _change(ratios: list[float]) -> str:
     return f"{100 * (middle - 1):+.1f}% (+-{100 * error:.1f})"
 
 
+@contextlib.contextmanager
+def _on_one_cpu() -> Iterator[None]:
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cpus)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cpus)
+
+
 def server(box: Box, name: str, args: argparse.Namespace) -> str:
-    """A busy server with the recorder attached, against the seconds before and after."""
-    need_program("wrk")
-    process, port = start_server(box, name)
-    for _ in range(3):
-        before = _load(box, port)
+    """Two like servers and their client share a CPU. In a round the recorder is attached to each in turn."""
+    flags = ["--wall"] * args.wall + ["-F", args.frequency] * bool(args.frequency)
+    with _on_one_cpu():
+        servers = [start_server(box, name) for _ in range(2)]
+        connections = [socket.create_connection(("127.0.0.1", port)) for _, port in servers]
+        _load(connections, 4)
     ratios = []
-    for _ in range(args.rounds or 20):
-        attached = Attached(box, process.pid, *["--wall"] * args.wall)
-        _load(box, port)  # while the recorder reads files and code for the first time
-        during = _load(box, port)
-        attached.finish()
-        after = _load(box, port)
-        ratios.append([2 * now / (first + last) for now, first, last in zip(during, before, after)])
-        before = after
+    for _ in range(args.rounds or 10):
+        halves = []
+        for index, (process, _) in enumerate(servers):
+            attached = Attached(box, process.pid, *flags)
+            with _on_one_cpu():
+                _load(connections, 3)  # while the recorder reads files and code, and keeps its first rate
+                found = _load(connections, 3)
+            attached.finish()
+            usual = found[1 - index]
+            halves.append([during / bare for during, bare in zip(found[index], usual)])
+        ratios.append(list(map(statistics.geometric_mean, zip(*halves))))
     throughput, latency = map(_change, zip(*ratios))
-    usual = f"{after[0]:.0f} a second and {1000 * after[1]:.1f} ms"
-    return f"throughput {throughput}  99th percentile {latency}  of {usual}"
+    of = f"{usual[0]:.0f} a second and {1000 * usual[1]:.1f} ms"
+    return f"throughput {throughput}  99th percentile {latency}  of {of}"
 
 
 FIGURES = {
@@ -125,6 +152,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--wall", action="store_true", help="for server")
+    parser.add_argument("--frequency", type=int, help="for server")
     parser.add_argument("--preload", action="store_true", help="for stacks")
     args = parser.parse_intermixed_args()
     figure = by_name[args.figure]

@@ -79,7 +79,7 @@ class Attached:
 
 
 def record_while_it_runs(box: Box, pid: int, seconds: float, *flags: object, **options: Any) -> Recorded:
-    """Records the process for that much of its CPU time."""
-    attached = Attached(box, pid, *flags, **options)
+    """Records the process for that much of its CPU time, at a rate that suits so brief a time."""
+    attached = Attached(box, pid, "-F", 249, *flags, **options)
     let_run(pid, seconds)
     return attached.finish()

@@ -2,7 +2,6 @@
  */
 #include "cli/record/outside/interpreters.h"
 
-#include "cli/record/outside/block_cache.h"
 #include "cli/record/outside/proc.h"
 #include "cli/terminal.h"
 #include "os/settings.h"
@@ -176,7 +175,7 @@ size_t interpreters_walk(struct interpreters *interpreters, struct walked_thread
     static struct block_cache cache;
     size_t used = 0;
     if (interpreters->count)
-        block_cache_begin(&cache, interpreters->target);
+        block_cache_begin(&cache, interpreters->target, &thread->usual);
     for (size_t i = 0; thread->self && i < interpreters->count; i++) {
         const struct found_interpreter *found = &interpreters->found[i];
         struct walk walk = {.target = &cache.target,

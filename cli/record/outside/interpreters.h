@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "cli/record/outside/block_cache.h"
 #include "os/loaded.h"
 #include "runtimes/walk_report.h"
 
@@ -34,6 +35,7 @@ void interpreters_free(struct interpreters *interpreters);
 struct walked_thread {
     uint64_t self; /* its pthread_self(), or 0 */
     uint64_t memos[MOST_INTERPRETERS_IN_PROCESS][WALK_MEMO_WORDS];
+    struct usual_blocks usual;
 };
 
 /* The pthread_self() of a thread under glibc, or 0. */

@@ -22,6 +22,7 @@ enum { IDLE_BUDGET = 125, SEARCH_BUDGET = 1000, VISITS_IN_BATCH = 16 };
 /* Waits that go on then make about 500 samples a second, however many threads there are. */
 #define REPEAT_FOR_EACH_THREAD (2 * MILLISECOND)
 
+#define FIRST_RATE_TIME (3 * SECOND)
 #define LATELY SECOND
 /* A thread that went to sleep before its stop came is let go after this long. */
 #define LONGEST_TRACING (30 * MILLISECOND)
@@ -274,7 +275,9 @@ static bool has_visits(const struct poller *poller)
 static void tick(struct poller *poller, uint64_t now)
 {
     bool is_first = !poller->last_tick;
-    uint64_t period = has_visits(poller) ? poller->setup.period : SHORTEST_SEARCH_INTERVAL;
+    uint64_t period = !has_visits(poller)                               ? SHORTEST_SEARCH_INTERVAL
+                      : now < poller->visitor.started + FIRST_RATE_TIME ? poller->setup.first_period
+                                                                        : poller->setup.lasting_period;
     poller->credit =
         MIN(poller->credit + (int64_t)((now - poller->last_tick) / IDLE_BUDGET), (int64_t)MOST_SAVED_CREDIT);
     poller->last_tick = now;

@@ -10,8 +10,8 @@ enum stopping { STOP_NONE, STOP_INTERPRETERS, STOP_ALL };
 
 struct poller_setup {
     uint32_t root;
-    struct range window; /* the stamps between which to sample */
-    uint64_t period;
+    struct range window;                   /* the stamps between which to sample */
+    uint64_t first_period, lasting_period; /* the first is for three seconds */
     bool wants_waits;
     /* The rest is for processes that we have attached to. Each gets an engine in `hosts`. SIGCHLD and SIGTSTP
      * must then be blocked in all threads: the second is let through when no thread is stopped. */

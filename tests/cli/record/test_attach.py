@@ -66,6 +66,13 @@ def test_interpreters_get_source_stacks_and_none_is_torn(box, runtime, denied):
     assert recorded.report()["sampler"] == "ptrace"
 
 
+def test_stops_become_rarer_after_the_first_seconds(box, denied):
+    target, _ = start_target(box, [PYTHON, "-c", SPINNER + "spin()"])
+    recorded = Attached(box, target.pid, "--duration", 5, deny=denied).finish(None)
+    assert 0 < recorded.report("--from", 3.5)["samples"] < recorded.report("--to", 3)["samples"] / 3
+    assert recorded.report()["frequency"] == 19
+
+
 def test_java_gets_source_stacks(box):
     server, port = start_server(box, "java")
     with Client(port) as client:
@@ -96,7 +103,7 @@ def test_names_come_from_the_process_own_files(box, how):
 def test_children_old_and_new_are_recorded(box, denied):
     script = f'"$1" serve & read _; {PYTHON} -c "$2" & wait'
     shell, _ = start_target(box, ["sh", "-c", script, "sh", *work(), SPINNER + "spin()"])
-    attached = Attached(box, shell.pid, deny=denied)
+    attached = Attached(box, shell.pid, "-F", 249, deny=denied)
     print(file=shell.stdin, flush=True)
     let_run(int(shell.stdout.readline()), 0.7)
     recorded = attached.finish(signal.SIGTERM)
