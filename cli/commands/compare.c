@@ -92,7 +92,7 @@ static int run_to_end(const char *const *argv)
     return child.status;
 }
 
-/* The environment's size moves a program's stack and heap, which can change a function's speed by a tenth.
+/* The environment's size moves a program's stack and heap, which can change a function's speed.
  * Left alone, it would do so alike in each run of a side, and pass for a difference between the sides. */
 static void shift_layout(void)
 {

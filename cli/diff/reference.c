@@ -75,11 +75,11 @@ void reference_blend(struct series *blend, const struct series *own, const struc
     add_scaled(&all, own, 1, design);
     double *factors = zeroed(count, sizeof *factors), time = 0, weighted = 0;
     for (size_t i = 0; i < count; i++) {
-        double own_time =
+        double its_time =
             series_side_time(&others[i], BEFORE, design) + series_side_time(&others[i], AFTER, design);
         factors[i] = pow(straying(own, &others[i], &all, design), -STRAYING_POWER);
-        time += own_time;
-        weighted += factors[i] * own_time;
+        time += its_time;
+        weighted += factors[i] * its_time;
     }
     for (size_t i = 0; time && i < count; i++)
         add_scaled(blend, &others[i], factors[i] * time / weighted, design);

@@ -113,10 +113,11 @@ static bool is_empty_folder(const char *path)
 
 static int set_aside(const struct recording_folder *folder, const char *aside)
 {
-    /* One is there already if the last recorder was killed as it started, or could not move it. */
+    /* A recorder that was killed before its first event left nothing worth keeping. */
     if (is_recording(aside) && !has_member(folder->path, RECORDING_EVENTS) &&
         !has_member(folder->path, RECORDING_SEGMENTS))
         recording_move(folder->path, NULL);
+    /* One is there already if the last recorder was killed as it started, or could not move it. */
     recording_folder_keep(folder);
     int error = is_recording(aside) ? recording_move(aside, NULL) : 0;
     if (!error && is_recording(folder->path))

@@ -92,6 +92,7 @@ def _load(connections: list[socket.socket], seconds: float) -> list[tuple[float,
                     assert more, answer
                     answer += more
                 times.append(time.perf_counter() - start)
+                assert answer.startswith(b"HTTP/1.1 200 "), answer
     return [(1 / statistics.mean(times), statistics.quantiles(times, n=100)[-1]) for times in latencies]
 
 
