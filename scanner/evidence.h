@@ -4,7 +4,8 @@
 #include "decoder.h"
 
 struct code_evidence {
-    unsigned unit; /* instructions start at multiples of this */
+    unsigned unit;     /* instructions start at multiples of this */
+    uint32_t prologue; /* the first four bytes of a function that keeps a frame pointer */
     /* The first offset from `offset` on at which a very common instruction may start, or `code.size`. */
     size_t (*seek)(struct code code, size_t offset);
     /* The same for fewer instructions, and fast enough for whole heaps. */

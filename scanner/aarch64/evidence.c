@@ -99,4 +99,5 @@ static bool dispatches(struct code code, size_t offset)
     return false;
 }
 
-const struct code_evidence evidence_aarch64 = {4, seek, seek, NULL, weigh, saves, dispatches};
+const struct code_evidence evidence_aarch64 = {
+    4, 0xa9bf7bfd /* stp x29, x30, [sp, #-16]! */, seek, seek, NULL, weigh, saves, dispatches};

@@ -49,21 +49,22 @@ static bool is_among_pointers(struct code code, size_t offset)
 }
 
 /* Whether `offset` lies in an aligned word that points close to itself. No instruction starts in one: by
- * chance, one word of code in a billion has such a value. */
-static bool is_in_close_pointer(struct code code, size_t offset)
+ * chance, one word of code in a billion has such a value. Behind the usual prologue it is far more
+ * often, since an instruction with a small constant ends as a pointer does. */
+static bool is_in_close_pointer(struct reader reader, struct code code, size_t offset)
 {
     const uint64_t reach = UINT64_C(1) << 32;
     uint64_t address = align_down(code.address + offset, WORD), word;
     if (address < MAX(code.address, 2 * reach) || address - code.address + WORD > code.size)
         return false;
     memcpy(&word, code.bytes + (address - code.address), WORD);
-    return word - address + reach < 2 * reach;
+    return word - address + reach < 2 * reach && (uint32_t)word != reader.evidence->prologue;
 }
 
 static struct insn probed_insn(struct reader reader, struct code code, size_t offset)
 {
-    return is_in_close_pointer(code, offset) ? (struct insn){.size = 1, .flow = FLOW_INVALID}
-                                             : decoder_next(reader.decoder, code, offset);
+    return is_in_close_pointer(reader, code, offset) ? (struct insn){.size = 1, .flow = FLOW_INVALID}
+                                                     : decoder_next(reader.decoder, code, offset);
 }
 
 /* Where a probe goes on after `insn`. */

@@ -237,4 +237,5 @@ static bool dispatches(struct code code, size_t offset)
     return memmem(code.bytes + offset - distance, distance, "\x0f\xb6", 2);
 }
 
-const struct code_evidence evidence_x86_64 = {1, seek, skim, skip, weigh, saves, dispatches};
+const struct code_evidence evidence_x86_64 = {
+    1, 0xe5894855 /* push rbp; mov rbp, rsp */, seek, skim, skip, weigh, saves, dispatches};

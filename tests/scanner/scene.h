@@ -7,7 +7,7 @@
 #include <elf.h>
 #include <stdlib.h>
 
-#define BASE UINT64_C(0x7f3a12c00000)
+#define BASE UINT64_C(0x7fb812c00000)
 enum { SCENE_SIZE = 160 * TRACKER_PAGE, MOST_FOUND = 2048 };
 
 /* x86-64, as hex. */

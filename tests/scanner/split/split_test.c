@@ -93,6 +93,12 @@ START_TEST(pointers_into_the_same_heap_are_never_code)
     }
 }
 
+START_TEST(prologue_that_spells_a_pointer_into_the_same_heap_is_code)
+{
+    put(ENTER "b87f000000" WORK LEAVE); /* its first word is 0x7fb8e5894855, which is close to BASE */
+    assert_one(0);
+}
+
 START_TEST(traces_that_are_written_downwards_meet_exactly)
 {
     enum { SIZE = 45 };
@@ -288,6 +294,7 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, second_entry_that_branches_to_the_first_is_inside);
     tcase_add_test(tests, header_that_decodes_is_left_out);
     tcase_add_loop_test(tests, pointers_into_the_same_heap_are_never_code, 0, 3);
+    tcase_add_test(tests, prologue_that_spells_a_pointer_into_the_same_heap_is_code);
     tcase_add_loop_test(tests, traces_that_are_written_downwards_meet_exactly, 0, 16);
     tcase_add_loop_test(tests, tail_call_does_not_join, 0, 2);
     tcase_add_loop_test(tests, branch_across_several_padded_blocks_is_a_tail_call_unless_registers_are_saved,
