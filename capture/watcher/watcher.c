@@ -164,6 +164,18 @@ static void take_code(struct watcher *watcher, const struct event *event)
         add_new(watcher, gap, event);
 }
 
+static void take_flip_from_code(struct watcher *watcher, const struct event *event)
+{
+    regions_change(&watcher->memory.regions, event->range,
+                   REGION_PROT | REGION_UNHOOKED | (event->saved ? REGION_UNSEEN : 0),
+                   event->prot & REGION_PROT);
+    /* All that ran here is known, so what a page turns out to hold is newer, however long it was suspect. */
+    struct range rest = event->range;
+    for (struct slice slice; event->saved && pages_next(&watcher->memory.chunks, &rest, &slice);)
+        pages_each (index, slice.mask & slice.chunk->suspect & slice.chunk->read)
+            slice.chunk->pages[index].seen = MAX(slice.chunk->pages[index].seen, event->stamp);
+}
+
 static void take_copy(struct watcher *watcher, const struct event *event)
 {
     if (event->range.start % TRACKER_PAGE)
@@ -195,9 +207,7 @@ void watcher_handle(struct watcher *watcher, const struct event *event)
         if (event->prot & PROT_EXEC)
             take_code(watcher, event);
         else
-            regions_change(&watcher->memory.regions, event->range,
-                           REGION_PROT | REGION_UNHOOKED | (event->saved ? REGION_UNSEEN : 0),
-                           event->prot & REGION_PROT);
+            take_flip_from_code(watcher, event);
         break;
     case EVENT_GONE:
         code_memory_forget(&watcher->memory, event->range);

@@ -121,6 +121,43 @@ START_TEST(reported_name_replaces_the_scanners)
     ck_assert_uint_eq(load_at(&parent, 0).stamp, stamp);
 }
 
+/* What the hooks post around a compilation into the first page of W^X memory. */
+static void open_page(void)
+{
+    handle(&parent,
+           (struct event){EVENT_PROTECTED, PROT_READ | PROT_WRITE, .saved = true, .range = FAKE_RANGE});
+}
+
+static void close_page(void)
+{
+    handle(&parent, (struct event){EVENT_PROTECTED, PROT_READ | PROT_EXEC, .range = FAKE_RANGE});
+}
+
+static void copy_page(void)
+{
+    handle(&parent, (struct event){EVENT_COPY, .range = {FAKE_BASE, FAKE_BASE + FAKE_PAGE}, .size = FAKE_PAGE,
+                                   .payload = parent.process.memory});
+}
+
+/* The second flip of three leaves the page suspect, as does a scan that had to put it off. */
+START_TEST(code_behind_a_flip_takes_none_of_the_time_of_the_code_that_it_replaces)
+{
+    start(false);
+    open_page();
+    compile(&parent, 0, 1);
+    close_page();
+    copy_page();
+    open_page();
+    close_page();
+    uint64_t first_ran_until = parent.process.now += 20 * MILLISECOND;
+    open_page();
+    compile(&parent, 0, 2);
+    close_page();
+    copy_page();
+    capture_last_scan(parent.capture, false);
+    ck_assert_uint_eq(load_at(&parent, 0).stamp, first_ran_until);
+}
+
 START_TEST(code_that_came_in_bulk_is_read_only_where_it_is_wanted)
 {
     enum { WANTED = 500 * FAKE_PAGE };
@@ -262,6 +299,7 @@ void unit_tests(TCase *tests)
     tcase_add_checked_fixture(tests, make_folder, remove_folder);
     tcase_add_loop_test(tests, code_is_on_disk_within_250_ms_and_stamped_before_it_was_written, 0, 14);
     tcase_add_test(tests, reported_name_replaces_the_scanners);
+    tcase_add_test(tests, code_behind_a_flip_takes_none_of_the_time_of_the_code_that_it_replaces);
     tcase_add_test(tests, code_that_came_in_bulk_is_read_only_where_it_is_wanted);
     tcase_add_test(tests, mapped_image_is_read_only_around_what_is_wanted);
     tcase_add_test(tests, fork_child_writes_only_its_own_code);
