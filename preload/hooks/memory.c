@@ -19,6 +19,8 @@
 
 /* Copying this much takes about as long as waking the worker and waiting for it. */
 enum { COPY_LIMIT = 128 << 10, SMALLEST_PAGE = 4096 };
+/* And so does asking which pages of this much shared memory are in use. */
+enum { SEARCH_LIMIT = 4 << 20 };
 
 /* Pages that cannot be written, and whose code has been copied to the engine since they last could. */
 static struct page_set copied_pages;
@@ -73,17 +75,42 @@ static bool save_code(struct range range, bool doomed)
            post_and_wait(&(struct event){.kind = EVENT_RESCUE, .range = range}, NULL, POST_TIMEOUT);
 }
 
+/* From the first resident page of `range` to the last, or all of it unless that makes it small enough to
+ * copy. */
+static struct range used_part(struct range range)
+{
+    if (range_size(range) <= COPY_LIMIT || range_size(range) > SEARCH_LIMIT)
+        return range;
+    unsigned char resident[256];
+    uint64_t page = sys_page_size();
+    struct range used = {0, 0};
+    for (uint64_t start = range.start, size; start < range.end; start += size) {
+        size = MIN(range.end - start, sizeof resident * page);
+        if (sys(SYS_mincore, start, size, resident))
+            return range;
+        for (size_t at = 0; at < size / page; at++)
+            if (resident[at] & 1)
+                range_widen(&used, (struct range){start + at * page, start + (at + 1) * page});
+        if (range_size(used) > COPY_LIMIT)
+            return range;
+    }
+    return used;
+}
+
 /* Copies what a flip has made executable, if that is little: one compilation then arrives as one scan, even
- * where the host opens single pages and closes its whole area. */
+ * where the host opens single pages and closes its whole area, and however late the engine comes to it. */
 static bool copy_new_code(struct range range)
 {
     uint64_t total = 0;
-    for (struct range rest = range, gap; page_set_next_gap(&copied_pages, &rest, COPY_LIMIT, &gap);)
-        if ((total += range_size(gap)) > COPY_LIMIT)
+    for (struct range rest = range, gap; page_set_next_gap(&copied_pages, &rest, SEARCH_LIMIT, &gap);)
+        if ((total += range_size(used_part(gap))) > COPY_LIMIT)
             return false;
     bool whole = true;
-    for (struct range rest = range, gap; whole && page_set_next_gap(&copied_pages, &rest, COPY_LIMIT, &gap);)
-        whole = range_size(gap) <= COPY_LIMIT && copy_code(gap);
+    for (struct range rest = range, gap;
+         whole && page_set_next_gap(&copied_pages, &rest, SEARCH_LIMIT, &gap);) {
+        struct range used = used_part(gap);
+        whole = range_size(used) <= COPY_LIMIT && copy_code(used);
+    }
     if (whole)
         page_set_add(&copied_pages, range);
     return whole;

@@ -89,8 +89,9 @@ bool page_set_next_gap(struct page_set *set, struct range *rest, uint64_t enough
     for (uint64_t bits; page < end && ((bits = bits_from(set, page)) & 1);)
         page += ~bits ? __builtin_ctzll(~bits) : 64;
     uint64_t first = MIN(page, end);
-    while (page < end && (page - first) << PAGE_BITS <= enough && !(bits_from(set, page) & 1))
-        page++;
+    for (uint64_t bits;
+         page < end && (page - first) << PAGE_BITS <= enough && !((bits = bits_from(set, page)) & 1);)
+        page += bits ? (uint64_t)__builtin_ctzll(bits) : 64 - page % 64;
     *gap = (struct range){first << PAGE_BITS, MIN(page, end) << PAGE_BITS};
     rest->start = gap->end;
     return gap->start < gap->end;

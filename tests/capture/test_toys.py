@@ -57,6 +57,11 @@ def test_reused_address_keeps_each_name_for_its_time(box, watch):
     assert right_share(box, [WAYS, "rewrite_wx", 20, 25], watch)[0] >= 99
 
 
+def test_code_that_is_overwritten_at_each_flip_is_all_dumped_with_no_time_for_a_scan(box, watch):
+    truth = Truth(box)
+    assert truth.missed(box.run([WAYS, "rewrite_wx", 200, 0], watch | truth.env)) == []
+
+
 def has_load(process, address):
     path = process.dir / f"jit-{process.pid}.dump"
     return path.exists() and any(load.start == address for load in read_dump(path).loads)
