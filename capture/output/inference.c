@@ -28,6 +28,8 @@ enum {
  */
 #define LONGEST_DEBT (10 * SECOND)
 
+/* It is dated by the stamp of the code that it was for, not by the clock: the next occupant's stamp is
+ * backdated, and may well lie before the moment of the vote. */
 union vote {
     uint64_t number;
     struct {
@@ -82,10 +84,12 @@ static bool is_current(const struct records *records, struct range range)
     return changed <= PATCHED_BYTES;
 }
 
-static union vote vote_of(const struct inference *inference, const struct claim *claim, uint64_t now)
+static union vote vote_of(const struct inference *inference, const struct claim *claim)
 {
+    const struct range_entry *entry = piece_near(inference, claim->range.start);
+    uint64_t stamp = entry ? ((const struct piece *)entry->pointer)->stamp : 0;
     const char *name = intern_key(&inference->finder.texts, claim->name, NULL);
-    return (union vote){.microsecond = now / MICROSECOND,
+    return (union vote){.microsecond = stamp / MICROSECOND,
                         .has_lost = claim->is_vetoed,
                         .name = hash_bytes(name, strlen(name))};
 }
@@ -96,7 +100,7 @@ static bool may_vote(const struct inference *inference, const struct claim *clai
     struct range range = claim->range;
     const struct hashmap_entry *used = hashmap_find(&inference->used, vote_key(claim->record, range.start));
     union vote earlier = {used ? used->number : 0};
-    if (used && earlier.name == vote_of(inference, claim, 0).name &&
+    if (used && earlier.name == vote_of(inference, claim).name &&
         is_younger(piece_near(inference, range.start)->pointer, earlier))
         return false;
     uint64_t covered = range.start;
@@ -188,7 +192,7 @@ static void hold_vote(struct inference *inference)
 }
 
 /* Returns whether any code got a name. */
-static bool apply_claims(struct inference *inference, uint64_t now)
+static bool apply_claims(struct inference *inference)
 {
     struct record_finder *finder = &inference->finder;
     struct records *records = records_of(inference);
@@ -204,9 +208,8 @@ static bool apply_claims(struct inference *inference, uint64_t now)
     vec_each (claim, &finder->claims) {
         if (claim->kind != CLAIM_EXACT && claim->kind != CLAIM_FUNCTION)
             continue;
-        hashmap_put(&inference->used,
-                    (struct hashmap_entry){vote_key(claim->record, claim->range.start),
-                                           .number = vote_of(inference, claim, now).number});
+        hashmap_put(&inference->used, (struct hashmap_entry){vote_key(claim->record, claim->range.start),
+                                                             .number = vote_of(inference, claim).number});
         if (!claim->is_vetoed && grant(inference, claim)) {
             has_named = true;
             rounds_note_record(&inference->rounds, claim->record);
@@ -220,7 +223,7 @@ static bool apply_claims(struct inference *inference, uint64_t now)
     return has_named;
 }
 
-static void run_pass(struct inference *inference, uint64_t now, bool last_chance)
+static void run_pass(struct inference *inference, bool last_chance)
 {
     struct record_finder *finder = &inference->finder;
     const struct rangemap *pieces = &records_of(inference)->table.pieces;
@@ -238,14 +241,14 @@ static void run_pass(struct inference *inference, uint64_t now, bool last_chance
                                     : !rounds_pass(&inference->rounds, finder, PASS_BUDGET);
     if (!inference->is_due)
         hashmap_free(&finder->wanted);
-    inference->idle_passes = apply_claims(inference, now) ? 0 : inference->idle_passes + 1;
+    inference->idle_passes = apply_claims(inference) ? 0 : inference->idle_passes + 1;
 }
 
-static void run_paced(struct inference *inference, uint64_t now, bool last_chance)
+static void run_paced(struct inference *inference, bool last_chance)
 {
     struct target *target = records_of(inference)->target;
     uint64_t begun = throttle_begin(target), started = target_now(target);
-    run_pass(inference, now, last_chance);
+    run_pass(inference, last_chance);
     uint64_t work = MAX(throttle_begin(target), begun) - begun, ended = target_now(target);
     log_debug("a search for learned records took %lu us; %zu have been found", work / MICROSECOND,
               inference->used.count);
@@ -304,7 +307,7 @@ uint64_t inference_step(struct inference *inference, uint64_t now, bool last_cha
     if (!inference->finder.paths)
         return NEVER;
     if (last_chance ? now + LONGEST_DEBT >= inference->paid_until : now >= inference->next_pass)
-        run_paced(inference, now, last_chance);
+        run_paced(inference, last_chance);
     return inference->is_due ? inference->next_pass : NEVER;
 }
 
