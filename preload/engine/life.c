@@ -206,6 +206,13 @@ void life_exit(void)
         missing_hints_warn();
 }
 
+void life_thread_exit(void)
+{
+    /* Another thread that ends this way may have been made by a raw clone, with no storage of its own. */
+    if (sys(SYS_gettid) == life.pid && life_is_awake())
+        last_scan(EVENT_LAST);
+}
+
 bool life_exec(void)
 {
     if (!life_is_awake())

@@ -32,6 +32,9 @@ void life_exit(void);
 bool life_exec(void);
 void life_exec_failed(void);
 
+/* The calling thread is about to end past libc, and the process with it if it is the last. */
+void life_thread_exit(void);
+
 /* Takes a last scan, ends the worker and does nothing from then on, until life_resume. Not in a signal
  * handler. */
 void life_stand_down(void);

@@ -78,6 +78,9 @@ HOOK long syscall(long number, ...)
     case SYS_execve:
     case SYS_execveat:
         return execute(number, args);
+    case SYS_exit:
+        life_thread_exit();
+        return pass_on(number, args);
     case SYS_exit_group:
         life_exit();
         return pass_on(number, args);

@@ -48,7 +48,9 @@ static void real_time(void)
 /* libc never learns that the process is over. */
 static void raw_thread_exit(void)
 {
-    host_go_on(host_begin());
+    uint8_t *area = host_begin();
+    host_go_on(area);
+    toy_run(toy_write(area + 32 * TOY_SLOT, 4), 0);
     syscall(SYS_exit, 7);
 }
 
