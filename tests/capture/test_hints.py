@@ -8,7 +8,8 @@ import pytest
 
 from harness import JITSPY, ROOT, need_program, program, read_dump, read_spans, record
 from harness.formats import map_path
-from harness.puppetry import play, shares, start, tell, wait_until
+from harness.puppetry import play, shares, start, tell
+from harness.waiting import wait_until
 
 ONE = "map rwx; put 0 1; run 0 1"
 HINTS = {"JITSPY_HINTS": "hints"}

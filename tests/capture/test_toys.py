@@ -10,7 +10,8 @@ import pytest
 
 from harness import LIBRARY, Truth, program, read_dump, read_spans, record
 from harness.formats import CODE_CLOSE, map_path
-from harness.puppetry import start, tell, wait_until
+from harness.puppetry import start, tell
+from harness.waiting import wait_until
 from runtimes.score import paired
 
 WAYS, LIVES = program("toys/ways"), program("toys/lives")

@@ -5,24 +5,18 @@ import ctypes
 import functools
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.box import TIMEOUT, Box, Process
+from harness.box import Box, Process
 from harness.needs import need
 from harness.paths import JITSPY
 from harness.recorder import Recorded
+from harness.waiting import wait_until
 
 PR_SET_PTRACER, PR_SET_PTRACER_ANY = 0x59616D61, -1
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
-
-
-def wait_until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
 
 
 def start_attachable(box: Box, argv: Sequence[object], **options: Any) -> Process:

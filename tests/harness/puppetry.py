@@ -1,12 +1,9 @@
 """Drives tests/capture/puppet.c, whose numbers are hex."""
 
-import time
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 from harness import Box, Process, Recording, Run, Span, program, record
-from harness.box import TIMEOUT
 
 
 def script(text: str) -> str:
@@ -34,14 +31,6 @@ def tell(process: Process, text: str) -> int:
     process.stdin.write(script(f"{text}; where"))
     process.stdin.flush()
     return int(process.stdout.readline(), 16)
-
-
-def wait_until(condition: Callable[[], object]) -> None:
-    deadline, pause = time.monotonic() + TIMEOUT, 0.01
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError("the library's files never came to that")
-        time.sleep(pause := min(1.2 * pause, 0.5))
 
 
 def shares(recording: Recording, inject: bool = True) -> Counter:

@@ -11,7 +11,8 @@ import pytest
 from harness import need, read_dump, read_spans
 from harness.formats import HEADER, MAGIC, map_path
 from harness.needs import NOBODY
-from harness.puppetry import are_disjoint, play, start, tell, wait_until
+from harness.puppetry import are_disjoint, play, start, tell
+from harness.waiting import wait_until
 
 ONE = "map rwx; put 0 1; run 0 1"
 MANY = "map rwx;" + "".join(f"put {slot * 256:x} {slot + 1:x};" for slot in range(600)) + "run 0 1"

@@ -10,8 +10,8 @@ import pytest
 
 from harness import JITSPY, Box, need, need_program, program
 from harness.commands import jitspy
-from harness.puppetry import wait_until
 from harness.recorder import jitspy_record
+from harness.waiting import wait_until
 
 TEMPLATE = Path(__file__).with_name("pebble.template")
 MARK = " [inferred]"

@@ -9,9 +9,10 @@ import sys
 import pytest
 
 from harness import JITSPY, LIBRARY, ROOT, need, need_perf, need_program, program
-from harness.attach import Attached, let_run, of_threads, record_while_it_runs, start_target, wait_until
+from harness.attach import Attached, let_run, of_threads, record_while_it_runs, start_target
 from harness.commands import jitspy
 from harness.recorder import CONTAINER, work
+from harness.waiting import wait_until
 from runtimes.live import LIVE, Client, judge_stacks, start_server
 
 pytestmark = pytest.mark.slow

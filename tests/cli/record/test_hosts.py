@@ -10,8 +10,8 @@ import pytest
 from harness import JITSPY, LIBRARY, Truth, need, need_program, program
 from harness.hosts import as_bare, recorded
 from harness.paths import staged
-from harness.puppetry import wait_until
 from harness.recorder import Recorded, jitspy_record, record_argv
+from harness.waiting import wait_until
 
 LIVES, WAYS = program("toys/lives"), program("toys/ways")
 TOY = [WAYS, "rwx", 2, 100]

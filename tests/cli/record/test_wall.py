@@ -7,8 +7,9 @@ import time
 import pytest
 
 from harness import need, need_program, program
-from harness.attach import Attached, of_threads, start_target, wait_until
+from harness.attach import Attached, of_threads, start_target
 from harness.recorder import jitspy_record
+from harness.waiting import wait_until
 from runtimes.live import LANGUAGES, command, plain
 
 pytestmark = pytest.mark.slow
