@@ -21,6 +21,9 @@
 /* It is undecided if a function with a LARGE_SHARE may be this much further above the limit. */
 #define BLIND_CHANGE 0.2
 
+/* In fewer, one side may have had the faster machine each time, which hides a slowdown. */
+enum { LEAST_ROUNDS_TO_PASS = 6 };
+
 static double estimate_drift(const struct comparison *comparison)
 {
     if (experiment_cancels_drift(&comparison->experiment))
@@ -284,6 +287,7 @@ void comparison_run(struct comparison *comparison)
     comparison->outcome = slower                    ? OUTCOME_SLOWER
                           : comparison->runs_needed ? OUTCOME_UNDECIDED
                                                     : OUTCOME_PASSED;
+    all_cleared &= comparison->experiment.design.runs[AFTER] >= LEAST_ROUNDS_TO_PASS;
     comparison->is_settled =
         slower ? is_named_clearly(comparison) : all_cleared && comparison->outcome == OUTCOME_PASSED;
     vec_free(&all);

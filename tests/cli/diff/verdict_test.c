@@ -13,11 +13,14 @@ struct world {
     double call;                           /* seconds in one call */
     double machine, function, cache_bound; /* standard deviations between runs */
     double deafness; /* the part of the machine's change that function 0 does not feel */
+    double relief;   /* the part of its time that the machine saves in every run */
 };
 
 /* Calls that are much shorter than the period are sampled as if at random. */
-static const struct world busy = {0.006, 0.04, 0.02, 0.04, 0}, short_calls = {0.0005, 0.04, 0.02, 0.04, 0},
-                          erratic = {0.006, 0.1, 0.03, 0.25, 0}, uneven = {0.006, 0.25, 0.02, 0.04, 0.6};
+static const struct world busy = {0.006, 0.04, 0.02, 0.04, 0, 0},
+                          short_calls = {0.0005, 0.04, 0.02, 0.04, 0, 0},
+                          erratic = {0.006, 0.1, 0.03, 0.25, 0, 0},
+                          uneven = {0.006, 0.25, 0.02, 0.04, 0.6, 0};
 
 struct trial {
     struct profile profiles[SIDES][MOST_RUNS];
@@ -40,7 +43,7 @@ static double jitter(double deviation)
 static void simulate(struct profile *profile, const struct world *world, double seconds, double factor)
 {
     struct function_table *functions = &profile->symbolizer.functions;
-    double machine = jitter(world->machine), calls[FUNCTIONS];
+    double machine = jitter(world->machine) * (1 - world->relief), calls[FUNCTIONS];
     profile->stack_amounts = zeroed(FUNCTIONS, sizeof *profile->stack_amounts);
     for (uint32_t i = 0; i < FUNCTIONS; i++) {
         struct profile_function function = {.name = (char[]){(char)('a' + i), '\0'}};
@@ -171,6 +174,27 @@ START_TEST(unchanged_alternation_fails_at_most_once_in_100_and_mostly_ends_early
 }
 END_TEST
 
+/* The slower version's first four runs happen to have a machine that is faster by as much. */
+START_TEST(slowdown_that_a_lucky_start_hides_is_not_passed)
+{
+    static const struct world quiet = {.call = 0.006}, lucky = {.call = 0.006, .relief = 0.17};
+    struct tally tally = {0};
+    seed = 1;
+    for (int i = 0; i < 20; i++) {
+        struct trial *trial = zeroed(1, sizeof *trial);
+        for (bool ended = false; !ended;) {
+            simulate(&trial->profiles[BEFORE][trial->runs], &quiet, 1.5, 1);
+            simulate(&trial->profiles[AFTER][trial->runs], trial->runs < 4 ? &lucky : &quiet, 1.5, 1.2);
+            bool is_last = ++trial->runs == 20;
+            double false_alarms = false_alarms_after(trial->runs, is_last);
+            ended = false_alarms > 0 && conclude(&tally, trial, true, false_alarms, is_last);
+        }
+        free(trial);
+    }
+    ck_assert_int_ge(tally.named, 19);
+}
+END_TEST
+
 START_TEST(large_slowdown_takes_few_rounds)
 {
     struct tally tally = compare(20, &busy, 20, 1.5);
@@ -187,5 +211,6 @@ void unit_tests(TCase *tests)
     tcase_add_test(tests, several_recordings_show_that_a_function_is_erratic);
     tcase_add_test(tests, alternation_names_15_percent_19_times_in_20);
     tcase_add_test(tests, unchanged_alternation_fails_at_most_once_in_100_and_mostly_ends_early);
+    tcase_add_test(tests, slowdown_that_a_lucky_start_hides_is_not_passed);
     tcase_add_test(tests, large_slowdown_takes_few_rounds);
 }
