@@ -1,6 +1,5 @@
 """Fingerprints across runs of real programs, against the names that the runtime itself lists."""
 
-import itertools
 import re
 from collections import defaultdict
 
@@ -41,8 +40,9 @@ def right_share(first, second):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("runtime", ["node-tsc", "java-jdeps"], indirect=True)
-def test_hints_on_unshared_fingerprints_hold_in_the_next_run(box, runtime):
-    # What a runtime compiles varies with the machine's load, and the share with it: allow three pairs.
-    runs = (true_names_by_fingerprint(box, runtime) for _ in range(4))
-    assert any(right_share(first, second) >= 0.99 for first, second in itertools.pairwise(runs))
+@pytest.mark.parametrize(
+    ("runtime", "least"), [("node-tsc", 0.995), ("java-jdeps", 0.97)], indirect=["runtime"]
+)
+def test_hints_on_unshared_fingerprints_hold_in_the_next_run(box, runtime, least):
+    """What HotSpot compiles varies with the machine's load, and the share with it."""
+    assert right_share(*(true_names_by_fingerprint(box, runtime) for _ in range(2))) >= least
