@@ -12,8 +12,6 @@
 
 enum {
     TABLE_AREA_SIZE = 16 << 20,
-    /* .NET reserves all addresses below its code, but for what alignment leaves: 1 to 6 MiB. */
-    SMALLEST_TABLE_AREA = 64 << 10,
     TABLE_AREA_REACH = 0x7f000000, /* the tables hold signed 32-bit distances */
     LOWEST_TABLE_AREA = 1 << 20,
     TABLE_AREA_ALIGNMENT = 16,
@@ -47,7 +45,8 @@ static struct range find_table_area(uint64_t code)
         reach.start = MAX(code, TABLE_AREA_REACH + LOWEST_TABLE_AREA) - TABLE_AREA_REACH;
     }
     maps_free(&maps);
-    uint64_t size = MIN(align_down(range_size(widest) / 2, SMALLEST_TABLE_AREA), (uint64_t)TABLE_AREA_SIZE);
+    /* .NET reserves all addresses below its code, but for what alignment leaves: at times a few pages. */
+    uint64_t size = MIN(align_down(range_size(widest) / 2, sys_page_size()), (uint64_t)TABLE_AREA_SIZE);
     uint64_t start = align_up(widest.start + (range_size(widest) - size) / 2, sys_page_size());
     return (struct range){start, start + size};
 }

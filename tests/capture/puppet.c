@@ -49,6 +49,19 @@ static void map(void)
     MUST(area != MAP_FAILED);
 }
 
+/* cramp SIZE: as map rwx, in a reservation that leaves only a gap of that size in the 2 GiB below the code.
+ */
+static void cramp(void)
+{
+    /* Far from where the kernel looks for room, so that nothing else takes the gap. */
+    void *const place = (void *)(UINT64_C(1) << 37);
+    size_t below = 2048 * (size_t)MIB, gap = number();
+    uint8_t *start = mmap(place, below + AREA, PROT_NONE, MAP_ANONYMOUS | MAP_PRIVATE | MAP_NORESERVE, -1, 0);
+    MUST(start == place && !munmap(start + below - MIB, gap));
+    area = start + below;
+    MUST(!mprotect(area, AREA, RWX));
+}
+
 static void unmap(void)
 {
     MUST(!munmap(area, AREA));
@@ -170,6 +183,7 @@ static bool read_line(char *line, size_t size)
 int main(int count, char **words)
 {
     static const struct scenario commands[] = {PLAY(map),
+                                               PLAY(cramp),
                                                PLAY(unmap),
                                                PLAY(put),
                                                PLAY(bytes),

@@ -139,6 +139,12 @@ def test_packed_functions_without_them_unwind_only_when_asked(box):
     assert stacks(box, commands, "packed")[0] == {(3, True)}
 
 
+def test_tables_find_room_in_a_gap_of_a_few_pages(box):
+    """.NET reserves all else below its code, and in one run of fifty leaves no more than this."""
+    commands = packed(BY_STACK_POINTER, BY_STACK_POINTER, SPIN).replace("map rwx", f"cramp {44 << 10:x}")
+    assert stacks(box, commands, "packed")[0] == {(3, True)}
+
+
 def test_neighbour_that_comes_later_takes_the_tables_room(box):
     commands = f"map rwx; bytes 0 {BY_STACK_POINTER}; sleep 190; bytes 20 {SPIN}; call 0 20000000"
     shapes, dump = stacks(box, commands, "safe")
