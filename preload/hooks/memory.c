@@ -19,7 +19,7 @@
 
 /* Copying this much takes about as long as waking the worker and waiting for it. */
 enum { COPY_LIMIT = 128 << 10, SMALLEST_PAGE = 4096 };
-/* And so does asking which pages of this much shared memory are in use. */
+/* Asking which pages are resident takes the longer the larger the area, and the host pays at each flip. */
 enum { SEARCH_LIMIT = 4 << 20 };
 
 /* Pages that cannot be written, and whose code has been copied to the engine since they last could. */

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { FUNCTIONS = 4, CACHE_BOUND = FUNCTIONS - 1 };
+enum { FUNCTIONS = 4, CACHE_BOUND = FUNCTIONS - 1, LUCKY_RUNS = 4 };
 
 #define PERIOD (4 * MILLISECOND)
 
@@ -13,7 +13,7 @@ struct world {
     double call;                           /* seconds in one call */
     double machine, function, cache_bound; /* standard deviations between runs */
     double deafness; /* the part of the machine's change that function 0 does not feel */
-    double relief;   /* the part of its time that the machine saves in every run */
+    double luck;     /* the part of its time that the machine saves in the first LUCKY_RUNS of AFTER */
 };
 
 /* Calls that are much shorter than the period are sampled as if at random. */
@@ -40,10 +40,11 @@ static double jitter(double deviation)
 }
 
 /* Function 0 takes `factor` times as long. */
-static void simulate(struct profile *profile, const struct world *world, double seconds, double factor)
+static void simulate(struct profile *profile, const struct world *world, double seconds, double factor,
+                     double luck)
 {
     struct function_table *functions = &profile->symbolizer.functions;
-    double machine = jitter(world->machine) * (1 - world->relief), calls[FUNCTIONS];
+    double machine = jitter(world->machine) * (1 - luck), calls[FUNCTIONS];
     profile->stack_amounts = zeroed(FUNCTIONS, sizeof *profile->stack_amounts);
     for (uint32_t i = 0; i < FUNCTIONS; i++) {
         struct profile_function function = {.name = (char[]){(char)('a' + i), '\0'}};
@@ -67,8 +68,9 @@ static void simulate(struct profile *profile, const struct world *world, double 
 
 static void add_round(struct trial *trial, const struct world *world, double seconds, double factor)
 {
-    simulate(&trial->profiles[BEFORE][trial->runs], world, seconds, 1);
-    simulate(&trial->profiles[AFTER][trial->runs++], world, seconds, factor);
+    simulate(&trial->profiles[BEFORE][trial->runs], world, seconds, 1, 0);
+    double luck = trial->runs < LUCKY_RUNS ? world->luck : 0;
+    simulate(&trial->profiles[AFTER][trial->runs++], world, seconds, factor, luck);
 }
 
 struct tally {
@@ -177,21 +179,8 @@ END_TEST
 /* The slower version's first four runs happen to have a machine that is faster by as much. */
 START_TEST(slowdown_that_a_lucky_start_hides_is_not_passed)
 {
-    static const struct world quiet = {.call = 0.006}, lucky = {.call = 0.006, .relief = 0.17};
-    struct tally tally = {0};
-    seed = 1;
-    for (int i = 0; i < 20; i++) {
-        struct trial *trial = zeroed(1, sizeof *trial);
-        for (bool ended = false; !ended;) {
-            simulate(&trial->profiles[BEFORE][trial->runs], &quiet, 1.5, 1);
-            simulate(&trial->profiles[AFTER][trial->runs], trial->runs < 4 ? &lucky : &quiet, 1.5, 1.2);
-            bool is_last = ++trial->runs == 20;
-            double false_alarms = false_alarms_after(trial->runs, is_last);
-            ended = false_alarms > 0 && conclude(&tally, trial, true, false_alarms, is_last);
-        }
-        free(trial);
-    }
-    ck_assert_int_ge(tally.named, 19);
+    static const struct world lucky = {.call = 0.006, .luck = 0.17};
+    ck_assert_int_ge(compare(20, &lucky, 20, 1.2).named, 19);
 }
 END_TEST
 
